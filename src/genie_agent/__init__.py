@@ -1,0 +1,1 @@
+"""Genie, a Nix support bot that strangers can safely use."""

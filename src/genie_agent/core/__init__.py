@@ -1,0 +1,1 @@
+"""Decisions without I/O: trust, thread states, policy, budgets and the redactor."""

@@ -1,0 +1,1 @@
+"""genie-guard: stateless verdicts on text."""

@@ -1,0 +1,1 @@
+"""genie-root: thread state, policy, tools, the model proxy and the ledger."""

@@ -1,0 +1,1 @@
+"""Jails and resource limits for programs that meet untrusted input."""

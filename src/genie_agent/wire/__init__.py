@@ -1,0 +1,1 @@
+"""Envelopes, and the Unix socket client and server that carry them."""
