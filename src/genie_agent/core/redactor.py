@@ -1,0 +1,196 @@
+"""Replaces secrets with `[redacted:<kind>]`.
+
+One RE2 search finds every place where a secret may start. Python runs only at those places.
+"""
+
+import json
+from collections.abc import Callable, Iterable, Iterator
+from hashlib import sha256
+from typing import NamedTuple, TypeVar, cast
+from urllib.parse import quote
+
+import re2
+
+from genie_agent.core.secret_patterns import (
+    BYTEWISE,
+    KEY_LINE_BREAK,
+    REACH,
+    RULES,
+    compile_bytewise,
+)
+
+T = TypeVar("T")
+
+# A shorter line of a secret file (`true`, `root`, `}`) would match all over ordinary text.
+MIN_SECRET_LENGTH = 6
+_ANCHOR_LENGTH = 3
+_COMMON_BYTES_FIRST = b' etaoinsrlcdpumh.-/gfbkywv=x"_:'
+_MAX_PASSES = 8
+_KNOWN = "known-secret"
+_UNSETTLED = "text"
+
+
+def _marker(kind: str) -> bytes:
+    return f"[redacted:{kind}]".encode()
+
+
+_KINDS = sorted({rule.kind for rule in RULES} | {_KNOWN, _UNSETTLED})
+_LONGEST_MARKER = max(len(_marker(kind)) for kind in _KINDS)
+_MARKER = compile_bytewise(rf"\[redacted:(?:{'|'.join(_KINDS)})\]")
+_ASSIGNMENT = re2.compile(rb"""(?:export +)?"?[\w.-]+"?\s*(?:=|: )\s*(.+?)[;,]?""", BYTEWISE)
+_PATTERNS = [compile_bytewise(rule.pattern) for rule in RULES]
+_TRIGGERS = re2.Set.MatchSet(BYTEWISE)
+for _rule in RULES:
+    _TRIGGERS.Add(_rule.trigger)
+_TRIGGERS.Compile()
+
+
+class _Finding(NamedTuple):
+    start: int
+    end: int
+    kind: str
+
+
+class Redactor:
+    """Redacts by pattern, and by hash the `secrets` it is given, of which it keeps no copy."""
+
+    def __init__(self, secrets: Iterable[str] = ()) -> None:
+        # anchor -> (its offset in the secret, the secret's length) -> digests
+        self._known: dict[bytes, dict[tuple[int, int], set[bytes]]] = {}
+        for secret in secrets:
+            for spelling in _spellings(secret):
+                offset = _rarest_offset(spelling)
+                windows = self._known.setdefault(spelling[offset : offset + _ANCHOR_LENGTH], {})
+                windows.setdefault((offset, len(spelling)), set()).add(sha256(spelling).digest())
+        anchors = ("".join(rf"\x{byte:02x}" for byte in anchor) for anchor in self._known)
+        self._scanner = compile_bytewise("|".join([*(rule.trigger for rule in RULES), *anchors]))
+
+    def redact(self, text: str) -> str:
+        """Redact a message. A key of many lines becomes one marker."""
+        data = _encode(text)
+        redacted = self._settle(data, _one_marker)
+        return text if redacted is data else redacted.decode(errors="surrogatepass")
+
+    def redact_file(self, data: bytes) -> bytes:
+        """Redact a file, keeping its line numbers, indentation and the quotes around values."""
+        return self._settle(data, _marker_per_line)
+
+    def redact_json(self, value: T) -> T:
+        """Redact every string in nested dicts and lists, keys included."""
+        if isinstance(value, str):
+            return cast(T, self.redact(value))
+        if isinstance(value, list):
+            return cast(T, [self.redact_json(item) for item in value])
+        if isinstance(value, tuple):
+            return cast(T, tuple(self.redact_json(item) for item in value))
+        if isinstance(value, dict):
+            return cast(T, {self.redact_json(k): self._member(k, v) for k, v in value.items()})
+        return value
+
+    def _member(self, key: object, value: object) -> object:
+        """Redact a dict's value with its key as the label, as it would stand in JSON text."""
+        if not (isinstance(key, str) and isinstance(value, str)):
+            return self.redact_json(value)
+        label = f'{self.redact(key)}: "'
+        labelled = self.redact(label + value)
+        return labelled[len(label) :] if labelled.startswith(label) else self.redact(value)
+
+    def _settle(self, data: bytes, replace: Callable[[bytes, bytes], bytes]) -> bytes:
+        """Repeat until nothing is found, since removing one secret can expose its neighbour."""
+        for _ in range(_MAX_PASSES):
+            findings = [*self._find(data)]
+            if not findings:
+                return data
+            data = _rewrite(data, findings, replace)
+        # Only text built for the purpose gets here. Withholding it keeps the time linear.
+        return replace(data, _marker(_UNSETTLED))
+
+    def _find(self, data: bytes) -> Iterator[_Finding]:
+        # No rule reads the same bytes twice, nor those that its kind has already claimed.
+        read_to = [0] * len(RULES)
+        claimed_to: dict[str, int] = {}
+        position = 0
+        while hit := self._scanner.search(data, position):
+            at = hit.start()
+            position = at + 1
+            yield from self._known_at(data, at)
+            for index in sorted(_TRIGGERS.Match(data[at : at + REACH]) or ()):
+                rule = RULES[index]
+                if at < read_to[index] or at < claimed_to.get(rule.kind, 0):
+                    continue
+                if match := _PATTERNS[index].match(data, at):
+                    start, read_to[index] = match.span(1)
+                    if span := rule.confirm(data, start, read_to[index]):
+                        claimed_to[rule.kind] = span[1]
+                        yield _Finding(*span, rule.kind)
+
+    def _known_at(self, data: bytes, at: int) -> Iterator[_Finding]:
+        windows = self._known.get(data[at : at + _ANCHOR_LENGTH], {})
+        for (offset, length), digests in windows.items():
+            start, end = at - offset, at - offset + length
+            if (
+                start >= 0
+                and sha256(data[start:end]).digest() in digests
+                and not _touches_marker(data, start, end)
+            ):
+                yield _Finding(start, end, _KNOWN)
+
+
+def _encode(text: str) -> bytes:
+    return text.encode(errors="surrogatepass")
+
+
+def _spellings(secret: str) -> set[bytes]:
+    """Each line and the value it assigns: as written, inside a JSON string and inside a URL."""
+    spellings = set()
+    for raw_line in _encode(secret.removeprefix("\ufeff")).splitlines():
+        forms = [line := raw_line.strip()]
+        if assignment := _ASSIGNMENT.fullmatch(line):
+            forms.append(assignment[1].strip(b"\"'"))
+        for form in forms:
+            text = form.decode(errors="surrogatepass")
+            if len(text) >= MIN_SECRET_LENGTH:
+                spellings |= {form, json.dumps(text)[1:-1].encode(), quote(form, safe="").encode()}
+    return spellings
+
+
+def _rarest_offset(secret: bytes) -> int:
+    """Where to take the anchor so that ordinary text seldom contains it."""
+    rarity = [_COMMON_BYTES_FIRST.find(byte) % (len(_COMMON_BYTES_FIRST) + 1) for byte in secret]
+    # From the end, because tokens of one service share their first bytes.
+    offsets = range(len(secret) - _ANCHOR_LENGTH, -1, -1)
+    return max(offsets, key=lambda offset: sum(rarity[offset : offset + _ANCHOR_LENGTH]))
+
+
+def _touches_marker(data: bytes, start: int, end: int) -> bool:
+    """A password such as `secret` must not be found again in the marker that replaced it."""
+    nearby = _MARKER.finditer(data, start - _LONGEST_MARKER, end + _LONGEST_MARKER)
+    return any(marker.start() < end and start < marker.end() for marker in nearby)
+
+
+def _rewrite(
+    data: bytes, findings: list[_Finding], replace: Callable[[bytes, bytes], bytes]
+) -> bytes:
+    """Overlapping findings become one, named after the first, or the most specific of equals."""
+    merged: list[_Finding] = []
+    for finding in sorted(findings, key=lambda f: (f.start, f.kind in ("secret", "password"))):
+        if merged and finding.start < merged[-1].end:
+            merged[-1] = merged[-1]._replace(end=max(merged[-1].end, finding.end))
+        else:
+            merged.append(finding)
+    pieces = []
+    copied_to = 0
+    for start, end, kind in merged:
+        pieces += [data[copied_to:start], replace(data[start:end], _marker(kind))]
+        copied_to = end
+    return b"".join([*pieces, data[copied_to:]])
+
+
+def _one_marker(secret: bytes, marker: bytes) -> bytes:
+    return marker
+
+
+def _marker_per_line(secret: bytes, marker: bytes) -> bytes:
+    pieces = KEY_LINE_BREAK.split(secret)
+    pieces[::2] = [marker] * len(pieces[::2])
+    return b"".join(pieces)
