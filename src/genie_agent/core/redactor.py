@@ -16,6 +16,7 @@ from genie_agent.core.secret_patterns import (
     KEY_LINE_BREAK,
     REACH,
     RULES,
+    Span,
     compile_bytewise,
 )
 
@@ -97,32 +98,27 @@ class Redactor:
 
     def _settle(self, data: bytes, replace: Callable[[bytes, bytes], bytes]) -> bytes:
         """Repeat until nothing is found, since removing one secret can expose its neighbour."""
+        regions: Iterable[Span] = [(0, len(data))]
         for _ in range(_MAX_PASSES):
-            findings = [*self._find(data)]
+            findings = [*self._find(data, regions)]
             if not findings:
                 return data
             data = _rewrite(data, findings, replace)
+            regions = _around_markers(data)
         # Only text built for the purpose gets here. Withholding it keeps the time linear.
         return replace(data, _marker(_UNSETTLED))
 
-    def _find(self, data: bytes) -> Iterator[_Finding]:
+    def _find(self, data: bytes, regions: Iterable[Span]) -> Iterator[_Finding]:
         # No rule reads the same bytes twice, nor those that its kind has already claimed.
         read_to = [0] * len(RULES)
         claimed_to: dict[str, int] = {}
-        position = 0
-        while hit := self._scanner.search(data, position):
-            at = hit.start()
-            position = at + 1
-            yield from self._known_at(data, at)
-            for index in sorted(_TRIGGERS.Match(data[at : at + REACH]) or ()):
-                rule = RULES[index]
-                if at < read_to[index] or at < claimed_to.get(rule.kind, 0):
-                    continue
-                if match := _PATTERNS[index].match(data, at):
-                    start, read_to[index] = match.span(1)
-                    if span := rule.confirm(data, start, read_to[index]):
-                        claimed_to[rule.kind] = span[1]
-                        yield _Finding(*span, rule.kind)
+        for position, end in regions:
+            while hit := self._scanner.search(data, position, end + REACH):
+                if (at := hit.start()) >= end:
+                    break
+                position = at + 1
+                yield from self._known_at(data, at)
+                yield from _rules_at(data, at, read_to, claimed_to)
 
     def _known_at(self, data: bytes, at: int) -> Iterator[_Finding]:
         windows = self._known.get(data[at : at + _ANCHOR_LENGTH], {})
@@ -134,6 +130,31 @@ class Redactor:
                 and not _touches_marker(data, start, end)
             ):
                 yield _Finding(start, end, _KNOWN)
+
+
+def _rules_at(
+    data: bytes, at: int, read_to: list[int], claimed_to: dict[str, int]
+) -> Iterator[_Finding]:
+    for index in sorted(_TRIGGERS.Match(data[at : at + REACH]) or ()):
+        rule = RULES[index]
+        if at < read_to[index] or at < claimed_to.get(rule.kind, 0):
+            continue
+        if match := _PATTERNS[index].match(data, at):
+            start, read_to[index] = match.span(1)
+            if span := rule.confirm(data, start, read_to[index]):
+                claimed_to[rule.kind] = span[1]
+                yield _Finding(*span, rule.kind)
+
+
+def _around_markers(data: bytes) -> Iterator[Span]:
+    """The whole lines on which a replacement can have changed a verdict, without overlap."""
+    margin = 2 * REACH
+    end = 0
+    while end < len(data) and (at := data.find(b"[redacted:", max(0, end - margin + 1))) >= 0:
+        start = max(end, data.rfind(b"\n", end, max(0, at - margin)))
+        line_end = data.find(b"\n", at + margin)
+        end = len(data) if line_end < 0 else line_end
+        yield start, end
 
 
 def _encode(text: str) -> bytes:

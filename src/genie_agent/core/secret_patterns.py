@@ -92,6 +92,10 @@ def _unless_stand_in(data: bytes, start: int, end: int) -> Span | None:
     return None if _is_stand_in(data[start:end]) else (start, end)
 
 
+def _url_token(data: bytes, start: int, end: int) -> Span | None:
+    return _if_random(data, start, end - len("@"))
+
+
 def _url_password(data: bytes, start: int, end: int) -> Span | None:
     return _unless_stand_in(data, start, end - len("@"))
 
@@ -133,7 +137,7 @@ _next_piece = compile_bytewise(rf"{_GAP}(?:({_END})|(=?{_BASE64}+=*))").match
 _previous_piece = compile_bytewise(rf"(?:\\[nrt])?(=?{_BASE64}+=*){_GAP}$").search
 _closes_key = compile_bytewise(rf"(?:{_GAP}=?{_BASE64}+=*){{0,2}}?{_GAP}{_END}").match
 
-KEY_LINE_BREAK = compile_bytewise(rf"""(["',+ \t]*(?:\r\n?|\n)(?:{_MARGIN})*)""")
+KEY_LINE_BREAK = compile_bytewise(r"""(["',+ \t]*[\r\n](?:[\s>#"'|^]|[+-]\s|\d+ ?\|)*)""")
 
 
 def _is_key_material(piece: bytes) -> bool:
@@ -159,7 +163,8 @@ def _key_from_its_start(data: bytes, start: int, end: int) -> Span | None:
 def _key_from_its_end(data: bytes, start: int, end: int) -> Span | None:
     position = first = start
     pieces = 0
-    while piece := _previous_piece(window := _before(data, position)):
+    # Stopping at the previous armour line keeps a run of END lines from rereading each other.
+    while piece := _previous_piece(window := _before(data, position).rpartition(b"-----")[2]):
         position -= len(window) - piece.start(1)
         pieces += 1
         if _is_key_material(piece[1]):
@@ -171,7 +176,10 @@ def _key_from_its_end(data: bytes, start: int, end: int) -> Span | None:
 
 @dataclass(frozen=True)
 class Rule:
-    """`lead` and `head` are bounded and trigger the rule; `head` and `rest` are the secret."""
+    """`lead` and `head` are bounded and trigger the rule; `head` and `rest` are the secret.
+
+    `confirm` gets the data and the secret's span, and returns the span to redact, if any.
+    """
 
     kind: str
     head: str
@@ -194,16 +202,17 @@ _LABEL = (
     "(?:"
     + _any_case(
         "token|secret|pass(?:word|wd|phrase)|_pass|_pwd|psk|bearer|credential"
-        "|(?:api|access|private|auth|master|signing|encryption|preshared)[ _-]?key"
+        "|(?:api|access|private|auth|master|encryption|preshared)[ _-]?key"
     )
     + ")(?:"
     + _any_case("[ _-]?(?:access[ _-]?)?key(?:_base)?|_?value|_?string")
     + "|_[A-Z0-9]{1,12}|[0-9])?"
 )
 _QUOTE = r"""\\{0,3}["'`]"""
-_IS = rf"(?:{_QUOTE}\]?)?[ \t]{{0,24}}(?:=>|:=|[=:]|is:?)"
+_IS = rf"(?:{_QUOTE}\]?)?[ \t]{{0,24}}(?:=>|:=|[=:?]|is:?)"
 _OPENS_STRING = rf"(?:\s{{0,40}}|[ ](?:lib\.)?mk(?:Force|Default) )(?:''\s{{0,40}}|{_QUOTE})"
 _UNQUOTED = r"[!#-&(-\[\]-_a-~]"  # Printable ASCII without quotes and the backslash.
+_UNQUOTED_PARAMETER = r"[!#-%(-\[\]-_a-~]"  # And without the `&` that starts the next one.
 _PLAIN = r"[\w+/=.~!@#$%^*:-]"  # And without what ends a value in a URL, a call or a sentence.
 _NETRC = r"machine [\w.-]{1,80}\s{1,16}login [\w.@-]{1,80}\s{1,16}password "
 _HOST_IS = r"\.[a-z]{2,8}(?:/[\w/-]{1,60})?="
@@ -233,11 +242,12 @@ RULES = (
     Rule("s3-key-id", _KEY_ID, lead=_WORD_START),
     Rule("s3-secret", f"{_BASE64}{{40}}", f"{_BASE64}*", rf"{_KEY_ID}[\s,:\"']{{1,8}}", _if_random),
     Rule("secret", f"{_UNQUOTED}{{12}}", f"{_UNQUOTED}*", _LABEL + _IS + _OPENS_STRING, _if_random),
-    _generated(rf"{_LABEL}(?:=|: )", _UNQUOTED.replace("#-&", "#-%")),
+    _generated(rf"{_LABEL}(?:=|: )", _UNQUOTED_PARAMETER),
     _generated(rf"{_LABEL}(?:{_IS}[ \t]{{0,24}}|[ \t]{{1,24}}(?:{_QUOTE})?)", _PLAIN),
     _generated(rf"{_any_case('authorization')}{_IS} ?(?:{_QUOTE})?Basic ", _PLAIN),
     _generated(r" (?:-u|--user) [\"']?[\w.@-]{1,40}:", _UNQUOTED),
     Rule("secret", f"{_PLAIN}{{16}}", f"{_PLAIN}*", _HOST_IS, _if_forge_token),
+    Rule("secret", r"[\w-]{20,200}@", lead="://", confirm=_url_token),
     Rule("password", f"{_USERINFO}{{1,200}}@", lead=r"://[\w.%+@-]{0,64}:", confirm=_url_password),
     Rule("password", _UNQUOTED, f"{_UNQUOTED}*", _NETRC, _unless_stand_in),
 )

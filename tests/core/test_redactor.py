@@ -1,0 +1,288 @@
+"""Secrets are built at run time, so that the repository holds nothing shaped like one."""
+
+import base64
+import json
+import random
+import string
+import subprocess
+import textwrap
+from urllib.parse import quote
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from genie_agent.core.redactor import Redactor
+
+rng = random.Random(1)
+redact = Redactor().redact
+redact_file = Redactor().redact_file
+
+
+def chars(length, alphabet=string.ascii_letters + string.digits):
+    return "".join(rng.choices(alphabet, k=length))
+
+
+def b64(size, opening=b""):
+    return base64.b64encode(opening + rng.randbytes(size)).decode()
+
+
+def armour(edge, name="RSA PRIVATE KEY"):
+    return f"-----{edge} {name}-----"
+
+
+def nix(*arguments, stdin=None):
+    command = ["nix", "--extra-experimental-features", "nix-command", *arguments]
+    return subprocess.check_output(command, input=stdin, text=True)
+
+
+VALUE = chars(32)
+REVISION = rng.randbytes(20).hex()
+STORE_PATH = f"/nix/store/{chars(32, '0123456789abcdfghijklmnpqrsvwxyz')}-secret"
+BODY = textwrap.wrap(b64(215), 64)
+KEY = [armour("BEGIN"), *BODY, armour("END")]
+KEY_MARKER = "[redacted:private-key]"
+KNOWN = "[redacted:known-secret]"
+AWS_ID = "AKIA" + chars(16, string.ascii_uppercase + "234567")
+GARAGE_ID = "GK" + rng.randbytes(12).hex()
+TOKENS = [
+    *(("github-token", f"gh{letter}_{chars(36)}") for letter in "pousr"),
+    ("github-token", f"github_pat_{chars(22)}_{chars(59)}"),
+    ("github-token", f"ghs_{4711}_eyJ{chars(30)}.{chars(300)}.{chars(40)}-{chars(40)}"),
+    ("matrix-token", f"syt_{chars(7)}_{chars(20, string.ascii_letters)}_{chars(6)}"),
+    ("matrix-token", f"mct_{chars(30)}_{chars(6)}"),
+    ("matrix-token", base64.urlsafe_b64encode(b"0019location " + rng.randbytes(80)).decode()),
+    ("anthropic-key", f"sk-ant-api03-{chars(40)}_{chars(40)}-AA"),
+    ("claude-oauth-token", f"sk-ant-oat01-{chars(90)}"),
+    ("claude-oauth-token", f"sk-ant-ort01-{chars(90)}"),
+    ("s3-key-id", AWS_ID),
+    ("s3-key-id", GARAGE_ID),
+    ("age-key", "AGE-SECRET-KEY-1" + chars(58, "QPZRY9X8GF2TVDW0S3JN54KHCE6MUA7L")),
+    ("private-key", b64(32, bytes.fromhex("302e020100300506032b657004220420"))),
+]
+LABELLED = [
+    'services.app.password = "{}";',
+    'token = lib.mkForce "{}";',
+    '{{ pkgs, token ? "{}" }}:',
+    'clientSecret =\n      "{}";',
+    "secret = ''\n  {}\n'';",
+    '{{"api_key": "{}"}}',
+    r'"{{\"access_token\":\"{}\"}}\n"',
+    "registration_shared_secret: {}\r\n",
+    "export SECRET_KEY_BASE={}\n",
+    "DB_PASS='{}'",
+    "PrivateKey = {}",
+    "aws_secret_access_key = {}",
+    "Secret key: {}",
+    "curl -H 'Authorization: Bearer {}' -v",
+    "Authorization: Basic {}",
+    "curl -u me:{} -v",
+    "run it with --token {} again",
+    "My password is {}. Is that wrong?",
+    "https://example.org/?private_token={}&ref=main",
+    "access-tokens = git.example.org={} other.example.org=",
+    '   12|   password = "{}";',
+]
+HARMLESS = [
+    f'"rev": "{REVISION}", "narHash": "sha256-{b64(32)}"',
+    f"github:example/secret/{REVISION}",
+    f"SECRET_REV={REVISION}",
+    f'secret = "sha512-{b64(64)}";',
+    f"got: sha512:{b64(64)}",
+    f"Sig: cache.example.org-1:{b64(64)}",
+    f'"signatures":["a-1:{b64(64)}","b-1:{b64(64)}"]',
+    f"trusted-public-keys = cache.example.org-1:{b64(32)}",
+    f"ssh-ed25519 {b64(32, bytes.fromhex('0000000b7373682d6564323535313900000020'))} me@host",
+    "\n".join([armour("BEGIN", "CERTIFICATE"), *BODY, armour("END", "CERTIFICATE")]),
+    f'hashedPassword = "$6${chars(16)}${chars(86)}";',
+    f"password: ENC[AES256_GCM,data:{b64(64)},iv:{b64(32)},type:str]",
+    f'password = "{STORE_PATH}";',
+    f'passwordFile = "/run/secrets/{VALUE}";',
+    f'signingKey = "{REVISION.upper()}";',
+    "password = config.sops.secrets.k3s.path;",
+    'token = "${config.sops.placeholder.s3x9}";',
+    "TOKEN=$(<$CREDENTIALS_DIRECTORY/k8s-x509)",
+    'token = "<your-github-token>"; password = "CHANGE_ME_BEFORE_DEPLOYING";',
+    'password = "myVeryLongPassword123";',
+    "github.com=ghp_" + "x" * 36,
+    "postgres://app:${password}@db https://user:password@example.org ssh://git@host:22/a@b",
+    f"It starts with {armour('BEGIN')} and ends with {armour('END')}, right?",
+    f'"{armour("BEGIN")}\\n${{key}}\\n{armour("END")}"',
+    f"{armour('BEGIN')}\n...\n{armour('END')}",
+]
+LAYOUTS = {
+    "plain": "\n".join,
+    "crlf": "\r\n".join,
+    "one line": " ".join,
+    "escaped": "\\n".join,
+    "escaped twice": "\\\\r\\\\n".join,
+    "indented": "\n      ".join,
+    "quoted": "\n> ".join,
+    "commented": "\n  # ".join,
+    "concatenated": '\\n" +\n  "'.join,
+    "trace": "\n           12|     ".join,
+    "build log": "\nsite-1.0> ".join,
+    "journal": "\nMar 01 10:00:00 host app[81]: ".join,
+}
+layouts = pytest.mark.parametrize("layout", LAYOUTS.values(), ids=LAYOUTS)
+
+
+@pytest.mark.parametrize(("kind", "token"), TOKENS, ids=[kind for kind, _ in TOKENS])
+@pytest.mark.parametrize("place", ["{}", 'token = "{}";', r"a\n{}\nb", "é {}.", "https://x:{}@h/"])
+def test_a_token_is_replaced_by_its_kind(kind, token, place):
+    assert redact(place.format(token)) == place.format(f"[redacted:{kind}]")
+
+
+@pytest.mark.parametrize("place", LABELLED)
+@pytest.mark.parametrize("value", [VALUE, REVISION, b64(32)], ids=["alphanumeric", "hex", "base64"])
+def test_a_random_value_after_a_label_is_replaced(place, value):
+    assert redact(place.format(value)) == place.format("[redacted:secret]")
+
+
+def test_a_token_given_as_the_user_of_a_url_is_replaced():
+    assert redact(f"git+https://{VALUE}@host/a") == "git+https://[redacted:secret]@host/a"
+
+
+def test_a_generated_password_goes_with_its_punctuation():
+    password = f"{chars(5)}&;({chars(5)}#,{chars(5)})"
+    assert redact(f'password = "{password}";') == 'password = "[redacted:secret]";'
+
+
+@pytest.mark.parametrize(
+    "place", ["postgres://app:{}@db/app", "machine a.org login me password {}"]
+)
+def test_even_a_weak_password_goes_from_a_url_or_netrc(place):
+    assert redact(place.format("hunter2")) == place.format("[redacted:password]")
+
+
+@pytest.mark.parametrize("pair", [(AWS_ID, b64(30)), (GARAGE_ID, rng.randbytes(32).hex())])
+def test_an_s3_secret_next_to_its_key_id_needs_no_label(pair):
+    assert redact(",".join(pair)) == "[redacted:s3-key-id],[redacted:s3-secret]"
+
+
+def test_a_nix_signing_key_goes_and_its_public_key_stays():
+    secret = nix("key", "generate-secret", "--key-name", "cache.example.org-1")
+    public = nix("key", "convert-secret-to-public", stdin=secret).strip()
+    expected = f"{public} cache.example.org-1:[redacted:nix-signing-key]"
+    assert redact(f"{public} {secret.strip()}") == expected
+
+
+@pytest.mark.parametrize("text", HARMLESS, ids=range(len(HARMLESS)))
+def test_lookalikes_pass_unchanged(text):
+    assert redact(text) == text
+
+
+@layouts
+@pytest.mark.parametrize("lines", [KEY, KEY[:3], KEY[2:]], ids=["whole", "no end", "no start"])
+def test_a_key_goes_and_the_prose_around_it_stays(layout, lines):
+    text = "Here it is\n{}\nThanks\nWhy does NixOS refuse it?"
+    assert redact(text.format(layout(lines))) == text.format(KEY_MARKER)
+
+
+@pytest.mark.parametrize("after", ["... so what now?", f"\n{REVISION} is bad", f"\n{STORE_PATH}"])
+def test_a_key_cut_in_the_middle_of_a_line_takes_nothing_else(after):
+    assert redact("\n".join([*KEY[:2], KEY[2][:20]]) + after) == KEY_MARKER + after
+
+
+def test_an_encrypted_key_goes_with_its_headers():
+    headers = ["Proc-Type: 4,ENCRYPTED", f"DEK-Info: AES-128-CBC,{REVISION[:32]}", ""]
+    assert redact("\n".join([KEY[0], *headers, *KEY[1:]])) == KEY_MARKER
+
+
+@layouts
+def test_a_file_keeps_its_lines_and_loses_the_key(layout):
+    original = layout(KEY).encode()
+    redacted = redact_file(original)
+    assert len(redacted.splitlines()) == len(original.splitlines())
+    assert not any(line.encode() in redacted for line in BODY)
+
+
+def test_a_redacted_nix_file_evaluates_with_the_same_line_numbers():
+    indented, joined = LAYOUTS["indented"](KEY), LAYOUTS["concatenated"](KEY)
+    source = f"""{{
+      a = ''\n      {indented}\n      '';
+      # {LAYOUTS["commented"](KEY)} and a remark
+      b = "{joined}";
+      password = "{VALUE}";
+      line = __curPos.line;
+    }}"""
+    redacted = redact_file(source.encode()).decode()
+    assert json.loads(nix("eval", "--store", "dummy://", "--json", "-f", "-", stdin=redacted)) == {
+        "a": f"{KEY_MARKER}\n" * len(KEY),
+        "b": KEY_MARKER * len(KEY),
+        "password": "[redacted:secret]",
+        "line": source.count("\n"),
+    }
+
+
+def test_a_redacted_json_file_stays_json():
+    original = json.dumps({"key": "\n".join(KEY), "token": VALUE}).encode()
+    assert json.loads(redact_file(original)) == {"key": KEY_MARKER, "token": "[redacted:secret]"}
+
+
+def test_json_values_are_redacted_at_any_depth_with_their_keys_as_labels():
+    value = {AWS_ID: [1, None, {"token": VALUE, "rev": REVISION}, [AWS_ID]]}
+    inner = {"token": "[redacted:secret]", "rev": REVISION}
+    expected = {"[redacted:s3-key-id]": [1, None, inner, ["[redacted:s3-key-id]"]]}
+    assert Redactor().redact_json(value) == expected
+
+
+@pytest.mark.parametrize("secret", [VALUE, "correct horse, battery!", 'pä"ss/wört', "secret"])
+@pytest.mark.parametrize("spell", [str, lambda s: json.dumps(s)[1:-1], lambda s: quote(s, safe="")])
+def test_a_known_secret_is_found_inside_a_longer_word(secret, spell):
+    assert Redactor([secret]).redact(f"ab{spell(secret)}cd") == f"ab{KNOWN}cd"
+
+
+@pytest.mark.parametrize("line", ["\ufeff{}\r\n", "KEY={}", 'export KEY="{}"', "key: {}"])
+def test_a_line_of_a_secret_file_protects_its_value(line):
+    assert Redactor([line.format("open sesame")]).redact("say open sesame") == f"say {KNOWN}"
+
+
+def test_short_lines_of_a_secret_file_are_ignored():
+    text = "{ enable = true; user = root; }"
+    assert Redactor(["", "}", "root", "DEBUG=true"]).redact(text) == text
+
+
+def test_overlapping_known_secrets_leave_no_part_behind():
+    assert Redactor([VALUE[:20], VALUE[10:]]).redact(VALUE) == KNOWN
+
+
+def test_a_known_secret_is_not_kept():
+    redactor = Redactor([VALUE])
+    kept = repr(vars(redactor)) + repr(redactor._scanner.pattern)
+    assert not any(VALUE[i : i + 4] in kept for i in range(len(VALUE) - 3))
+
+
+def test_a_secret_exposed_by_removing_its_neighbour_goes_too():
+    filler = "filler\n" * 1000
+    text = f"{filler}{VALUE}{AWS_ID}\n" * 2
+    assert Redactor([VALUE]).redact(text) == f"{filler}{KNOWN}[redacted:s3-key-id]\n" * 2
+
+
+def test_text_that_exposes_one_more_secret_at_every_pass_is_withheld():
+    chain = "access-tokens =" + "".join(f" a.org={chars(600)}" for _ in range(12))
+    assert redact(chain) == "[redacted:text]"
+
+
+FRAGMENTS = [*KEY, *HARMLESS, *(token for _, token in TOKENS), VALUE, KEY_MARKER, "\ud800", "\\n"]
+FRAGMENTS += ["filler\n" * 200, "token", "secret", "access-tokens", "a.org", "://", *"=:@\"' \n\r"]
+mixtures = st.lists(st.sampled_from(FRAGMENTS) | st.text(max_size=3)).map("".join)
+with_known = Redactor([VALUE, "secret", "redacted"])
+
+
+@given(mixtures)
+def test_redacting_twice_changes_nothing(text):
+    once = with_known.redact(text)
+    assert with_known.redact(once) == once
+
+
+@given(mixtures, mixtures)
+def test_a_known_secret_never_survives(before, after):
+    assert VALUE not in with_known.redact(before + VALUE + after)
+
+
+@given(st.binary(), mixtures)
+def test_any_file_keeps_its_line_ends(noise, text):
+    original = noise + text.encode(errors="surrogatepass")
+    redacted = with_known.redact_file(original)
+    assert [redacted.count(end) for end in b"\r\n"] == [original.count(end) for end in b"\r\n"]
