@@ -17,6 +17,8 @@ REACH = 512
 
 BYTEWISE = re2.Options()
 BYTEWISE.encoding = re2.Options.Encoding.LATIN1
+# A ceiling, filled on demand. Varied Nix code overflows the default, and RE2 then starts over.
+BYTEWISE.max_mem = 32 << 20
 
 
 def compile_bytewise(pattern: str) -> Any:
