@@ -1,0 +1,69 @@
+"""Which models Genie can serve itself, and which of them is on disk."""
+
+import os
+from dataclasses import dataclass
+from importlib.util import find_spec
+from pathlib import Path
+
+CONTEXT_TOKENS = 8192
+"""What one request may use, prompt and answer together."""
+
+_DISTRIBUTION_BY_MODULE = {
+    "gguf": "gguf",
+    "huggingface_hub": "huggingface-hub",
+    "numpy": "numpy",
+    "xllamacpp": "xllamacpp",
+}
+
+
+@dataclass(frozen=True)
+class Model:
+    name: str
+    repository: str
+    filename: str
+    weak: bool
+
+    @property
+    def path(self) -> Path:
+        return models_dir() / self.filename
+
+
+@dataclass(frozen=True)
+class InstalledModel:
+    name: str
+    path: Path
+    weak: bool
+
+
+DEFAULT = Model(
+    name="Qwen3-4B-Instruct-2507",
+    repository="unsloth/Qwen3-4B-Instruct-2507-GGUF",
+    filename="Qwen3-4B-Instruct-2507-Q4_K_M.gguf",
+    weak=False,
+)
+FALLBACK = Model(
+    name="SmolLM2-1.7B-Instruct",
+    repository="HuggingFaceTB/SmolLM2-1.7B-Instruct",
+    filename="SmolLM2-1.7B-Instruct-Q8_0.gguf",
+    weak=True,
+)
+
+
+def models_dir() -> Path:
+    configured = Path(os.environ.get("XDG_CACHE_HOME", ""))
+    # The XDG specification says to ignore an empty or relative value.
+    cache = configured if configured.is_absolute() else Path.home() / ".cache"
+    return cache / "genie-agent" / "models"
+
+
+def installed() -> InstalledModel | None:
+    """The best model on disk. A file gets its name only once it is complete."""
+    for model in (DEFAULT, FALLBACK):
+        if model.path.is_file():
+            return InstalledModel(model.name, model.path, model.weak)
+    return None
+
+
+def missing_packages() -> list[str]:
+    """The packages of the `embedded` extra that are not installed, by their names for pip."""
+    return [name for module, name in _DISTRIBUTION_BY_MODULE.items() if find_spec(module) is None]
