@@ -1,0 +1,94 @@
+"""Turns a question or a Nix trace into the words worth searching for."""
+
+import sqlite3
+from typing import NamedTuple
+
+import re2
+
+TOKENIZER = "porter unicode61"
+
+_WINDOW = 1500
+
+# Lines of a trace that say where Nix was rather than what went wrong, and store hashes.
+_NOISE = re2.compile(
+    r"(?m)(?:^[ \t]*(?:\d*[ \t]*\||at \S+:\d+:\d+:?\s*$|… (?:while|from|in) ).*\n*)+"
+    r"|\b[0-9a-z]{32}-"
+)
+
+_CONTRACTIONS = {
+    "\N{RIGHT SINGLE QUOTATION MARK}": "'",
+    "can't": "cannot",
+    "won't": "will not",
+    "n't": " not",
+}
+
+# Grammar and small talk. They count only as part of a phrase, such as "not found".
+_FILLER = """
+    a about actually after again all also always am an and another any anybody anyone anything are
+    as at back be because been before being both but by bye can cannot could d day did do does
+    doing done each else even ever every everyone fine for from get gets getting give gives go goes
+    going good got great had has have having he hello help her here hey hi him his how i idea ideas
+    if in into is it its just keep keeps know like ll lot m many may maybe me mean means might more
+    morning much must my need never nice no not nothing now of off ok okay on one only or other
+    our out over please re really right s said same say saying says see seems she should so some
+    someone something sorry still such sure t tell than thank thanks that the their them then there
+    these they thing things think this those though time to today too tried try trying up us ve
+    very want was way we well were what when where whether which while who why will with would
+    yes yet you your
+"""
+_FILLER_WORDS = frozenset(_FILLER.split())
+
+
+class Word(NamedTuple):
+    text: str
+    stem: str
+
+    @property
+    def is_filler(self) -> bool:
+        return self.text in _FILLER_WORDS or self.text.isdigit()
+
+
+def gist(text: str) -> str:
+    """A bounded extract: the opening, where the question is, and what surrounds the last error."""
+    error = text.rfind("error:")
+    focus = error if error >= 0 else len(text)
+    opening = text[:_WINDOW]
+    rest = text[max(_WINDOW, focus - _WINDOW) : focus + _WINDOW]
+    # Lone surrogates, which JSON can carry, are not valid text to RE2 or SQLite.
+    extract = f"{opening}\n{rest}".encode(errors="replace").decode()
+    return spelt_out(_NOISE.sub("", extract))
+
+
+def spelt_out(text: str) -> str:
+    """`text` without contractions, so that "doesn't exist" meets "does not exist"."""
+    text = text.lower()
+    for short, long in _CONTRACTIONS.items():
+        text = text.replace(short, long)
+    return text
+
+
+class Splitter:
+    """Splits and stems as the index does. FTS5 shows its tokens only through a table."""
+
+    def __init__(self) -> None:
+        self._db = sqlite3.connect(":memory:")
+        self._db.executescript(f"""
+            CREATE VIRTUAL TABLE plain USING fts5(text, content='', tokenize='unicode61');
+            CREATE VIRTUAL TABLE stemmed USING fts5(text, content='', tokenize='{TOKENIZER}');
+            CREATE VIRTUAL TABLE plain_tokens USING fts5vocab(plain, instance);
+            CREATE VIRTUAL TABLE stemmed_tokens USING fts5vocab(stemmed, instance);
+        """)
+
+    def words(self, text: str) -> list[Word]:
+        return list(map(Word, self._tokens("plain", text), self.stems(text)))
+
+    def stems(self, text: str) -> list[str]:
+        return self._tokens("stemmed", text)
+
+    def _tokens(self, table: str, text: str) -> list[str]:
+        try:
+            self._db.execute(f"INSERT INTO {table} VALUES (?)", (text,))
+            rows = self._db.execute(f"SELECT term FROM {table}_tokens ORDER BY offset")
+            return [term for (term,) in rows]
+        finally:
+            self._db.rollback()
