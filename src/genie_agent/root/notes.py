@@ -16,14 +16,14 @@ _MAX_TERMS = 64
 _MAX_MATCHES = 2000
 
 _BEST_FIRST = f"""
-    SELECT rowid, title || ' ' || symptom FROM notes JOIN (
+    SELECT id, title || ' ' || symptom FROM notes JOIN (
         SELECT * FROM (
             SELECT rowid AS id, bm25(notes, 4, 3, 1) AS score FROM notes(:query)
             WHERE EXISTS (SELECT 1 FROM spans WHERE notes.rowid BETWEEN first AND last
                           AND bank IN (SELECT value FROM json_each(:banks)))
             LIMIT {_MAX_MATCHES}
         ) ORDER BY score, id LIMIT :limit
-    ) ON rowid = id ORDER BY score, id
+    ) ON notes.rowid = id ORDER BY score, id
 """
 
 
