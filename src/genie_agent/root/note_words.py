@@ -9,9 +9,10 @@ TOKENIZER = "porter unicode61"
 
 _WINDOW = 1500
 
-# Lines of a trace that say where Nix was rather than what went wrong, and store hashes.
+# What says where Nix was rather than what went wrong: frames, source excerpts, store hashes.
 _NOISE = re2.compile(
-    r"(?m)(?:^[ \t]*(?:\d*[ \t]*\||at \S+:\d+:\d+:?\s*$|… (?:while|from|in) ).*\n*)+"
+    r"(?m)(?:^[ \t]*(?:\d*[ \t]*\||at \S+:\d+:\d+:?$|… (?:while|from|in) ).*\n*)+"
+    r"|\((?:stack trace truncated; )?use '--show-trace'[^)\n]*\)"
     r"|\b[0-9a-z]{32}-"
 )
 
@@ -22,19 +23,20 @@ _CONTRACTIONS = {
     "n't": " not",
 }
 
-# Grammar and small talk. They count only as part of a phrase, such as "not found".
+# Grammar, small talk and bare complaint. They count only in a phrase, such as "not found".
 _FILLER = """
     a about actually after again all also always am an and another any anybody anyone anything are
-    as at back be because been before being both but by bye can cannot could d day did do does
-    doing done each else even ever every everyone fine for from get gets getting give gives go goes
-    going good got great had has have having he hello help her here hey hi him his how i idea ideas
-    if in into is it its just keep keeps know like ll lot m many may maybe me mean means might more
-    morning much must my need never nice no not nothing now of off ok okay on one only or other
-    our out over please re really right s said same say saying says see seems she should so some
-    someone something sorry still such sure t tell than thank thanks that the their them then there
-    these they thing things think this those though time to today too tried try trying up us ve
-    very want was way we well were what when where whether which while who why will with would
-    yes yet you your
+    as at awesome back be because been before being bot both but by bye can cannot cheers cool
+    could d day did do does doing done each else error errors even evening ever every everyone fine
+    fix fixed for from get gets getting give gives go goes going good got great had has have having
+    he hello help her here hey hi him his how human i idea ideas if in into is issue it its just
+    keep keeps know like ll lol lot m many may maybe me mean means might more morning much must my
+    need never nice night no not nothing now of off ok okay on one only or other our out over
+    perfect please problem question re really right s said same say saying says see seems she
+    should so some someone something sorry still such sure t tell than thank thanks that the their
+    them then there these they thing things think this those though thx time to today too tried try
+    trying up us ve very want was way we well were what when where whether which while who why will
+    with work worked working works would wow wrong yes yet you your
 """
 _FILLER_WORDS = frozenset(_FILLER.split())
 
@@ -56,7 +58,7 @@ def gist(text: str) -> str:
     rest = text[max(_WINDOW, focus - _WINDOW) : focus + _WINDOW]
     # Lone surrogates, which JSON can carry, are not valid text to RE2 or SQLite.
     extract = f"{opening}\n{rest}".encode(errors="replace").decode()
-    return spelt_out(_NOISE.sub("", extract))
+    return spelt_out(_NOISE.sub("", extract.replace("\r", "")))
 
 
 def spelt_out(text: str) -> str:
