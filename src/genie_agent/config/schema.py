@@ -1,0 +1,140 @@
+"""Every setting, with its default. docs/configuration.md explains them."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field, PrivateAttr, field_validator, model_validator
+
+from genie_agent.config import locate
+from genie_agent.config.values import (
+    GIB,
+    KIB,
+    MIB,
+    Count,
+    FilePath,
+    Group,
+    Mxid,
+    Seconds,
+    Section,
+    Size,
+    Url,
+    lower_case,
+)
+
+_LONGEST_RUNTIME_DIR = 80  # A socket's path holds 107 bytes.
+
+
+class Model(Section):
+    base_url: Url
+    id: Annotated[str, Field(min_length=1)]
+    key_file: FilePath | None = None
+    max_concurrent: Count = 4
+    context_tokens: Annotated[int, Field(ge=4096)] = 16384
+    timeout_s: Seconds = 300
+
+
+class Guard(Section):
+    model: Model | None = None
+    timeout_s: Seconds | None = None
+
+
+class Eval(Section):
+    backend: Annotated[Literal["local"], BeforeValidator(lower_case)] = "local"
+    timeout_s: Seconds = 120
+    memory_max: Annotated[Size, Field(ge=64 * MIB)] = 4 * GIB
+    disk_max: Annotated[Size, Field(ge=16 * MIB)] = 2 * GIB
+    processes_max: Annotated[int, Field(ge=32)] = 256
+    max_concurrent: Count = 4
+
+
+class Limits(Section):
+    message_size: Annotated[Size, Field(le=512 * KIB)] = 64 * KIB
+    answer_size: Annotated[Size, Field(le=512 * KIB)] = 32 * KIB
+    tool_output_size: Annotated[Size, Field(ge=KIB, le=128 * KIB)] = 8 * KIB
+    worktree_size: Size = 64 * MIB
+    worktree_files: Count = 20_000
+    worktrees: Count = 4
+    queued_messages: Count = 8
+    active_threads: Count = 256
+    model_calls: Annotated[int, Field(ge=2)] = 12
+    tool_calls: Count = 24
+    turn_tokens: Count = 200_000
+    turn_timeout_s: Seconds = 900
+    worker_idle_s: Seconds = 120
+
+    def worktree_excess(self, files: int, size: int) -> str | None:
+        if files > self.worktree_files:
+            return f"has over {self.worktree_files:,} files (`limits.worktree_files`)"
+        if size > self.worktree_size:
+            return f"has over {self.worktree_size:,} bytes (`limits.worktree_size`)"
+        return None
+
+
+class RedactorSettings(Section):
+    secret_files: list[FilePath] = Field(default_factory=list)
+
+
+class Config(Section):
+    state_dir: FilePath
+    runtime_dir: FilePath
+    owner_mxid: Mxid = "@owner:localhost"
+    trusted_mxids: list[Mxid] = Field(default_factory=list)
+    operator_group: Group | None = None
+    isolation: Annotated[Literal["auto", "required"], BeforeValidator(lower_case)] = "auto"
+    model: Model | None = None
+    guard: Guard = Guard()
+    eval: Eval = Eval()
+    limits: Limits = Limits()
+    redactor: RedactorSettings = RedactorSettings()
+
+    _file: str | None = PrivateAttr(default=None)
+
+    def model_post_init(self, context: Any) -> None:
+        self._file = (context or {}).get("file")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _guard_inherits_model(cls, raw: dict[str, Any]) -> dict[str, Any]:
+        model, guard = raw.get("model"), raw.get("guard", {})
+        if not (isinstance(model, dict) and isinstance(guard, dict)):
+            return raw
+        own = guard.get("model", {})
+        if not isinstance(own, dict):
+            return raw
+        inherited = {key: value for key, value in model.items() if key != "key_file"}
+        return raw | {"guard": guard | {"model": inherited | own}}
+
+    @field_validator("runtime_dir")
+    @classmethod
+    def _has_room_for_sockets(cls, folder: Path) -> Path:
+        if len(bytes(folder)) > _LONGEST_RUNTIME_DIR:
+            raise ValueError(f"choose a path of at most {_LONGEST_RUNTIME_DIR} bytes, for sockets")
+        return folder
+
+    @property
+    def file(self) -> str | None:
+        return self._file
+
+    @property
+    def root_socket(self) -> Path:
+        return self.runtime_dir / locate.ROOT_SOCKET
+
+    @property
+    def guard_socket(self) -> Path:
+        return self.runtime_dir / locate.GUARD_SOCKET
+
+    @property
+    def guard_timeout_s(self) -> float:
+        # The embedded model reads a long post at tens of tokens a second.
+        return self.guard.timeout_s or (60 if self.guard.model else 300)
+
+    @property
+    def credential_files(self) -> dict[str, Path]:
+        """Every file that holds a secret, by the key that names it."""
+        files = {
+            "model.key_file": self.model and self.model.key_file,
+            "guard.model.key_file": self.guard.model and self.guard.model.key_file,
+        }
+        listed = enumerate(self.redactor.secret_files)
+        files |= {f"redactor.secret_files[{index}]": file for index, file in listed}
+        return {key: file for key, file in files.items() if file}

@@ -1,0 +1,85 @@
+"""The kinds of value that settings take."""
+
+import grp
+import re
+from pathlib import Path
+from typing import Annotated, Any
+from urllib.parse import urlsplit
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    TypeAdapter,
+    ValidationInfo,
+)
+from pydantic import ByteSize as _ByteSize
+
+from genie_agent.config import locate
+
+KIB = 1024
+MIB = 1024 * KIB
+GIB = 1024 * MIB
+
+_MXID = re.compile(r"@[!-9;-~]+:[A-Za-z0-9.:\[\]-]+")
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, strict=True)
+
+
+def is_mxid(text: str) -> bool:
+    return len(text) <= 255 and _MXID.fullmatch(text) is not None
+
+
+def lower_case(value: Any) -> Any:
+    return value.lower() if isinstance(value, str) else value
+
+
+def _mxid(text: str) -> str:
+    if not is_mxid(text):
+        raise ValueError('write a full Matrix id, such as "@name:example.org"')
+    return text
+
+
+def _path(value: Any, info: ValidationInfo) -> Path:
+    if not isinstance(value, str) or not value:
+        raise ValueError('write a path in quotes, such as "/var/lib/genie-agent"')
+    return Path(locate.absolute(value, (info.context or {}).get("file")))
+
+
+def _size(value: Any) -> Any:
+    if not isinstance(value, str):
+        return value
+    try:
+        return int(TypeAdapter(_ByteSize).validate_python(value))
+    except ValueError:
+        raise ValueError('write a size, such as "512MiB" or "4GiB"') from None
+
+
+def _url(text: str) -> str:
+    parts = urlsplit(text.strip())
+    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+        raise ValueError('write an http(s) address, such as "http://127.0.0.1:8080/v1"')
+    if parts.username or parts.query:
+        raise ValueError("leave out the user name and query; a key belongs in its own file")
+    return parts.geturl().rstrip("/")
+
+
+def _group(name: str) -> str:
+    try:
+        grp.getgrnam(name)
+    except KeyError:
+        raise ValueError("no such group exists; create it or correct the name") from None
+    return name
+
+
+Count = Annotated[int, Field(gt=0)]
+Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+Size = Annotated[int, Field(gt=0), BeforeValidator(_size)]
+FilePath = Annotated[Path, BeforeValidator(_path)]
+Mxid = Annotated[str, AfterValidator(_mxid)]
+Url = Annotated[str, AfterValidator(_url)]
+Group = Annotated[str, AfterValidator(_group)]

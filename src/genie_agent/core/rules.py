@@ -1,0 +1,163 @@
+"""The policy points, each with its facts and its rules. A rule is pure and performs nothing."""
+
+from dataclasses import dataclass
+
+from genie_agent.core.policy import ALLOW, Point, Verdict, deny
+from genie_agent.core.trust import TRUSTED
+
+
+@dataclass(frozen=True)
+class Use:
+    """How much of a limit is taken."""
+
+    used: int
+    limit: int
+
+    @property
+    def left(self) -> int:
+        return self.limit - self.used
+
+
+@dataclass(frozen=True)
+class Inbound:
+    size: Use
+    queued: Use
+    active_threads: Use
+
+
+def message_size(message: Inbound) -> Verdict:
+    if message.size.left >= 0:
+        return ALLOW
+    return deny(
+        f"That message has {message.size.used:,} bytes, and the limit is {message.size.limit:,} "
+        "(`limits.message_size`). Please send the part around the error."
+    )
+
+
+def thread_queue(message: Inbound) -> Verdict:
+    if message.queued.left > 0:
+        return ALLOW
+    return deny(
+        f"{message.queued.used} messages are already waiting in this thread "
+        "(`limits.queued_messages`). Please wait for their answers."
+    )
+
+
+def capacity(message: Inbound) -> Verdict:
+    if message.queued.used or message.active_threads.left > 0:
+        return ALLOW
+    return deny("I am at capacity (`limits.active_threads`). Please ask again in a few minutes.")
+
+
+INBOUND = Point("inbound", (message_size, thread_queue, capacity))
+
+
+@dataclass(frozen=True)
+class ModelCall:
+    calls: Use
+    tokens: Use
+    tokens_needed: int
+    as_draft: bool
+
+    @property
+    def needed(self) -> int:
+        """A call that may use tools must leave enough for one more, which writes the reply."""
+        return 1 if self.as_draft else 2
+
+
+def call_budget(call: ModelCall) -> Verdict:
+    if call.calls.left >= call.needed:
+        return ALLOW
+    return deny(f"I used up this turn's {call.calls.limit} model calls (`limits.model_calls`).")
+
+
+def token_budget(call: ModelCall) -> Verdict:
+    if call.tokens.left >= call.needed * call.tokens_needed:
+        return ALLOW
+    return deny(f"I used up this turn's {call.tokens.limit:,} tokens (`limits.turn_tokens`).")
+
+
+MODEL_CALL = Point("model_call", (call_budget, token_budget))
+
+
+@dataclass(frozen=True)
+class ToolCall:
+    tool: str
+    offered: bool
+    calls: Use
+    identical_before: int
+    needs_jail: bool
+    jailed: bool
+    tier: str
+
+
+def offered_tools(call: ToolCall) -> Verdict:
+    return ALLOW if call.offered else deny("There is no such tool.")
+
+
+def tool_budget(call: ToolCall) -> Verdict:
+    if call.calls.left > 0:
+        return ALLOW
+    return deny(f"This turn's {call.calls.limit} tool calls are used up (`limits.tool_calls`).")
+
+
+def tool_loop(call: ToolCall) -> Verdict:
+    return ALLOW if call.identical_before < 2 else deny("That exact call has been made twice.")
+
+
+def jail_or_trust(call: ToolCall) -> Verdict:
+    if not call.needs_jail or call.jailed or call.tier == TRUSTED:
+        return ALLOW
+    return deny("This host has no jail, so only trusted threads may evaluate.")
+
+
+TOOL_CALL = Point("tool_call", (offered_tools, tool_budget, tool_loop, jail_or_trust))
+
+
+@dataclass(frozen=True)
+class Recall:
+    bank: str
+    bank_scope: str
+    tier: str
+
+
+def bank_scope(recall: Recall) -> Verdict:
+    if recall.bank_scope == "public" or recall.tier == TRUSTED:
+        return ALLOW
+    return deny("That bank is for trusted threads.")
+
+
+RECALL = Point("recall", (bank_scope,))
+
+
+@dataclass(frozen=True)
+class Outbound:
+    verdict: str
+    console_thread: bool
+    console_message: bool
+
+
+def guard_out_passed(post: Outbound) -> Verdict:
+    exempt = post.verdict == "skipped" and post.console_thread and post.console_message
+    return ALLOW if post.verdict == "pass" or exempt else deny("Guard-out did not pass it.")
+
+
+OUTBOUND = Point("outbound", (guard_out_passed,))
+
+
+@dataclass(frozen=True)
+class Completion:
+    size: Use
+
+
+def says_something(draft: Completion) -> Verdict:
+    return ALLOW if draft.size.used else deny("The answer is empty.")
+
+
+def answer_size(draft: Completion) -> Verdict:
+    if draft.size.left >= 0:
+        return ALLOW
+    return deny(f"The draft is over {draft.size.limit:,} bytes (`limits.answer_size`).")
+
+
+COMPLETION = Point("completion", (says_something, answer_size))

@@ -1,0 +1,51 @@
+"""Cutting and quoting text so that it stays text."""
+
+import re2
+
+# Terminal escapes, and the overrides that reorder what a reader sees.
+_CONTROLS = dict.fromkeys(
+    [*range(9), *range(11, 32), *range(0x7F, 0xA0), *range(0x202A, 0x202F), *range(0x2066, 0x206A)]
+)
+_COLOURS = re2.compile(r"\x1b\[[0-9;]*[A-Za-z]")
+_BACKTICKS = re2.compile("`+")
+
+
+def printable(text: str) -> str:
+    return (_COLOURS.sub("", text) if "\x1b" in text else text).translate(_CONTROLS)
+
+
+def head(text: str, size: int) -> str:
+    """At most the first `size` bytes."""
+    return text.encode()[:size].decode(errors="ignore")
+
+
+def tail(text: str, size: int) -> str:
+    """At most the last `size` bytes."""
+    return text.encode()[-size:].decode(errors="ignore")
+
+
+def without_middle(text: str, size: int) -> str:
+    mark = "\n[…]\n"
+    if len(text.encode()) <= size:
+        return text
+    half = (size - len(mark.encode())) // 2
+    return head(text, half) + mark + tail(text, half)
+
+
+def one_line(text: str) -> str:
+    return " ".join(text.split())
+
+
+def code_span(text: str) -> str:
+    ticks = "`" * (_longest_backticks(text) + 1)
+    padding = " " if len(ticks) > 1 else ""
+    return f"{ticks}{padding}{one_line(text)}{padding}{ticks}"
+
+
+def code_block(text: str, language: str = "text") -> str:
+    fence = "`" * max(3, _longest_backticks(text) + 1)
+    return f"{fence}{language}\n{text.rstrip()}\n{fence}"
+
+
+def _longest_backticks(text: str) -> int:
+    return max(map(len, _BACKTICKS.findall(text))) if "`" in text else 0

@@ -1,0 +1,34 @@
+"""A thread's state and every way in which it can change."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from genie_agent.core.trust import PUBLIC, TRUSTED, Tier, lowest
+
+Channel = Literal["terminal", "matrix"]
+
+
+@dataclass(frozen=True)
+class Thread:
+    id: str
+    channel: Channel
+    asker: str
+    tier: Tier
+    # Opened by the owner at the terminal, speaking as nobody else.
+    console: bool = False
+    # The ledger position of the latest fall from trusted to public. It is never cleared.
+    fell_at: int | None = None
+
+    @property
+    def trusted(self) -> bool:
+        return self.tier == TRUSTED
+
+    def entered_by(self, tier: str, position: int) -> "Thread":
+        """The state after text of `tier` has entered."""
+        if self.trusted and lowest(tier) == PUBLIC:
+            return replace(self, tier=PUBLIC, fell_at=position)
+        return self
+
+    def still_sees(self, position: int) -> bool:
+        """Whether unposted material from `position` may be used. A fall puts it out of reach."""
+        return self.fell_at is None or position >= self.fell_at
