@@ -1,0 +1,79 @@
+"""One frame: a line of JSON that carries a typed body."""
+
+import asyncio
+from typing import Annotated, Any, ClassVar, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic_core import to_json
+
+FRAME_SIZE = 8 * 1024 * 1024
+
+Name = Annotated[str, Field(min_length=1, max_length=512)]
+
+
+class Shape(BaseModel):
+    """Strict, so that these models and the generated JSON schemas accept the same values."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, strict=True, defer_build=True)
+
+
+class Body(Shape):
+    kind: ClassVar[str]
+    # Whether a request is refused unless its envelope has an idempotency key.
+    keyed: ClassVar[bool] = False
+
+
+class Done(Body):
+    kind = "done"
+
+
+class Failure(Body):
+    kind = "failure"
+    code: Name
+    message: str
+
+
+class Envelope(Shape):
+    version: Literal[1]
+    id: Name
+    kind: Name
+    reply_to: Name | None = None
+    idempotency_key: Name | None = None
+    body: dict[str, Any]
+
+
+class Refused(Exception):
+    """A request that was understood well enough to be answered with a `failure`."""
+
+    def __init__(self, code: str, message: str) -> None:
+        super().__init__(message)
+        self.code = code
+
+
+class BadFrame(Exception):
+    """The peer broke the protocol, and the connection cannot go on."""
+
+
+def encode(body: Body, id: str, *, reply_to: str | None = None, key: str | None = None) -> bytes:
+    optional = {"reply_to": reply_to, "idempotency_key": key}
+    frame = {"version": 1, "id": id, "kind": body.kind, "body": body}
+    return to_json(frame | {name: value for name, value in optional.items() if value}) + b"\n"
+
+
+async def receive(reader: asyncio.StreamReader) -> Envelope | None:
+    """The next envelope, or None at the end. The reader's limit caps what is buffered."""
+    try:
+        return Envelope.model_validate_json(await reader.readuntil())
+    except (asyncio.IncompleteReadError, ConnectionError):
+        return None
+    except asyncio.LimitOverrunError:
+        raise BadFrame("the frame is over this socket's size limit") from None
+    except ValidationError as error:
+        raise BadFrame(explain(error)) from None
+
+
+def explain(error: ValidationError) -> str:
+    """What was wrong, briefly and without the offending values."""
+    found = error.errors(include_url=False, include_input=False)[:4]
+    places = (".".join(map(str, each["loc"]))[:80] or "input" for each in found)
+    return "; ".join(f"{place}: {each['msg']}" for place, each in zip(places, found, strict=True))

@@ -1,0 +1,29 @@
+"""Files as they travel between processes, which share no folders."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from genie_agent.wire.envelope import Name, Shape
+
+
+class File(Shape):
+    path: Annotated[str, Field(min_length=1, max_length=1024)]
+    type: Literal["regular", "executable", "symlink"] = "regular"
+    base64: str = Field(description="The contents, or a symlink's target")
+
+
+class Snapshot(Shape):
+    """A local flake as Nix would see it."""
+
+    name: Name
+    files: list[File]
+    subfolder: str = Field(default="", description="Where flake.nix is, in a larger checkout")
+    revision: Annotated[str, Field(pattern=r"^[0-9a-f]{40,64}$")] | None = None
+    dirty: bool = False
+    untracked: list[Name] = Field(default_factory=list, max_length=1000)
+
+
+class Flake(Shape):
+    source: Snapshot
+    attribute: Annotated[str, Field(max_length=512)] = ""

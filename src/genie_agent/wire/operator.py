@@ -1,0 +1,86 @@
+"""Between the `genie` command and root."""
+
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from genie_agent.wire.envelope import Body, Name, Shape
+from genie_agent.wire.files import Flake
+from genie_agent.wire.post import NoteEvidence, Post
+
+ThreadId = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$")]
+
+
+class Ask(Body):
+    kind = "ask"
+    keyed = True
+    thread: ThreadId
+    text: str
+    speak_as: Name | None = None
+    flake: Flake | None = None
+
+
+class Accepted(Body):
+    kind = "accepted"
+    position: int = Field(description="Everything that replies to it comes later in the ledger")
+
+
+class Follow(Body):
+    """Returns once there is a later post, other progress, or nothing in flight."""
+
+    kind = "follow"
+    thread: ThreadId
+    after: int
+    progress: str | None = Field(default=None, description="As last seen; null to ignore progress")
+
+
+class NumberedPost(Shape):
+    position: int
+    in_reply_to: int | None
+    post: Post
+
+
+class Update(Body):
+    kind = "update"
+    posts: list[NumberedPost]
+    progress: str
+    in_flight: bool
+
+
+class Evaluate(Body):
+    kind = "evaluate"
+    flake: Flake
+
+
+class Recall(Body):
+    kind = "recall"
+    text: str
+
+
+class Recalled(Body):
+    kind = "recalled"
+    notes: list[NoteEvidence]
+
+
+class ReadLog(Body):
+    kind = "read_log"
+    thread: ThreadId
+
+
+class Log(Body):
+    kind = "log"
+    events: list[dict[str, Any]]
+
+
+class ReadStatus(Body):
+    kind = "read_status"
+
+
+class Status(Body):
+    kind = "status"
+    healthy: bool
+    pid: int
+    daemons: dict[str, str]
+    isolation: str
+    model: str
+    queues: dict[str, int]

@@ -1,0 +1,52 @@
+"""What Genie says to an asker, the same for every channel."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from genie_agent.wire.envelope import Shape
+from genie_agent.wire.results import EvalResult
+
+PostKind = Literal["answer", "expert_review", "refusal", "notice", "approval_request"]
+
+
+class EvalEvidence(Shape):
+    type: Literal["eval"] = "eval"
+    flake: str
+    attribute: str
+    revision: str
+    result: EvalResult
+    remarks: list[str]
+
+
+class NoteEvidence(Shape):
+    type: Literal["note"] = "note"
+    title: str
+    text: str
+    source: str
+
+
+class QuoteEvidence(Shape):
+    type: Literal["quote"] = "quote"
+    source: str
+    quote: str
+
+
+Evidence = EvalEvidence | NoteEvidence | QuoteEvidence
+
+
+class Post(Shape):
+    """Three pieces of Markdown. Channels render each apart, so `body` cannot hide the others."""
+
+    kind: PostKind
+    body: str
+    summary: str = Field(default="", description="Confidence and gaps")
+    details: str = Field(default="", description="The evidence block, written by code")
+    confidence: float | None = None
+    gaps: list[str] | None = None
+    evidence: list[Evidence] | None = None
+    failed: bool = Field(default=False, description="The message it replies to went unanswered")
+
+    @property
+    def text(self) -> str:
+        return "\n\n".join(filter(None, (self.body, self.summary, self.details)))

@@ -1,0 +1,123 @@
+"""Serves one role's table of requests. A kind that is not in the table is refused."""
+
+import asyncio
+import contextlib
+import grp
+import os
+import pwd
+import socket
+import struct
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from pathlib import Path
+
+import structlog
+from pydantic import ValidationError
+
+from genie_agent.wire.envelope import (
+    FRAME_SIZE,
+    BadFrame,
+    Body,
+    Envelope,
+    Failure,
+    Refused,
+    encode,
+    explain,
+    receive,
+)
+
+log = structlog.get_logger()
+
+# A handler takes the request's body, and also its idempotency key if the body is `keyed`.
+Table = Mapping[type[Body], Callable[..., Awaitable[Body]]]
+
+
+async def serve_connection(
+    reader: asyncio.StreamReader, writer: asyncio.StreamWriter, table: Table, in_flight: int = 1024
+) -> None:
+    """Answers requests concurrently. Those still open when the peer leaves are cancelled."""
+    tasks: set[asyncio.Task[None]] = set()
+
+    async def respond(request: Envelope) -> None:
+        writer.write(encode(await _answer(request, table), request.id, reply_to=request.id))
+        with contextlib.suppress(ConnectionError):
+            await writer.drain()
+
+    try:
+        while request := await receive(reader):
+            if len(tasks) >= in_flight:
+                await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+            task = asyncio.create_task(respond(request))
+            tasks.add(task)
+            task.add_done_callback(tasks.discard)
+    except BadFrame as error:
+        writer.write(encode(Failure(code="bad_frame", message=str(error)), "0"))
+    finally:
+        for task in tasks:
+            task.cancel()
+        writer.close()
+
+
+async def _answer(request: Envelope, table: Table) -> Body:
+    shape = next((shape for shape in table if shape.kind == request.kind), None)
+    if shape is None:
+        return Failure(code="not_allowed", message="this socket does not serve that request")
+    try:
+        body = shape.model_validate(request.body)
+    except ValidationError as error:
+        return Failure(code="invalid", message=explain(error))
+    if shape.keyed and not request.idempotency_key:
+        return Failure(code="invalid", message="this request needs an idempotency_key")
+    try:
+        return await table[shape](body, *([request.idempotency_key] if shape.keyed else []))
+    except Refused as refusal:
+        return Failure(code=refusal.code, message=str(refusal))
+    except Exception:
+        log.exception("request failed", kind=request.kind)
+        return Failure(code="internal", message="an internal error occurred; see the daemon's log")
+
+
+def is_own_user(uid: int) -> bool:
+    return uid == os.geteuid()
+
+
+def is_operator(uid: int, group: str | None) -> bool:
+    if uid == 0 or is_own_user(uid):
+        return True
+    try:
+        user = pwd.getpwuid(uid)
+        members_of = os.getgrouplist(user.pw_name, user.pw_gid)
+        return group is not None and grp.getgrnam(group).gr_gid in members_of
+    except KeyError:
+        return False
+
+
+@contextlib.asynccontextmanager
+async def listen(
+    path: Path, table: Table, admits: Callable[[int], bool], frame_size: int = FRAME_SIZE
+) -> AsyncIterator[None]:
+    """Serves `table` at `path` to peers whose uid `admits` accepts."""
+    connections: set[asyncio.Task[None]] = set()
+
+    def accept(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        peer = writer.get_extra_info("socket").getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12)
+        _pid, uid, _gid = struct.unpack("iII", peer)
+        if not admits(uid):
+            log.warning("connection refused", socket=path.name, uid=uid)
+            refusal = Failure(code="not_admitted", message=f"{path.name} does not admit uid {uid}")
+            writer.write(encode(refusal, "0"))
+            writer.close()
+            return
+        task = asyncio.create_task(serve_connection(reader, writer, table))
+        connections.add(task)
+        task.add_done_callback(connections.discard)
+
+    server = await asyncio.start_unix_server(accept, path, limit=frame_size, backlog=1024)
+    path.chmod(0o666)  # The peer's uid decides, not the file's mode.
+    try:
+        yield
+    finally:
+        server.close()
+        path.unlink(missing_ok=True)
+        for task in connections:
+            task.cancel()
+        await asyncio.gather(*connections, return_exceptions=True)
