@@ -1,0 +1,113 @@
+"""The surroundings of one untrusted process: a bubblewrap jail, or bare limits where none works."""
+
+import asyncio
+import contextlib
+import os
+import signal
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from genie_agent.sandbox.seccomp import compiled_filter
+
+
+@dataclass(frozen=True)
+class Limits:
+    memory: int
+    disk: int
+    # With one, the process can neither fork nor open a socket.
+    processes: int
+
+
+class Cell(ABC):
+    """`tmp` is private, writable and gone afterwards."""
+
+    tmp: str
+
+    def __init__(self, prlimit: Path, limits: Limits) -> None:
+        self._limits = limits
+        self._limited = [
+            str(prlimit),
+            "--core=0",
+            f"--data={limits.memory}",
+            f"--fsize={limits.disk}",
+        ]
+
+    @abstractmethod
+    def expose(self, path: Path, at: str, *, writable: bool = False) -> str:
+        """Makes a host path visible, and returns the name that the process knows it by."""
+
+    @abstractmethod
+    async def spawn(
+        self, command: Sequence[str], env: Mapping[str, str], **streams: Any
+    ) -> asyncio.subprocess.Process:
+        """Starts `command` with `env` as its whole environment."""
+
+
+class Jail(Cell):
+    tmp = "/tmp"
+
+    def __init__(self, bwrap: Sequence[str], prlimit: Path, limits: Limits) -> None:
+        super().__init__(prlimit, limits)
+        self._bwrap = bwrap
+        self._mounts: list[str] = []
+
+    def expose(self, path: Path, at: str, *, writable: bool = False) -> str:
+        self._mounts += ["--bind" if writable else "--ro-bind", str(path), at]
+        return at
+
+    async def spawn(
+        self, command: Sequence[str], env: Mapping[str, str], **streams: Any
+    ) -> asyncio.subprocess.Process:
+        alone = self._limits.processes == 1
+        with os.fdopen(os.memfd_create("seccomp"), "wb") as program:
+            os.pwrite(program.fileno(), compiled_filter(alone=alone), 0)
+            return await asyncio.create_subprocess_exec(
+                self._bwrap[0],
+                # /tmp comes first, so that a Python installed under it can be bound on top.
+                *("--size", str(self._limits.disk), "--tmpfs", self.tmp),
+                *self._bwrap[1:],
+                *self._mounts,
+                *("--remount-ro", "/dev", "--remount-ro", "/", "--chdir", self.tmp),
+                *("--seccomp", str(program.fileno())),
+                *(["--as-pid-1"] if alone else []),
+                "--",
+                *self._limited,
+                f"--nproc={self._limits.processes}",
+                *command,
+                env=env,
+                pass_fds=[program.fileno()],
+                start_new_session=True,
+                **streams,
+            )
+
+
+class Unjailed(Cell):
+    def __init__(self, tmp: str, prlimit: Path, limits: Limits) -> None:
+        super().__init__(prlimit, limits)
+        self.tmp = tmp
+
+    def expose(self, path: Path, at: str, *, writable: bool = False) -> str:
+        return str(path)
+
+    async def spawn(
+        self, command: Sequence[str], env: Mapping[str, str], **streams: Any
+    ) -> asyncio.subprocess.Process:
+        return await asyncio.create_subprocess_exec(
+            *(str(Path(self._limited[0]).with_name("setpriv")), "--pdeathsig", "KILL"),
+            *self._limited,
+            *command,
+            env=env,
+            cwd=self.tmp,
+            start_new_session=True,
+            **streams,
+        )
+
+
+def kill(process: asyncio.subprocess.Process) -> None:
+    """Ends the whole group at once. Nix 2.8 ignores SIGTERM while it computes."""
+    if process.returncode is None:
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)

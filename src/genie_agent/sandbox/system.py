@@ -1,0 +1,61 @@
+"""The host paths that every jail sees, read-only."""
+
+import os
+import shutil
+import sys
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from genie_agent.config.locate import ConfigError
+
+# The interpreter behind any venv. The worker needs only its standard library.
+PYTHON = Path(getattr(sys, "_base_executable", sys.executable)).resolve()
+
+_SYSTEM = ("/usr", "/bin", "/lib", "/lib64", "/nix/store", "/etc/ld.so.cache")
+
+
+def find_program(name: str) -> Path | None:
+    """Where `name` is, with links to folders resolved so that the path holds inside a jail."""
+    found = shutil.which(name)
+    return Path(found).resolve() if found else None
+
+
+def bound_paths() -> list[Path]:
+    wanted = [*map(Path, _SYSTEM), PYTHON, Path(sys.base_prefix, sys.platlibdir).resolve()]
+    for program in filter(None, map(find_program, ("nix", "prlimit"))):
+        wanted += [program, program.parent.with_name("lib")]
+    bound: list[Path] = []
+    for path in wanted:
+        if path.exists() and not any(path.is_relative_to(folder) for folder in bound):
+            bound.append(path)
+    return bound
+
+
+def system_mounts(hidden: Iterable[Path]) -> list[str]:
+    """Bubblewrap's arguments. Any of `hidden` that lies under a bound path is covered up."""
+    bound = bound_paths()
+    arguments: list[str] = []
+    for path in bound:
+        if path.is_symlink():
+            arguments += ["--symlink", os.readlink(path), str(path)]
+        else:
+            arguments += ["--ro-bind", str(path), str(path)]
+    for path in (path.resolve() for path in hidden):
+        if path.exists() and _exposed_by(path, bound):
+            cover = ["--tmpfs"] if path.is_dir() else ["--ro-bind", os.devnull]
+            arguments += [*cover, str(path)]
+    return arguments
+
+
+def refuse_exposed(credentials: Mapping[str, Path], also_bound: Iterable[Path] = ()) -> None:
+    bound = [*bound_paths(), *also_bound]
+    for key, file in credentials.items():
+        if folder := _exposed_by(Path(os.path.realpath(file)), bound):
+            raise ConfigError(
+                f"{key}: {file} lies under {folder}, which jails can read. "
+                "Move it elsewhere, such as under /run/secrets."
+            )
+
+
+def _exposed_by(path: Path, bound: Iterable[Path]) -> Path | None:
+    return next((folder for folder in bound if path.is_relative_to(folder.resolve())), None)
