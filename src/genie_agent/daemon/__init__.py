@@ -1,0 +1,1 @@
+"""What every daemon does alike: start, log and stop."""

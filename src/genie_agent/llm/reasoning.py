@@ -1,0 +1,16 @@
+"""Removes a model's reasoning from its output."""
+
+import re2
+
+_NAMES = r"think|thinking|thought|reasoning"
+_OPENING = rf"<(?:{_NAMES})>|\[THINK\]|<\|channel\|>analysis"
+_CLOSING = rf"</(?:{_NAMES})>|\[/THINK\]|<\|channel\|>final<\|message\|>"
+_PAIRED = re2.compile(rf"(?is)(?:{_OPENING}).*?(?:{_CLOSING})")
+# Some templates open the tag in the prompt, and a reply that is cut off never closes it.
+_UNPAIRED = re2.compile(rf"(?is)^.*(?:{_CLOSING})|(?:{_OPENING}).*$")
+
+
+def without_reasoning(text: str) -> str:
+    if "<" in text or "[" in text:
+        text = _UNPAIRED.sub("", _PAIRED.sub("", text))
+    return text.strip()

@@ -1,0 +1,71 @@
+"""Reads a chat completion, in the variations that real servers send."""
+
+import json
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from pydantic import BaseModel, Field
+
+from genie_agent.llm.reasoning import without_reasoning
+
+
+@dataclass(frozen=True)
+class Reply:
+    content: str
+    # Each tool's name and its arguments as JSON text, which may be broken.
+    calls: list[tuple[str, str]]
+    cut_off: bool
+    tokens: int | None
+
+
+class _Function(BaseModel):
+    name: str | None = None
+    arguments: Any = None
+
+
+class _ToolCall(BaseModel):
+    function: _Function
+
+
+class _Part(BaseModel):
+    type: str
+    text: str = ""
+
+
+class _Message(BaseModel):
+    # Reasoning in a field of its own is dropped by not being named here.
+    content: str | list[_Part] | None = None
+    tool_calls: list[_ToolCall] | None = None
+
+
+class _Choice(BaseModel):
+    message: _Message
+    finish_reason: str | None = None
+
+
+class _Response(BaseModel):
+    choices: Annotated[list[_Choice], Field(min_length=1)]
+    usage: Any = None
+
+
+def parse_reply(data: bytes) -> Reply:
+    """Raises ValidationError for anything that is no chat completion."""
+    response = _Response.model_validate_json(data)
+    choice = response.choices[0]
+    content = choice.message.content or ""
+    if isinstance(content, list):
+        content = "".join(part.text for part in content if part.type == "text")
+    functions = [call.function for call in choice.message.tool_calls or []]
+    tokens = response.usage.get("total_tokens") if isinstance(response.usage, dict) else None
+    return Reply(
+        content=without_reasoning(content),
+        calls=[(function.name or "", _as_text(function.arguments)) for function in functions],
+        cut_off=choice.finish_reason in ("length", "content_filter", "abort", "error"),
+        tokens=tokens if type(tokens) is int and tokens > 0 else None,
+    )
+
+
+def _as_text(arguments: Any) -> str:
+    if arguments in (None, ""):
+        return "{}"
+    return arguments if isinstance(arguments, str) else json.dumps(arguments)
