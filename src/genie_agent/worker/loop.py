@@ -1,0 +1,84 @@
+"""The agent loop: call the model, ask root for the tools it wants, and end with `reply`."""
+
+from __future__ import annotations
+
+from .calls import Malformed, is_call, read_calls, read_draft
+from .link import Refused, Root
+from .prompt import ever_shorter, render, say
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+_RETRIES = 2
+_ASK_FOR_DRAFT = (
+    "Now give your final answer as one JSON object with the arguments of `reply`: "
+    "answer (the cause and the fix), confidence (0 to 1), gaps and escalate_forced."
+)
+
+
+class Agent:
+    def __init__(self, root: Root, assignment: dict[str, Any]) -> None:
+        self._root = root
+        self._instructions: str = assignment["instructions"]
+        self._tools: list[str] = assignment["tools"]
+        self._transcript: list[dict[str, Any]] = assignment["transcript"]
+        self._prose = ""
+
+    def run(self) -> None:
+        if not (self._work_with_tools() or self._ask_for_draft()):
+            self._root.call("give_up")
+
+    def _work_with_tools(self) -> bool:
+        """Returns whether the model replied. Root ends loops and overspending by refusing."""
+        correction, mistakes = "", 0
+        while mistakes <= _RETRIES:
+            try:
+                completion = self._complete(correction, as_draft=False)
+                calls = read_calls(completion, self._tools)
+                if not calls:
+                    self._prose = "" if completion["cut_off"] else completion["content"]
+                    return False
+                if any(self._use(name, arguments) for name, arguments in calls):
+                    return True
+                correction = ""
+            except Malformed as mistake:
+                correction, mistakes = f"{mistake} Make the call again.", mistakes + 1
+            except Refused:
+                break
+        return False
+
+    def _ask_for_draft(self) -> bool:
+        try:
+            return self._use(*read_draft(self._complete(_ASK_FOR_DRAFT, as_draft=True)["content"]))
+        except (Malformed, Refused):
+            return False
+
+    def _use(self, name: str, arguments: dict[str, Any]) -> bool:
+        """Returns whether the call ended the assignment."""
+        if name == "reply" and is_call(str(arguments.get("answer")), self._tools):
+            raise Malformed("The answer must be words for the asker, not a tool call.")
+        step = self._root.call("use_tool", name=name, arguments=arguments)["step"]
+        if step:
+            self._transcript.append(step)
+        return step is None
+
+    def _complete(self, request: str, *, as_draft: bool) -> dict[str, Any]:
+        for transcript in ever_shorter(self._transcript):
+            messages = render(self._instructions, transcript)
+            if self._prose and transcript is self._transcript:
+                say(messages, "assistant", self._prose)
+            if request:
+                say(messages, "user", request)
+            try:
+                return self._root.call("complete", messages=messages, as_draft=as_draft)
+            except Refused as refusal:
+                if refusal.code != "over_context":
+                    raise
+        raise Refused("over_context")
+
+
+def main() -> None:
+    root = Root()
+    while True:
+        Agent(root, root.call("next_assignment")).run()

@@ -1,0 +1,82 @@
+"""Renders a transcript as chat messages. The same entries always give the same prefix."""
+
+from __future__ import annotations
+
+import json
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+    from typing import Any
+
+    Entry = dict[str, Any]
+    Message = dict[str, Any]
+
+_SHORTEST_CLIP = 200
+
+
+def render(instructions: str, transcript: list[Entry]) -> list[Message]:
+    messages: list[Message] = [{"role": "system", "content": instructions}]
+    for entry in transcript:
+        if entry["type"] == "said":
+            say(messages, "user", f"{entry['sender']} writes:\n{entry['text']}")
+        elif entry["type"] == "answered":
+            _call(messages, "reply", entry["draft"], "Posted.")
+            say(messages, "assistant", "Done.")
+        elif entry["by_root"]:
+            say(messages, "user", _untrusted(entry))
+        else:
+            _call(messages, entry["tool"], entry["arguments"], _untrusted(entry))
+    return messages
+
+
+def say(messages: list[Message], role: str, content: str) -> None:
+    """Keeps user and assistant alternating, which some chat templates demand."""
+    last = messages[-1]
+    if last["role"] == role:
+        messages[-1] = last | {"content": f"{last['content']}\n\n{content}"}
+        return
+    if role == "user" and last["role"] == "tool":
+        messages.append({"role": "assistant", "content": "I have read that."})
+    messages.append({"role": role, "content": content})
+
+
+def ever_shorter(transcript: list[Entry]) -> Iterator[list[Entry]]:
+    """The transcript whole, and then with less and less of it, the least useful going first."""
+    yield transcript
+    start = max((i for i, entry in enumerate(transcript) if entry["type"] == "said"), default=0)
+    earlier = [entry for entry in transcript[:start] if entry["type"] != "step"]
+    current = transcript[start:]
+    if len(earlier) < start:
+        yield earlier + current
+    while earlier:
+        earlier = earlier[(len(earlier) + 1) // 2 :]
+        while earlier and earlier[0]["type"] != "said":
+            del earlier[0]
+        yield earlier + current
+    size = max((len(entry.get("text") or entry.get("result", "")) for entry in current), default=0)
+    while (size := size * 2 // 3) >= _SHORTEST_CLIP:
+        yield [_clipped(entry, size) for entry in current]
+    for dropped in range(1, len(current)):
+        yield [_clipped(entry, _SHORTEST_CLIP) for entry in current[:1] + current[1 + dropped :]]
+
+
+def _clipped(entry: Entry, size: int) -> Entry:
+    field = "text" if entry["type"] == "said" else "result"
+    text = entry.get(field, "")
+    if len(text) <= size:
+        return entry
+    return entry | {field: f"{text[: size // 2]}\n[… cut to fit …]\n{text[-size // 2 :]}"}
+
+
+def _call(messages: list[Message], tool: str, arguments: Any, result: str) -> None:
+    id = f"call{len(messages):05}"  # Mistral's template wants nine letters and digits.
+    function = {"name": tool, "arguments": json.dumps(arguments, ensure_ascii=False)}
+    call = {"id": id, "type": "function", "function": function}
+    messages.append({"role": "assistant", "content": "", "tool_calls": [call]})
+    messages.append({"role": "tool", "content": result, "tool_call_id": id})
+
+
+def _untrusted(step: Entry) -> str:
+    result = step["result"].replace("</untrusted", "<\\/untrusted")
+    return f'<untrusted source="{step["tool"]}">\n{result}\n</untrusted>'
