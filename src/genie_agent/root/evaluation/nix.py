@@ -1,0 +1,59 @@
+"""How Nix is run: its settings, its environment and its limits, defined once."""
+
+from pathlib import Path
+
+from genie_agent.config.schema import Eval
+from genie_agent.config.values import MIB
+from genie_agent.sandbox.cell import Limits
+from genie_agent.sandbox.system import find_program
+from genie_agent.wire.envelope import Refused
+
+_SETTINGS = {
+    "experimental-features": "nix-command flakes",
+    "pure-eval": "true",
+    "allow-import-from-derivation": "false",
+    "accept-flake-config": "false",
+    "substituters": "",
+    "builders": "",
+    "max-jobs": "0",
+    "build-users-group": "",
+    "eval-cache": "false",
+    "show-trace": "true",
+    "warn-dirty": "false",
+    "download-attempts": "1",
+    # The store is thrown away, so nothing is gained by making it durable.
+    "fsync-metadata": "false",
+    "use-sqlite-wal": "false",
+    "gc-reserved-space": "0",
+}
+
+
+def program() -> Path:
+    if nix := find_program("nix"):
+        return nix
+    raise Refused("unavailable", "Nix is not installed on Genie's host.")
+
+
+def store(tmp: str) -> str:
+    return f"{tmp}/store"
+
+
+def environment(tmp: str, settings: Eval) -> dict[str, str]:
+    """Built from nothing. Every file that Nix would read settings or a registry from is absent."""
+    options = _SETTINGS | {"store": store(tmp), "flake-registry": f"{tmp}/no-registry.json"}
+    return {
+        "HOME": tmp,
+        "TMPDIR": tmp,
+        "USER": "genie",
+        "PATH": str(program().parent),
+        "NIX_CONF_DIR": f"{tmp}/etc",
+        "NIX_USER_CONF_FILES": "",
+        "NIX_CONFIG": "\n".join(f"{name} = {value}" for name, value in options.items()),
+        # Nix's own 384 MiB would take all of a small limit. Marker threads' stacks count too.
+        "GC_INITIAL_HEAP_SIZE": str(min(384 * MIB, settings.memory_max // 4)),
+        "GC_MARKERS": "1",
+    }
+
+
+def limits(settings: Eval) -> Limits:
+    return Limits(settings.memory_max, settings.disk_max, settings.processes_max)

@@ -1,0 +1,52 @@
+"""Root's end of the guard's socket. It gives a verdict or raises; nothing passes by default."""
+
+import asyncio
+from pathlib import Path
+from typing import Literal
+
+import structlog
+from pydantic import ValidationError
+
+from genie_agent.wire.client import Client, Reply
+from genie_agent.wire.envelope import Body, Done, Refused
+from genie_agent.wire.guard import Ping, ScreenedIn, ScreenedOut, ScreenIn, ScreenOut
+from genie_agent.wire.results import Allow, Block, Pass, Reject, Rewrite
+
+log = structlog.get_logger()
+
+
+class GuardUnavailable(Exception):
+    pass
+
+
+class Guard:
+    def __init__(self, socket: Path, timeout_s: float) -> None:
+        self._client = Client(socket)
+        self._timeout_s = timeout_s
+
+    async def screen_in(
+        self, text: str, source: Literal["message", "web"], lane: str
+    ) -> Allow | Rewrite | Reject:
+        return (await self._call(ScreenIn(text=text, source=source, lane=lane), ScreenedIn)).result
+
+    async def screen_out(self, text: str, lane: str) -> Pass | Block:
+        return (await self._call(ScreenOut(text=text, lane=lane), ScreenedOut)).result
+
+    async def is_up(self) -> bool:
+        try:
+            await asyncio.wait_for(self._client.call_once(Ping(), Done), timeout=2)
+        except (OSError, Refused):
+            return False
+        return True
+
+    async def close(self) -> None:
+        await self._client.close()
+
+    async def _call(self, request: Body, reply: type[Reply]) -> Reply:
+        try:
+            async with asyncio.timeout(self._timeout_s):
+                return await self._client.call(request, reply)
+        except (TimeoutError, Refused, ValidationError) as error:
+            cause = str(error) if isinstance(error, Refused) else type(error).__name__
+            log.warning("guard unavailable", request=request.kind, cause=cause)
+            raise GuardUnavailable from None

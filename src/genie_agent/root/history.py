@@ -1,0 +1,96 @@
+"""What a thread may know of its own past, read from the ledger at the moment of asking."""
+
+from typing import Any, TypeVar
+
+from pydantic import TypeAdapter
+
+from genie_agent.core.policy import Point, Verdict
+from genie_agent.core.thread import Thread
+from genie_agent.root.ledger import events
+from genie_agent.root.ledger.events import Event, Record
+from genie_agent.root.ledger.store import Ledger
+from genie_agent.root.trees import Tree
+from genie_agent.wire.post import Evidence
+from genie_agent.wire.worker import Answered, Entry, Said, Step
+
+Context = TypeVar("Context")
+E = TypeVar("E", bound=Event)
+
+_EVIDENCE: TypeAdapter[list[Evidence]] = TypeAdapter(list[Evidence])
+
+
+class History:
+    """One thread's part of the ledger. What it records belongs to `turn`."""
+
+    def __init__(self, ledger: Ledger, thread_id: str, turn: int | None = None) -> None:
+        self.ledger = ledger
+        self.thread_id = thread_id
+        self.turn = turn
+
+    @property
+    def thread(self) -> Thread:
+        return self.ledger.views.thread(self.thread_id)
+
+    def record(self, event: E, body: dict[str, Any] | None = None) -> Record[E]:
+        return self.ledger.append(self.thread_id, self.turn, event, body)
+
+    def decide(self, point: Point[Context], context: Context) -> Verdict:
+        verdict = point.decide(context)
+        self.record_decision(point.name, context, verdict)
+        return verdict
+
+    def record_decision(self, point: str, context: object, verdict: Verdict) -> None:
+        facts = {name: getattr(fact, "__dict__", fact) for name, fact in vars(context).items()}
+        self.record(events.PolicyDecided(point, verdict.effect, verdict.rule, facts))
+
+    def in_turn(self, *kinds: type[E]) -> list[Record[E]]:
+        return self.ledger.read(self.thread_id, *kinds, turn=self.turn)
+
+    def question(self) -> str:
+        """The turn's message, as guard-in let it through."""
+        return "".join(found.body.get("text", "") for found in self.in_turn(events.MessageAdmitted))
+
+    def steps(self, *, this_turn: bool = False) -> list[Record[events.StepTaken]]:
+        """Steps are never posted, so none from before a fall is left."""
+        after, turn = self.thread.fell_at or 0, self.turn if this_turn else None
+        found = self.ledger.read(self.thread_id, events.StepTaken, after=after, turn=turn)
+        return [step for step in found if step.body]
+
+    def transcript(self) -> list[Entry]:
+        spoken = self.ledger.read(self.thread_id, events.MessageAdmitted, events.Posted)
+        records = sorted([*spoken, *self.steps()], key=lambda record: record.position)
+        return [entry for record in records if record.body and (entry := as_entry(record))]
+
+    def evidence(self, *, this_turn: bool = False) -> list[Evidence]:
+        steps = self.steps(this_turn=this_turn)
+        return _EVIDENCE.validate_python([item for s in steps for item in s.body["evidence"]])
+
+    def trees(self) -> dict[str, Tree]:
+        """The thread's worktrees by name, the newest last."""
+        thread = self.thread
+        trees: dict[str, Tree] = {}
+        for added in self.ledger.read(self.thread_id, events.WorktreeAdded):
+            if added.body and thread.still_sees(added.turn or 0):
+                tree = Tree(**added.body)
+                trees.pop(tree.name, None)
+                trees[tree.name] = tree
+        return trees
+
+
+def as_entry(record: Record[Event]) -> Entry | None:
+    body = record.body
+    match record.event:
+        case events.MessageAdmitted(sender=sender):
+            return Said(sender=sender, text=body["text"])
+        case events.StepTaken():
+            return as_step(record.event, body)
+        case events.Posted(kind="answer"):
+            draft = {"answer": body["body"], "confidence": body["confidence"], "gaps": body["gaps"]}
+            return Answered(draft=draft | {"escalate_forced": False})
+    return None
+
+
+def as_step(taken: events.StepTaken, body: dict[str, Any]) -> Step:
+    return Step(
+        tool=taken.tool, by_root=taken.by_root, arguments=body["arguments"], result=body["result"]
+    )

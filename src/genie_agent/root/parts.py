@@ -1,0 +1,32 @@
+"""The long-lived parts of root that turns and tools draw on."""
+
+from dataclasses import dataclass
+
+from genie_agent.config.schema import Config
+from genie_agent.core.redactor import Redactor
+from genie_agent.llm.client import ModelClient
+from genie_agent.root.activity import Activity
+from genie_agent.root.evaluation.evaluator import Evaluator
+from genie_agent.root.guard import Guard
+from genie_agent.root.ledger.store import Ledger
+from genie_agent.root.library import Library
+from genie_agent.root.trees import TreeStore
+from genie_agent.root.workers import Workers
+from genie_agent.sandbox.host import Sandbox
+
+
+@dataclass(frozen=True)
+class Parts:
+    config: Config
+    redactor: Redactor
+    ledger: Ledger
+    activity: Activity
+    guard: Guard
+    model: ModelClient
+    # The embedded fallback model is answering, and each answer says so.
+    weak_model: bool
+    sandbox: Sandbox
+    workers: Workers
+    evaluator: Evaluator
+    trees: TreeStore
+    library: Library

@@ -1,0 +1,53 @@
+"""Requests that involve no model. The `genie` command also runs them itself while root is down."""
+
+import asyncio
+import tempfile
+from datetime import UTC, datetime
+from pathlib import Path
+
+from genie_agent.config.schema import Config
+from genie_agent.core.redactor import Redactor
+from genie_agent.root.evaluation.evaluator import Evaluator
+from genie_agent.root.ledger.events import Event, Record
+from genie_agent.root.ledger.store import Ledger
+from genie_agent.root.library import Library
+from genie_agent.root.trees import TreeStore
+from genie_agent.sandbox.host import Sandbox
+from genie_agent.wire.envelope import Refused
+from genie_agent.wire.operator import Evaluate, Log, ReadLog, Recall, Recalled
+from genie_agent.wire.results import EvalResult
+
+
+async def evaluate(
+    config: Config, redactor: Redactor, sandbox: Sandbox, evaluator: Evaluator, request: Evaluate
+) -> EvalResult:
+    if not sandbox.jailed:
+        raise Refused("no_jail", f"a public evaluation needs a jail: {sandbox.problem}")
+    with tempfile.TemporaryDirectory(prefix="genie-") as folder:
+        store = TreeStore(Path(folder), config.limits, redactor)
+        tree = await asyncio.to_thread(store.unpack, "", request.flake.source)
+        async with evaluator.slots.hold(config.owner_mxid):
+            evidence = await evaluator.evaluate(tree, store.path("", tree), request.flake.attribute)
+    return evidence.result
+
+
+async def recall(library: Library, request: Recall) -> Recalled:
+    return Recalled(notes=library.search(request.text, library.scopes))
+
+
+async def read_log(ledger: Ledger, request: ReadLog) -> Log:
+    records: list[Record[Event]] = ledger.read(request.thread)
+    if not records:
+        raise Refused("no_thread", f"there is no thread {request.thread}")
+    events = [
+        {
+            "position": record.position,
+            "at": datetime.fromtimestamp(record.at, UTC).isoformat(timespec="milliseconds"),
+            "turn": record.turn,
+            "event": type(record.event).__name__,
+            "facts": vars(record.event),
+            "body": record.body,
+        }
+        for record in records
+    ]
+    return Log(events=events)

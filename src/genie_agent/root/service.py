@@ -1,0 +1,82 @@
+"""Puts root together, and takes it apart again in the reverse order."""
+
+import contextlib
+from collections.abc import AsyncIterator
+from functools import partial
+
+import structlog
+
+from genie_agent.config.credentials import build_redactor, read_credential
+from genie_agent.config.schema import Config
+from genie_agent.daemon.lock import hold_lock
+from genie_agent.daemon.logs import configure_logs
+from genie_agent.llm.client import ModelClient, or_embedded
+from genie_agent.llm.embedded import catalog
+from genie_agent.root import isolation
+from genie_agent.root.activity import Activity
+from genie_agent.root.evaluation.evaluator import Evaluator
+from genie_agent.root.guard import Guard
+from genie_agent.root.inbound import Inbound
+from genie_agent.root.ledger.store import Ledger
+from genie_agent.root.library import Library
+from genie_agent.root.parts import Parts
+from genie_agent.root.scheduler import Scheduler
+from genie_agent.root.terminal import Terminal
+from genie_agent.root.trees import TreeStore
+from genie_agent.root.workers import Workers
+from genie_agent.sandbox.host import BASELINE
+from genie_agent.wire.envelope import FRAME_SIZE
+from genie_agent.wire.server import is_operator, listen
+
+log = structlog.get_logger()
+
+
+@contextlib.asynccontextmanager
+async def service(config: Config) -> AsyncIterator[Parts]:
+    async with contextlib.AsyncExitStack() as stack:
+        stack.enter_context(hold_lock(config.state_dir / "ledger.lock", "genie-root"))
+        parts = await _assemble(config, stack)
+        scheduler = Scheduler(parts)
+        stack.push_async_callback(scheduler.close)
+        scheduler.resume()
+        terminal = Terminal(parts, Inbound(parts, scheduler))
+        if config.operator_group:
+            config.runtime_dir.chmod(0o711)
+        admits = partial(is_operator, group=config.operator_group)
+        snapshot_size = config.limits.worktree_size * 4 // 3 + config.limits.worktree_files * 256
+        await stack.enter_async_context(
+            listen(config.root_socket, terminal.table, admits, FRAME_SIZE + snapshot_size)
+        )
+        log.info("ready", model=parts.model.model.id, jailed=parts.sandbox.jailed)
+        yield parts
+
+
+async def _assemble(config: Config, stack: contextlib.AsyncExitStack) -> Parts:
+    key = read_credential(config, "model.key_file")
+    redactor = build_redactor(config, key)
+    configure_logs("root", redactor)
+    model = ModelClient(or_embedded(config.model), key)
+    stack.push_async_callback(model.close)
+    sandbox = await isolation.establish(config)
+    if not sandbox.jailed:
+        log.warning(f"bubblewrap is unusable: {sandbox.problem}")
+        log.warning(BASELINE)
+    ledger = stack.enter_context(contextlib.closing(Ledger(config.state_dir, redactor)))
+    guard = Guard(config.guard_socket, config.guard_timeout_s)
+    stack.push_async_callback(guard.close)
+    workers = Workers(sandbox, config.limits.worker_idle_s, config.limits.active_threads)
+    stack.push_async_callback(workers.close)
+    return Parts(
+        config=config,
+        redactor=redactor,
+        ledger=ledger,
+        activity=Activity(),
+        guard=guard,
+        model=model,
+        weak_model=config.model is None and model.model.id == catalog.FALLBACK.name,
+        sandbox=sandbox,
+        workers=workers,
+        evaluator=Evaluator(sandbox, config.eval, redactor),
+        trees=TreeStore(config.state_dir / "worktrees", config.limits, redactor),
+        library=Library(),
+    )

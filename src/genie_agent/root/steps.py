@@ -1,0 +1,85 @@
+"""Carries out tool calls, for the worker or for root itself, and records each as a step."""
+
+from typing import Any
+
+import structlog
+from pydantic import ValidationError
+from pydantic_core import to_json
+
+from genie_agent.core import rules
+from genie_agent.core.policy import Verdict
+from genie_agent.core.text import without_middle
+from genie_agent.root.browse import BadPath
+from genie_agent.root.history import as_step
+from genie_agent.root.ledger.events import Incident, StepTaken
+from genie_agent.root.toolkit import Outcome, ToolContext, ToolError
+from genie_agent.root.tools import TOOLS
+from genie_agent.wire.envelope import Refused, explain
+from genie_agent.wire.worker import Step
+
+log = structlog.get_logger()
+
+_ENDS_TOOL_USE = (rules.tool_budget.__name__, rules.tool_loop.__name__)
+_ARGUMENTS_SIZE = 6000
+
+
+def _kept(arguments: dict[str, Any]) -> dict[str, Any]:
+    """Arguments as later prompts carry them. Huge ones would crowd out the result."""
+    if len(to_json(arguments)) <= _ARGUMENTS_SIZE:
+        return arguments
+    first = list(arguments.items())[:8]
+    return {name[:64]: without_middle(str(value), 600) for name, value in first}
+
+
+def _permit(context: ToolContext, name: str, arguments: dict[str, Any]) -> Verdict:
+    history, tool = context.history, TOOLS.get(name)
+    made = [step for step in history.steps(this_turn=True) if not step.event.by_root]
+    same = [s for s in made if (s.event.tool, s.body["arguments"]) == (name, _kept(arguments))]
+    # The reply has a call kept back for it, so that running out never silences tier 1.
+    budget = context.parts.config.limits.tool_calls + (2 if name == "reply" else 0)
+    facts = rules.ToolCall(
+        tool=name if tool else "unknown",
+        offered=tool is not None,
+        calls=rules.Use(len(made), budget),
+        identical_before=len(same),
+        needs_jail=bool(tool and tool.needs_jail),
+        jailed=context.parts.sandbox.jailed,
+        tier=history.thread.tier,
+    )
+    return history.decide(rules.TOOL_CALL, facts)
+
+
+async def carry_out(context: ToolContext, name: str, arguments: dict[str, Any]) -> Outcome:
+    """Raises Refused where tier 1 should stop using tools. Other failures are for it to read."""
+    verdict = _permit(context, name, arguments)
+    if name not in TOOLS or verdict.rule in _ENDS_TOOL_USE:
+        raise Refused("denied", verdict.reason)
+    if not verdict.allowed:
+        return Outcome(f"Refused: {verdict.reason}")
+    tool = TOOLS[name]
+    context.parts.activity.report(context.history.thread_id, tool.progress)
+    try:
+        valid = tool.arguments.model_validate(arguments, strict=False)
+    except ValidationError as error:
+        return Outcome(f"Invalid arguments: {explain(error)}.")
+    try:
+        return await tool.run(context, valid)
+    except (ToolError, BadPath, Refused) as error:
+        return Outcome(f"Error: {error}")
+    except Exception as error:
+        log.exception("tool failed", tool=name)
+        context.history.record(Incident(f"{name} raised {type(error).__name__}"))
+        return Outcome("Error: the tool failed.")
+
+
+def record_step(
+    context: ToolContext, name: str, arguments: dict[str, Any], outcome: Outcome, *, by_root: bool
+) -> Step:
+    result = context.parts.redactor.redact(outcome.text)
+    body = {
+        "arguments": _kept(arguments),
+        "result": without_middle(result, context.parts.config.limits.tool_output_size),
+        "evidence": [item.model_dump() for item in outcome.evidence],
+    }
+    taken = context.history.record(StepTaken(name, by_root), body)
+    return as_step(taken.event, taken.body)

@@ -1,0 +1,82 @@
+"""The operator's socket: the terminal as a channel, and questions about root itself."""
+
+import os
+from functools import partial
+
+from genie_agent.config.values import is_mxid
+from genie_agent.root import queries
+from genie_agent.root.inbound import Inbound, Incoming
+from genie_agent.root.ledger.events import Posted
+from genie_agent.root.parts import Parts
+from genie_agent.sandbox.host import BASELINE
+from genie_agent.wire import operator
+from genie_agent.wire.envelope import Refused
+from genie_agent.wire.post import Post
+from genie_agent.wire.server import Table
+
+
+class Terminal:
+    def __init__(self, parts: Parts, inbound: Inbound) -> None:
+        self._parts = parts
+        self._inbound = inbound
+
+    @property
+    def table(self) -> Table:
+        parts = self._parts
+        return {
+            operator.Ask: self._ask,
+            operator.Follow: self._follow,
+            operator.ReadStatus: self._status,
+            operator.ReadLog: partial(queries.read_log, parts.ledger),
+            operator.Recall: partial(queries.recall, parts.library),
+            operator.Evaluate: partial(
+                queries.evaluate, parts.config, parts.redactor, parts.sandbox, parts.evaluator
+            ),
+        }
+
+    async def _ask(self, request: operator.Ask, key: str) -> operator.Accepted:
+        if request.speak_as is not None and not is_mxid(request.speak_as):
+            raise Refused("invalid", "--as takes a full Matrix id, such as @name:example.org")
+        message = Incoming(
+            channel="terminal",
+            key=key,
+            thread=request.thread,
+            sender=request.speak_as or self._parts.config.owner_mxid,
+            text=request.text,
+            console=request.speak_as is None,
+            flake=request.flake,
+        )
+        return operator.Accepted(position=await self._inbound.submit(message))
+
+    async def _follow(self, request: operator.Follow) -> operator.Update:
+        ledger, activity = self._parts.ledger, self._parts.activity
+        while True:
+            posts = [
+                operator.NumberedPost(position=r.position, in_reply_to=r.turn, post=Post(**r.body))
+                for r in ledger.read(request.thread, Posted, after=request.after)
+                if r.body
+            ]
+            in_flight = bool(ledger.views.pending(request.thread))
+            progress = activity.progress(request.thread)
+            if posts or not in_flight or request.progress not in (None, progress):
+                return operator.Update(posts=posts, progress=progress, in_flight=in_flight)
+            await activity.next_change(request.thread)
+
+    async def _status(self, _request: operator.ReadStatus) -> operator.Status:
+        parts = self._parts
+        guard_up = await parts.guard.is_up()
+        pending = parts.ledger.views.pending_by_thread()
+        return operator.Status(
+            healthy=guard_up,
+            pid=os.getpid(),
+            daemons={"root": "up", "guard": "up" if guard_up else "down"},
+            isolation="bubblewrap" if parts.sandbox.jailed else BASELINE,
+            model=parts.model.model.id,
+            queues={
+                "active_threads": len(pending),
+                "unanswered_messages": sum(pending.values()),
+                "waiting_for_model": parts.model.slots.waiting,
+                "waiting_for_evaluation": parts.evaluator.slots.waiting,
+                "workers": len(parts.workers),
+            },
+        )

@@ -1,0 +1,75 @@
+"""Has the thread's worker produce a draft, and serves what it asks for on the way."""
+
+import asyncio
+from importlib.resources import files
+
+from genie_agent.root.proxy import ModelProxy
+from genie_agent.root.steps import carry_out, record_step
+from genie_agent.root.toolkit import ToolContext
+from genie_agent.root.tools import TOOLS
+from genie_agent.root.workers import WorkerLost
+from genie_agent.wire.envelope import Done, Refused
+from genie_agent.wire.results import Draft
+from genie_agent.wire.worker import Assignment, Complete, Completion, GiveUp, ToolUsed, UseTool
+
+_INSTRUCTIONS = files("genie_agent.root").joinpath("prompts/tier1.md").read_text(encoding="utf-8")
+_WORKERS_TRIED = 3
+
+
+class NoDraft(Exception):
+    """The message is root's own account of why, fit for the asker."""
+
+
+async def get_draft(context: ToolContext) -> Draft:
+    workers, thread = context.parts.workers, context.history.thread_id
+    for _ in range(_WORKERS_TRIED):
+        job = DraftJob(context)
+        try:
+            await workers.acquire(thread).work(job)
+        except WorkerLost:
+            continue  # Its steps are in the ledger, so the next worker goes on from there.
+        except asyncio.CancelledError:
+            workers.stop(thread)
+            raise
+        if job.draft is None:
+            raise NoDraft(job.obstacle)
+        return job.draft
+    raise NoDraft("My worker kept stopping.")
+
+
+class DraftJob:
+    def __init__(self, context: ToolContext) -> None:
+        self._context = context
+        self._proxy = ModelProxy(context.parts, context.history)
+        self.assignment = Assignment(
+            instructions=_INSTRUCTIONS, tools=list(TOOLS), transcript=context.history.transcript()
+        )
+        self.finished: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+        self.draft: Draft | None = None
+        self.obstacle = "The model gave no usable answer."
+
+    async def complete(self, request: Complete) -> Completion:
+        try:
+            return await self._proxy.complete(request)
+        except Refused as refusal:
+            if refusal.code != "over_context" or request.as_draft:
+                self.obstacle = str(refusal)
+            raise
+
+    async def use_tool(self, request: UseTool) -> ToolUsed:
+        arguments = self._context.parts.redactor.redact_json(request.arguments)
+        try:
+            outcome = await carry_out(self._context, request.name, arguments)
+        except Refused as refusal:
+            self.obstacle = f"The model did not come to an answer. {refusal}"
+            raise
+        if outcome.draft is None:
+            step = record_step(self._context, request.name, arguments, outcome, by_root=False)
+            return ToolUsed(step=step)
+        self.draft = outcome.draft
+        self.finished.set_result(None)
+        return ToolUsed(step=None)
+
+    async def give_up(self, _request: GiveUp) -> Done:
+        self.finished.set_result(None)
+        return Done()

@@ -1,0 +1,89 @@
+"""What a tool is, and what it may use. Each tool is one file in `tools/`."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Iterable
+from dataclasses import dataclass, field
+from typing import Any, Generic, TypeVar
+
+from pydantic import BaseModel, Field
+
+from genie_agent.core.text import head
+from genie_agent.llm.schema import compact_schema
+from genie_agent.root.browse import Browser
+from genie_agent.root.history import History
+from genie_agent.root.parts import Parts
+from genie_agent.root.trees import Tree
+from genie_agent.wire.post import Evidence
+from genie_agent.wire.results import Draft
+
+Arguments = TypeVar("Arguments", bound=BaseModel)
+
+
+class ToolError(Exception):
+    """The call cannot be carried out. The message is worded for the model."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    text: str
+    evidence: list[Evidence] = field(default_factory=list)
+    # A draft ends tier 1's work.
+    draft: Draft | None = None
+
+
+class InTree(BaseModel):
+    tree: str = Field("", description="A worktree's name; default: the newest")
+
+
+@dataclass(frozen=True)
+class ToolContext:
+    """Root binds it to one thread. No argument can lead to another."""
+
+    parts: Parts
+    history: History
+
+    def tree(self, name: str) -> Tree:
+        trees = self.history.trees()
+        if not trees:
+            raise ToolError("This thread has no files. Ask for the flake if you need it.")
+        if name and name not in trees:
+            raise ToolError(f"There is no such worktree. This thread has: {', '.join(trees)}.")
+        return trees[name or next(reversed(trees))]
+
+    def browser(self, name: str) -> Browser:
+        path = self.parts.trees.path(self.history.thread_id, self.tree(name))
+        return Browser(path, self.parts.redactor)
+
+    async def listing(self, lines: Iterable[str], empty: str, more: str) -> Outcome:
+        """Takes from `lines` only what fits, and does so off the event loop."""
+
+        def take() -> str:
+            taken: list[str] = []
+            room = self.parts.config.limits.tool_output_size - 200
+            for line in lines:
+                line = line.encode(errors="replace").decode()  # File names can be any bytes.
+                if (room := room - len(line.encode()) - 1) < 0:
+                    taken += [] if taken else [head(line, len(line.encode()) + room)]
+                    taken.append(f"[cut at limits.tool_output_size; {more}]")
+                    break
+                taken.append(line)
+            return "\n".join(taken) or empty
+
+        return Outcome(await asyncio.to_thread(take))
+
+
+@dataclass(frozen=True)
+class Tool(Generic[Arguments]):
+    name: str
+    description: str
+    arguments: type[Arguments]
+    run: Callable[[ToolContext, Arguments], Awaitable[Outcome]]
+    # Shown to the asker while it runs.
+    progress: str
+    needs_jail: bool = False
+
+    @property
+    def offer(self) -> dict[str, Any]:
+        function = {"name": self.name, "description": self.description}
+        parameters = {"parameters": compact_schema(self.arguments)}
+        return {"type": "function", "function": function | parameters}

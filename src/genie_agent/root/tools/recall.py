@@ -1,0 +1,30 @@
+from pydantic import BaseModel
+
+from genie_agent.core import rules
+from genie_agent.root.evidence import describe_note
+from genie_agent.root.toolkit import Outcome, Tool, ToolContext
+
+
+class Arguments(BaseModel):
+    query: str
+
+
+async def recall(context: ToolContext, arguments: Arguments) -> Outcome:
+    library, history = context.parts.library, context.history
+    tier = history.thread.tier
+    banks = [
+        bank
+        for bank, scope in library.scopes.items()
+        if history.decide(rules.RECALL, rules.Recall(bank, scope, tier)).allowed
+    ]
+    notes = library.search(arguments.query, banks)
+    return Outcome("\n\n".join(map(describe_note, notes)) or "No note matches.", [*notes])
+
+
+TOOL = Tool(
+    "recall",
+    "Search the support notes by error text or symptom.",
+    Arguments,
+    recall,
+    progress="Searching the notes",
+)

@@ -1,0 +1,93 @@
+"""Worktrees on disk: each thread's own copies of the files that it is about."""
+
+import base64
+import binascii
+import os
+import secrets
+import shutil
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from pathlib import Path, PurePosixPath
+
+from genie_agent.config.schema import Limits
+from genie_agent.core.redactor import Redactor
+from genie_agent.wire.envelope import Refused
+from genie_agent.wire.files import File, Snapshot
+
+
+@dataclass(frozen=True)
+class Tree:
+    name: str
+    # Its folder's name, which is random so that a new copy never overwrites one in use.
+    folder: str
+    subfolder: str = ""
+    revision: str | None = None
+    dirty: bool = False
+    untracked: list[str] = field(default_factory=list)
+    redacted: list[str] = field(default_factory=list)
+
+    @property
+    def described_revision(self) -> str:
+        if self.revision is None:
+            return "as sent"
+        return f"at {self.revision[:12]}" + (" with uncommitted changes" if self.dirty else "")
+
+
+class TreeStore:
+    """The methods that touch many files block, so root calls them in a thread."""
+
+    def __init__(self, folder: Path, limits: Limits, redactor: Redactor) -> None:
+        self._folder = folder
+        self._limits = limits
+        self._redactor = redactor
+
+    def path(self, thread: str, tree: Tree) -> Path:
+        return self._folder / thread / tree.folder
+
+    def unpack(self, thread: str, snapshot: Snapshot) -> Tree:
+        self._check(snapshot)
+        tree = Tree(folder=secrets.token_hex(8), **snapshot.model_dump(exclude={"files"}))
+        top = self.path(thread, tree)
+        top.mkdir(parents=True)
+        try:
+            tree.redacted.extend(file.path for file in snapshot.files if self._write(top, file))
+        except (OSError, ValueError, binascii.Error) as error:
+            shutil.rmtree(top)
+            cause = getattr(error, "strerror", None) or "a file is malformed"
+            raise Refused("invalid", f"cannot store the files: {cause}") from None
+        return tree
+
+    def folders(self, thread: str) -> set[str]:
+        try:
+            return set(os.listdir(self._folder / thread))
+        except FileNotFoundError:
+            return set()
+
+    def remove(self, thread: str, folders: Collection[str]) -> None:
+        for folder in folders:
+            shutil.rmtree(self._folder / thread / folder, ignore_errors=True)
+
+    def _check(self, snapshot: Snapshot) -> None:
+        size = sum(len(file.base64.rstrip("=")) * 3 // 4 for file in snapshot.files)
+        if excess := self._limits.worktree_excess(len(snapshot.files), size):
+            raise Refused("too_large", f"the snapshot {excess}")
+        paths = {PurePosixPath(file.path) for file in snapshot.files}
+        if len(paths) < len(snapshot.files):
+            raise Refused("invalid", "the snapshot names a path twice")
+        for path in {*paths, PurePosixPath(snapshot.subfolder, "flake.nix")}:
+            # No file may be another's folder: it could be a symlink, and be written through.
+            if path.is_absolute() or {"..", ".git"} & set(path.parts) or paths & set(path.parents):
+                raise Refused("invalid", f"the snapshot's path {str(path)!r} is not allowed")
+
+    def _write(self, top: Path, file: File) -> bool:
+        """Returns whether the redactor changed it."""
+        sent = base64.b64decode(file.base64, validate=True)
+        data = self._redactor.redact_file(sent)
+        path = top / file.path
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if file.type == "symlink":
+            os.symlink(data, bytes(path))
+        else:
+            path.write_bytes(data)
+            path.chmod(0o700 if file.type == "executable" else 0o600)
+        return data != sent

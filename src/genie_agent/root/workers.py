@@ -1,0 +1,161 @@
+"""Starts, binds and stops the jailed workers: one for each thread, never shared or handed on."""
+
+import asyncio
+import contextlib
+import socket
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+from subprocess import DEVNULL
+from typing import Protocol
+
+import structlog
+
+import genie_agent
+from genie_agent.config.values import MIB
+from genie_agent.sandbox.cell import Limits, kill
+from genie_agent.sandbox.host import Sandbox
+from genie_agent.sandbox.system import PYTHON
+from genie_agent.wire.envelope import FRAME_SIZE, Body, Done, Refused
+from genie_agent.wire.server import Table, serve_connection
+from genie_agent.wire.worker import (
+    Assignment,
+    Complete,
+    Completion,
+    GiveUp,
+    NextAssignment,
+    ToolUsed,
+    UseTool,
+)
+
+log = structlog.get_logger()
+
+PROGRAM = Path(genie_agent.__file__).with_name("worker")
+
+_LIMITS = Limits(memory=256 * MIB, disk=4 * MIB, processes=1)
+_START = "import sys; sys.path.append(sys.argv[1]); from worker.loop import main; main()"
+
+
+class WorkerLost(Exception):
+    pass
+
+
+class Job(Protocol):
+    """Root's side of one assignment."""
+
+    assignment: Assignment
+    finished: asyncio.Future[None]
+
+    async def complete(self, request: Complete) -> Completion: ...
+    async def use_tool(self, request: UseTool) -> ToolUsed: ...
+    async def give_up(self, request: GiveUp) -> Done: ...
+
+
+class Worker:
+    def __init__(self, sandbox: Sandbox) -> None:
+        self._assignments: asyncio.Queue[Assignment] = asyncio.Queue()
+        self._job: Job | None = None
+        self.life = asyncio.create_task(self._live(sandbox))
+
+    async def work(self, job: Job) -> None:
+        self._job = job
+        self._assignments.put_nowait(job.assignment)
+        try:
+            await asyncio.wait([job.finished, self.life], return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            self._job = None
+        if not job.finished.done():
+            raise WorkerLost
+
+    def _during_job(self, method: str) -> Callable[[Body], Awaitable[Body]]:
+        async def handle(request: Body) -> Body:
+            if self._job is None or self._job.finished.done():
+                raise Refused("no_assignment", "there is no turn to work on")
+            reply: Body = await getattr(self._job, method)(request)
+            return reply
+
+        return handle
+
+    async def _next_assignment(self, _request: NextAssignment) -> Assignment:
+        return await self._assignments.get()
+
+    async def _live(self, sandbox: Sandbox) -> None:
+        table: Table = {
+            NextAssignment: self._next_assignment,
+            Complete: self._during_job("complete"),
+            UseTool: self._during_job("use_tool"),
+            GiveUp: self._during_job("give_up"),
+        }
+        ours, theirs = socket.socketpair()
+        with sandbox.cell(_LIMITS) as cell, ours:
+            with theirs:
+                folder = Path(cell.expose(PROGRAM, "/genie/worker")).parent
+                command = [str(PYTHON), "-I", "-S", "-B", "-c", _START, str(folder)]
+                streams = {"stdin": theirs, "stdout": DEVNULL, "stderr": DEVNULL}
+                process = await cell.spawn(command, {}, **streams)
+            try:
+                reader, writer = await asyncio.open_unix_connection(sock=ours, limit=FRAME_SIZE)
+                await serve_connection(reader, writer, table, in_flight=1)
+                log.warning("worker lost")
+            finally:
+                kill(process)
+                await process.wait()
+
+
+class Workers:
+    def __init__(self, sandbox: Sandbox, idle_s: float, most_idle: int) -> None:
+        self._sandbox = sandbox
+        self._idle_s = idle_s
+        self._most_idle = most_idle
+        self._alive: set[Worker] = set()
+        self._bound: dict[str, Worker] = {}
+        self._idle: dict[str, asyncio.TimerHandle] = {}
+        # Started ahead and bound to nothing yet, so that a new thread need not wait for a jail.
+        self._spare: Worker | None = self._start()
+
+    def __len__(self) -> int:
+        return len(self._bound)
+
+    def acquire(self, thread: str) -> Worker:
+        if timer := self._idle.pop(thread, None):
+            timer.cancel()
+        worker = self._bound.get(thread)
+        if worker not in self._alive:
+            worker, self._spare = self._spare, None
+        if worker is None or worker not in self._alive:
+            worker = self._start()
+        self._bound[thread] = worker
+        return worker
+
+    def release(self, thread: str) -> None:
+        if thread in self._bound and thread not in self._idle:
+            loop = asyncio.get_running_loop()
+            self._idle[thread] = loop.call_later(self._idle_s, self.stop, thread)
+        if len(self._idle) > self._most_idle:
+            self.stop(next(iter(self._idle)))
+        if self._spare not in self._alive:
+            self._spare = self._start()
+
+    def stop(self, thread: str) -> None:
+        if timer := self._idle.pop(thread, None):
+            timer.cancel()
+        if worker := self._bound.pop(thread, None):
+            worker.life.cancel()
+
+    async def close(self) -> None:
+        lives = [worker.life for worker in self._alive]
+        for life in lives:
+            life.cancel()
+        with contextlib.suppress(ValueError):  # None was alive.
+            await asyncio.wait(lives)
+
+    def _start(self) -> Worker:
+        worker = Worker(self._sandbox)
+        self._alive.add(worker)
+
+        def ended(life: asyncio.Task[None]) -> None:
+            self._alive.discard(worker)
+            if not life.cancelled() and (error := life.exception()):
+                log.error("worker failed to start", cause=repr(error))
+
+        worker.life.add_done_callback(ended)
+        return worker
