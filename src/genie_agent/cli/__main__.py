@@ -1,0 +1,3 @@
+from genie_agent.cli.main import main
+
+main()

@@ -1,0 +1,15 @@
+"""What `genie doctor` tries. Each check does the real thing."""
+
+from collections.abc import AsyncIterator
+
+from genie_agent.cli.checks.finding import Finding
+from genie_agent.cli.checks.host import check_host
+from genie_agent.cli.checks.models import check_models
+from genie_agent.config.schema import Config
+
+
+async def all_checks(config: Config) -> AsyncIterator[Finding]:
+    yield Finding("ok", "configuration", config.file or "no file, so every default applies")
+    for check in (check_host, check_models):
+        async for finding in check(config):
+            yield finding

@@ -1,0 +1,62 @@
+"""Shows posts: rendered on a terminal, as plain Markdown in a pipe, or as JSON lines."""
+
+import contextlib
+import json
+import sys
+from collections.abc import Callable, Iterator
+from typing import Any
+
+_PIECES = ("body", "summary", "details")
+
+
+def print_json(value: Any) -> None:
+    print(json.dumps(value, ensure_ascii=False), flush=True)
+
+
+def print_markdown(*pieces: str) -> None:
+    """Each piece is rendered apart, so an unclosed fence in one cannot swallow the next."""
+    if not sys.stdout.isatty():
+        print("\n\n".join(pieces), flush=True)
+        return
+    from rich.console import Console
+    from rich.markdown import Markdown
+
+    console = Console()
+    for piece in pieces:
+        # Without hyperlinks a link's address is shown, so its text cannot disguise it.
+        markdown = Markdown(piece, code_theme="ansi_dark", hyperlinks=False)
+        markdown.parsed = _with_html_as_text(piece)
+        console.print(markdown, width=min(console.width, 100))
+        console.print()
+
+
+def _with_html_as_text(piece: str) -> list[Any]:
+    """Rich drops what looks like HTML, and Nix is full of it: `<nixpkgs>`."""
+    from markdown_it import MarkdownIt
+
+    return MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"]).parse(piece)
+
+
+def print_post(thread: str, post: dict[str, Any], *, as_json: bool) -> None:
+    pieces = [post[name] for name in _PIECES if post[name]]
+    if not as_json:
+        print_markdown(*pieces)
+        return
+    extras = {name: post[name] for name in ("confidence", "gaps", "evidence")}
+    line = {"thread": thread, "kind": post["kind"], "text": "\n\n".join(pieces)}
+    print_json(line | {name: value for name, value in extras.items() if value is not None})
+
+
+@contextlib.contextmanager
+def spinner() -> Iterator[Callable[[str], None] | None]:
+    """Gives a function that sets the progress line, or None where nobody is watching."""
+    if not sys.stderr.isatty():
+        yield None
+        return
+    from rich.console import Console
+    from rich.live import Live
+    from rich.spinner import Spinner
+
+    line = Spinner("dots", style="cyan")
+    with Live(line, console=Console(stderr=True), transient=True, redirect_stdout=False):
+        yield lambda progress: line.update(text=f"{progress or 'Waiting'}…")

@@ -1,0 +1,76 @@
+"""Reads the command line, runs one command, and turns what goes wrong into an exit status."""
+
+import argparse
+import importlib
+import os
+import signal
+import sys
+
+from genie_agent.cli.errors import CommandFailed, UsageError
+from genie_agent.config import locate
+from genie_agent.config.locate import ConfigError
+from genie_agent.wire.blocking import Failed
+
+_USAGE_FAILURES = ("invalid", "too_large", "wrong_channel")
+
+
+def main() -> None:
+    arguments = _parser().parse_args()
+    arguments.config = locate.find(getattr(arguments, "config", None))
+    signal.signal(signal.SIGTERM, lambda number, _frame: sys.exit(128 + number))
+    try:
+        command = importlib.import_module(f"genie_agent.cli.commands.{arguments.command}")
+        status = command.run(arguments)
+        sys.stdout.flush()
+    except (UsageError, ConfigError, CommandFailed, Failed) as error:
+        print(f"genie: {error}", file=sys.stderr)
+        misused = isinstance(error, Failed) and error.code in _USAGE_FAILURES
+        status = 2 if misused or isinstance(error, UsageError | ConfigError) else 1
+    except KeyboardInterrupt:
+        status = 128 + signal.SIGINT
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        status = 128 + signal.SIGPIPE
+    sys.exit(status)
+
+
+def _parser() -> argparse.ArgumentParser:
+    common = argparse.ArgumentParser(add_help=False)
+    common.add_argument(
+        "--config",
+        metavar="FILE",
+        default=argparse.SUPPRESS,
+        help="default: $GENIE_CONFIG, then ~/.config/genie-agent/config.toml",
+    )
+    parser = argparse.ArgumentParser(
+        prog="genie",
+        description="A Nix support bot that reproduces the problem and shows its evidence.",
+        epilog="Exit status: 0 done, 1 no answer or a failed check, 2 bad usage or configuration.",
+        parents=[common],
+    )
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, summary: str, *, json: bool = False) -> argparse.ArgumentParser:
+        added = commands.add_parser(name, help=summary, description=summary, parents=[common])
+        if json:
+            added.add_argument("--json", action="store_true", help="print JSON")
+        return added
+
+    command("up", "run every configured daemon, and restart one that dies")
+    ask = command("ask", "ask a question and print the answer", json=True)
+    ask.add_argument("text", metavar="TEXT", help="the question, or - for standard input")
+    chat = command("chat", "ask questions interactively")
+    chat.add_argument("text", metavar="TEXT", nargs="?", help="a first question")
+    for asking in (ask, chat):
+        asking.add_argument("--flake", metavar="REF#ATTR", help="the flake that it is about")
+        asking.add_argument("--thread", metavar="ID", help="continue this thread, or open it")
+        asking.add_argument("--as", dest="speak_as", metavar="MXID", help="speak as this sender")
+    evaluate = command("eval", "evaluate one attribute in a jail", json=True)
+    evaluate.add_argument("flake", metavar="REF#ATTR")
+    recall = command("recall", "search the notes", json=True)
+    recall.add_argument("text", metavar="TEXT", help="a symptom or error, or - for standard input")
+    command("redact", "copy standard input to standard output, less its secrets")
+    command("status", "show health and queues", json=True)
+    command("log", "show a thread's record", json=True).add_argument("thread", metavar="THREAD")
+    command("doctor", "check the set-up, and name remedies")
+    return parser

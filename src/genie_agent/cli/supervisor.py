@@ -1,0 +1,122 @@
+"""Runs the daemons as child processes, and restarts any that dies."""
+
+import contextlib
+import os
+import socket
+import subprocess
+import sys
+import threading
+import time
+import urllib.request
+from collections.abc import Iterator
+
+from genie_agent.cli.errors import CommandFailed
+from genie_agent.config.locate import EMBEDDED_PORT, LOG_LEVEL, ConfigError
+from genie_agent.config.schema import Config
+from genie_agent.daemon.lock import hold_lock
+from genie_agent.llm.embedded import catalog
+
+_BAD_CONFIGURATION = 2
+_STABLE_AFTER_S = 10
+_LONGEST_PAUSE_S = 10
+_STOP_TIMEOUT_S = 10
+
+
+class Supervisor:
+    def __init__(self, config: Config, log_level: str | None) -> None:
+        self._config = config
+        self._env = dict(os.environ) | ({LOG_LEVEL: log_level} if log_level else {})
+        self._processes: dict[str, subprocess.Popen[bytes]] = {}
+        self._keepers: list[threading.Thread] = []
+        self._starting = threading.Lock()
+        self._stopping = threading.Event()
+        self._refused: str | None = None
+
+    def start(self) -> None:
+        if self._config.model is None:
+            self._start_embedded_model()
+        options = ["--config", self._config.file] if self._config.file else []
+        for name in ("guard", "root"):
+            self._keep(f"genie-{name}", [f"genie_agent.{name}", *options])
+
+    def check(self, wait_s: float | None = 0) -> None:
+        """Raises once a daemon has refused to start, which restarting would not mend."""
+        if self._stopping.wait(wait_s) and self._refused:
+            raise ConfigError(f"{self._refused} refused to start.")
+
+    def stop(self) -> None:
+        with self._starting:
+            self._stopping.set()
+        # Root goes before what it calls, or it would tell askers that those are unavailable.
+        for process in reversed(self._processes.values()):
+            process.terminate()
+            try:
+                process.wait(_STOP_TIMEOUT_S)
+            except subprocess.TimeoutExpired:
+                process.kill()
+        for keeper in self._keepers:
+            keeper.join()
+
+    def _keep(self, name: str, module: list[str]) -> None:
+        # The signal comes when the starting thread ends, so each daemon has one to itself.
+        command = ["setpriv", "--pdeathsig", "TERM", sys.executable, "-P", "-m", *module]
+        started = threading.Event()
+        keeper = threading.Thread(target=self._restart_loop, args=(name, command, started))
+        self._keepers.append(keeper)
+        keeper.start()
+        started.wait()
+
+    def _restart_loop(self, name: str, command: list[str], started: threading.Event) -> None:
+        pause_s = 0.0
+        while True:
+            try:
+                with self._starting:
+                    if self._stopping.is_set():
+                        return
+                    process = self._processes[name] = subprocess.Popen(
+                        command, env=self._env, stdin=subprocess.DEVNULL, stdout=2, process_group=0
+                    )
+            finally:
+                started.set()
+            since = time.monotonic()
+            status = process.wait()
+            if status == _BAD_CONFIGURATION:
+                self._refused = name
+                self._stopping.set()
+            stable = time.monotonic() - since > _STABLE_AFTER_S or status < 0
+            pause_s = 0.05 if stable else min(pause_s * 2 + 0.1, _LONGEST_PAUSE_S)
+            if self._stopping.wait(pause_s):
+                return
+            print(f"genie: {name} ended with status {status}; restarting it", file=sys.stderr)
+
+    def _start_embedded_model(self) -> None:
+        if catalog.missing_packages():
+            raise ConfigError(
+                "model: none is configured. Add a [model] table, or install Genie with its "
+                "`embedded` extra to have it serve one itself."
+            )
+        module = "genie_agent.llm.embedded"
+        if not catalog.installed() and subprocess.call([sys.executable, "-Pm", module, "fetch"]):
+            raise CommandFailed("the embedded model could not be fetched.")
+        with socket.create_server(("127.0.0.1", 0)) as unused:
+            port = self._env[EMBEDDED_PORT] = str(unused.getsockname()[1])
+        self._keep("the embedded model", [module, "serve", port])
+        first = self._processes["the embedded model"]
+        direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        while first.poll() is None:
+            with contextlib.suppress(OSError), direct.open(f"http://127.0.0.1:{port}/health"):
+                return
+            time.sleep(0.05)
+        raise CommandFailed("the embedded model did not start.")
+
+
+@contextlib.contextmanager
+def supervise(config: Config, log_level: str | None = None) -> Iterator[Supervisor]:
+    """Raises AlreadyRunning if another command supervises these daemons."""
+    with hold_lock(config.runtime_dir / "up.lock", "Genie"):
+        supervisor = Supervisor(config, log_level)
+        try:
+            supervisor.start()
+            yield supervisor
+        finally:
+            supervisor.stop()
