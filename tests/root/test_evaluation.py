@@ -1,0 +1,156 @@
+"""Real Nix in a real jail."""
+
+import json
+import subprocess
+
+import pytest
+
+from genie_agent.root.evaluation import nar
+from support.site import GITHUB_TOKEN, git
+
+DERIVATION = 'derivation { name = "x"; system = "x86_64-linux"; builder = "/bin/sh"; }'
+LOOP = "let l = builtins.genList (x: x) 99999; in builtins.all (_: builtins.all (_: true) l) l"
+
+
+@pytest.fixture
+def evaluate(genie):
+    async def evaluate(reference, question="hello"):
+        return (await genie.ask(question, flake=reference)).evidence[0]
+
+    return evaluate
+
+
+async def test_values_are_forced_and_printed(evaluate, site):
+    flake = site.flake(f'"a b" = {{ n = 1 + 1; f = x: x; d = {DERIVATION}; }};')
+    result = (await evaluate(f'{flake}#"a b"')).result
+    value = json.loads(result.stdout_tail)
+    assert (result.exit, result.limit_hit, value["n"], value["f"]) == (0, None, 2, "«lambda»")
+    assert value["d"].endswith("-x.drv")
+
+
+async def test_an_error_deep_in_a_value_fails_the_evaluation(evaluate, site):
+    flake = site.flake('a.b = [ (throw "deep down") ];')
+    result = (await evaluate(f"{flake}#a")).result
+    assert (result.exit, result.limit_hit) == (1, None)
+    assert "deep down" in result.stderr_tail
+
+
+async def test_a_long_trace_keeps_the_error_and_the_askers_line(evaluate, site):
+    deep = 'let f = n: if n == 0 then throw "the real error" else 1 + f (n - 1); in\nf 900'
+    result = (
+        await evaluate(f"{site.flake('a = import ./deep.nix;', {'deep.nix': deep})}#a")
+    ).result
+    assert "the real error" in result.stderr_tail
+    assert "at deep.nix:1:" in result.stderr_tail
+    assert len(result.stderr_tail) < 3000
+
+
+async def test_a_loop_hits_the_timeout(evaluate, genie, site):
+    await genie.start(eval={"timeout_s": 0.5})
+    evidence = await evaluate(f"{site.flake(f'a = {LOOP};')}#a")
+    assert evidence.result.limit_hit == "timeout"
+    assert "eval.timeout_s" in evidence.remarks[0]
+
+
+@pytest.mark.parametrize(
+    "hog",
+    [
+        "builtins.genList (x: x) 100000000",
+        'let grow = s: builtins.seq s (grow (s + s)); in grow "x"',
+    ],
+)
+async def test_a_hog_hits_the_memory_limit(evaluate, genie, site, hog):
+    await genie.start(eval={"memory_max": "128MiB"})
+    assert (await evaluate(f"{site.flake(f'a = {hog};')}#a")).result.limit_hit == "oom"
+
+
+async def test_the_network_is_out_of_reach(evaluate, model, site):
+    flake = site.flake(f'a = builtins.fetchurl {{ url = "{model.url}"; sha256 = "{"0" * 52}"; }};')
+    assert (await evaluate(f"{flake}#a")).result.limit_hit == "egress"
+
+
+@pytest.mark.parametrize(
+    ("expression", "remark"),
+    [
+        (f"import ({DERIVATION})", "import-from-derivation off"),
+        ("builtins.currentSystem", "pure mode"),
+        ("builtins.readFile /etc/passwd", "pure mode"),
+        ("import <nixpkgs> { }", "pure mode"),
+    ],
+)
+async def test_an_error_of_genies_own_making_is_marked(evaluate, site, expression, remark):
+    evidence = await evaluate(f"{site.flake(f'a = {expression};')}#a")
+    assert evidence.result.exit == 1
+    assert remark in evidence.remarks[0]
+
+
+async def test_a_flake_cannot_change_nixs_settings(evaluate, site):
+    text = f"""{{
+      nixConfig.allow-import-from-derivation = true;
+      outputs = _: {{ a = import ({DERIVATION}); }};
+    }}"""
+    result = (await evaluate(f"{site.flake('', {'flake.nix': text})}#a")).result
+    assert "'allow-import-from-derivation' is disabled" in result.stderr_tail
+
+
+async def test_the_registry_is_empty(evaluate, site):
+    flake = site.flake("", {"flake.nix": "{ outputs = { self, unlisted }: { a = 1; }; }"})
+    assert "cannot find flake" in (await evaluate(f"{flake}#a")).result.stderr_tail
+
+
+async def test_an_untracked_file_is_unseen_and_pointed_at(evaluate, site):
+    flake = site.flake("a = import ./new/shell.nix;")
+    git(flake, "init")
+    git(flake, "add", ".")
+    git(flake, "commit", "-m", "start")
+    site.flake("a = import ./new/shell.nix;", {"new/shell.nix": '"PRIVATE"'})
+    evidence = await evaluate(f"{flake}#a")
+    assert "`git add new`" in evidence.remarks[0]
+    assert b"PRIVATE" not in site.stored()
+    git(flake, "add", ".")
+    evidence = await evaluate(f"{flake}#a")
+    assert evidence.result.stdout_tail == '"PRIVATE"'
+    assert evidence.revision.endswith("with uncommitted changes")
+
+
+async def test_a_flake_in_a_subfolder_sees_its_whole_checkout(evaluate, site):
+    site.flake("a = [ (import ../top.nix) self.rev ];", {"../top.nix": "7"}, name="repo/sub dir")
+    top = site.folder / "repo"
+    git(top, "init")
+    git(top, "add", ".")
+    git(top, "commit", "-m", "start")
+    evidence = await evaluate(top / "sub dir")
+    assert json.loads(evidence.result.stdout_tail) == [7, git(top, "rev-parse", "HEAD")]
+
+
+@pytest.mark.parametrize(
+    ("question", "chosen"),
+    [("hello", "nixosConfigurations.db"), ("why does web fail", "nixosConfigurations.web")],
+)
+async def test_without_an_attribute_the_likeliest_output_is_taken(evaluate, site, question, chosen):
+    host = f'{{ options = throw "no"; config.system.build.toplevel = {DERIVATION}; }}'
+    flake = site.flake(f"lib = 1; nixosConfigurations = {{ web = {host}; db = {host}; }};")
+    evidence = await evaluate(flake, question)
+    assert (evidence.attribute, evidence.result.exit) == (chosen, 0)
+    assert "`lib`" in evidence.remarks[0]
+
+
+async def test_a_syntax_error_is_found_without_an_attribute(evaluate, site):
+    error = (await evaluate(site.flake("a = 1"))).result.stderr_tail
+    assert "syntax error" in error
+    assert "at flake.nix:4:" in error
+    assert "subject" not in error
+
+
+async def test_a_secret_is_not_there_for_nix_to_disguise(evaluate, site):
+    flake = site.flake(f'a = builtins.substring 4 36 "{GITHUB_TOKEN}";')
+    assert GITHUB_TOKEN[4:] not in (await evaluate(f"{flake}#a")).result.stdout_tail
+
+
+def test_the_store_path_is_the_one_nix_gives(site):
+    folder = site.flake("", {"a/b": "x", "Z": ""}, name="source")
+    (folder / "a/b").chmod(0o755)
+    (folder / "link").symlink_to("a")
+    command = ["nix-store", "--store", site.folder / "store", "--add", folder]
+    added = subprocess.run(command, capture_output=True, text=True, check=True).stdout.strip()
+    assert nar.source_path(nar.nar_digest(folder)) == added
