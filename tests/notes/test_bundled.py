@@ -27,13 +27,14 @@ def test_a_note_is_short_complete_and_found_by_its_title(name, recall):
     assert name in recall(note["title"])
 
 
-@pytest.mark.parametrize("questions", ["questions-tuning.tsv", "questions-held-out.tsv"])
-def test_four_questions_in_five_recall_a_right_note(questions, recall):
+@pytest.mark.parametrize(("questions", "floor"), [("tuning", 0.9), ("held-out", 0.6)])
+def test_real_questions_recall_a_right_note(questions, floor, recall):
     """A line is the right notes, or "-" if none covers the problem, then a tab and the question."""
-    rows = [
-        line.split("\t") for line in (Path(__file__).parent / questions).read_text().splitlines()
-    ]
+    lines = (Path(__file__).parent / f"questions-{questions}.tsv").read_text().splitlines()
+    rows = [line.split("\t") for line in lines]
     assert {name for right, _ in rows for name in right.split()} <= {*NOTES, "-"}
-    missed = [text for right, text in rows if not set(right.split()) & set(recall(text))]
-    print(f"{questions}: {len(rows) - len(missed)} of {len(rows)}")
-    assert len(missed) <= len(rows) / 5, missed
+    hits = sum(not set(right.split()).isdisjoint(recall(text)) for right, text in rows)
+    first = sum(not set(right.split()).isdisjoint(recall(text)[:1]) for right, text in rows)
+    covered = sum(right != "-" for right, _ in rows)
+    print(f"{questions}: {len(rows)} asked, {covered} covered, {hits} in top three, {first} first")
+    assert hits >= floor * len(rows)

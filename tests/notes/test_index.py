@@ -105,6 +105,13 @@ def test_the_question_before_a_long_trace_counts(recall):
     assert recall(trace)[0] == "overlay-recursion"
 
 
+def test_a_dirty_tree_warning_does_not_outrank_the_error(recall):
+    warning = "warning: Git tree '/etc/nixos' is dirty\n"
+    error = "error: path '/nix/store/0ha618ixhy3gvpim0lxylwhb3qsf1mxi-source/a.nix' does not exist"
+    assert recall(warning)[0] == "dirty-tree"
+    assert recall(warning + error)[0] == "untracked-file"
+
+
 def test_the_searched_extract_is_bounded():
     assert len(gist("word " * 100_000 + "error: " + "word " * 100_000)) < 5000
 

@@ -11,10 +11,16 @@ _WINDOW = 1500
 
 # What says where Nix was rather than what went wrong: frames, source excerpts, store hashes.
 _NOISE = re2.compile(
-    r"(?m)(?:^[ \t]*(?:\d*[ \t]*\||at \S+:\d+:\d+:?$|… (?:while|from|in) ).*\n*)+"
+    r"(?m)(?:^[ \t┃]*(?:\d*[ \t]*\||at \S+:\d+:\d+:?$|… (?:while|from|in) ).*\n*)+"
     r"|\((?:stack trace truncated; )?use '--show-trace'[^)\n]*\)"
     r"|\b[0-9a-z]{32}-"
 )
+
+# Nix prints this before nearly every error in a flake that someone is working on.
+_DIRTY_TREE = re2.compile(r"warning: Git tree '[^']*' is dirty")
+
+# The wording around a quoted name, as in "attribute 'foo' missing", is what identifies an error.
+_AROUND_NAME = re2.compile(r"(\w+) ['`][^' ]+' (\w+)")
 
 _CONTRACTIONS = {
     "\N{RIGHT SINGLE QUOTATION MARK}": "'",
@@ -58,7 +64,10 @@ def gist(text: str) -> str:
     rest = text[max(_WINDOW, focus - _WINDOW) : focus + _WINDOW]
     # Lone surrogates, which JSON can carry, are not valid text to RE2 or SQLite.
     extract = f"{opening}\n{rest}".encode(errors="replace").decode()
-    return spelt_out(_NOISE.sub("", extract.replace("\r", "")))
+    if error >= 0:
+        extract = _DIRTY_TREE.sub("", extract)
+    extract = spelt_out(_NOISE.sub("", extract.replace("\r", "")))
+    return " ".join([extract, *map(" ".join, _AROUND_NAME.findall(extract))])
 
 
 def spelt_out(text: str) -> str:

@@ -2,30 +2,33 @@
 
 import json
 import sqlite3
+from bisect import bisect
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from pathlib import Path
 
 from genie_agent.root.note_words import TOKENIZER, Splitter, Word, gist, spelt_out
 
 BUNDLED = Path(__file__).parent.parent / "notes"
 
+_Term = tuple[str, ...]
+
 # These two bound a search's work, whatever the size of the text and of the banks.
-_MAX_TERMS = 64
+_MAX_TERMS = 96
 _MAX_MATCHES = 2000
 
 _LARGE_BANK = 1000
 _ENOUGH_KNOWN_WORDS = 6
 
-_BEST_FIRST = f"""
-    SELECT * FROM (
-        SELECT bm25(notes, 4, 3, 1) AS score, rowid AS id FROM notes(:query)
-        WHERE (SELECT bank FROM banks WHERE note = notes.rowid)
-            IN (SELECT value FROM json_each(:banks))
-        LIMIT {_MAX_MATCHES}
-    )
-    ORDER BY score, id LIMIT :limit
+# A pair of neighbours counts for less than a word, since its words have been counted already.
+_WEIGHT_BY_LENGTH = {1: 1.0, 2: 0.6}
+
+_SCORES = f"""
+    SELECT rowid, -bm25(notes, 3, 1.5, 0.5) FROM notes(?)
+    WHERE (SELECT bank FROM banks WHERE note = notes.rowid) IN (SELECT value FROM json_each(?))
+    LIMIT {_MAX_MATCHES}
 """
 
 
@@ -56,7 +59,7 @@ class NoteIndex:
         """The notes of `banks` that bear on `text`, best first."""
         words = self._splitter.words(gist(text))
         found = [hit for table in self._tables for hit in table.search(words, banks, limit)]
-        return [note for _, note in sorted(found, key=lambda hit: hit[0])[:limit]]
+        return [note for _, note in sorted(found, key=lambda hit: -hit[0])[:limit]]
 
 
 class _Table:
@@ -85,39 +88,43 @@ class _Table:
     def search(
         self, words: list[Word], banks: Collection[str], limit: int
     ) -> Iterator[tuple[float, Note]]:
-        """Notes with their scores, of which the lowest is the best."""
+        """The best notes with their scores."""
         asked = {word.stem for word in words if not word.is_filler}
         known = {stem for stem in asked if stem in self._notes_with}
         # A text whose words are mostly in no note is about something else.
         on_topic = known and len(known) >= min(len(asked) / 2, _ENOUGH_KNOWN_WORDS)
         if not on_topic or self._banks.isdisjoint(banks):
             return
-        query = " OR ".join(self._rarest_terms(words))
-        arguments = {"query": query, "banks": json.dumps(list(banks)), "limit": limit}
-        for score, rowid in self._db.execute(_BEST_FIRST, arguments).fetchall():
+        scores = self._scores(self._rarest_terms(words), banks)
+        for rowid in sorted(scores, key=scores.__getitem__, reverse=True)[:limit]:
             # One shared word is chance, unless the text has no other.
             if len(known & self._stems(rowid)) >= min(2, len(asked)):
-                yield score, self.notes[rowid - 1]
+                yield scores[rowid], self.notes[rowid - 1]
 
     def _stems(self, rowid: int) -> set[str]:
         columns = self._db.execute("SELECT * FROM notes WHERE rowid = ?", (rowid,)).fetchone()
         return set(self._splitter.stems(" ".join(columns)))
 
-    def _rarest_terms(self, words: list[Word]) -> Iterator[str]:
-        """Words and pairs of neighbours as FTS5 strings, rarest first, until a bound is met."""
-        costs: dict[str, int] = {}
-        for term in {*zip(words), *pairwise(words)}:
-            counts = [self._notes_with.get(word.stem, 0) for word in term]
-            if all(counts) and not all(word.is_filler for word in term):
+    def _scores(self, terms: list[_Term], banks: Collection[str]) -> dict[int, float]:
+        scores: dict[int, float] = defaultdict(float)
+        for length, weight in _WEIGHT_BY_LENGTH.items():
+            # The tokenizer leaves no quote in a word, so a quoted term is never query syntax.
+            if query := " OR ".join(f'"{" ".join(term)}"' for term in terms if len(term) == length):
+                for rowid, score in self._db.execute(_SCORES, (query, json.dumps(list(banks)))):
+                    scores[rowid] += weight * score
+        return scores
+
+    def _rarest_terms(self, words: list[Word]) -> list[_Term]:
+        """Words and pairs of neighbours, rarest first, until a bound is met."""
+        costs: dict[_Term, int] = {}
+        for run in {*zip(words), *pairwise(words)}:
+            counts = [self._notes_with.get(word.stem, 0) for word in run]
+            if all(counts) and not all(word.is_filler for word in run):
                 # The rarer word limits the matches; skipping through the other's is cheaper.
-                costs[" ".join(word.text for word in term)] = max(min(counts), max(counts) // 32)
-        spent = 0
-        for text in sorted(costs, key=lambda text: (costs[text], text))[:_MAX_TERMS]:
-            if spent and spent + costs[text] > _MAX_MATCHES:
-                return
-            spent += costs[text]
-            # The tokenizer leaves no quote in a word, so this is never query syntax.
-            yield f'"{text}"'
+                costs[tuple(word.text for word in run)] = max(min(counts), max(counts) // 32)
+        rarest = sorted(costs, key=lambda term: (costs[term], len(term), term))[:_MAX_TERMS]
+        affordable = bisect(list(accumulate(costs[term] for term in rarest)), _MAX_MATCHES)
+        return rarest[: max(affordable, 1)]
 
 
 def _read_bank(bank: str, folder: Path) -> list[tuple[Note, str]]:
