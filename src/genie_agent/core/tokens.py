@@ -10,8 +10,3 @@ def estimate(text: str) -> int:
     data = text.encode()
     other = len(data.translate(None, _LETTERS + b" "))
     return other + (len(data) - other + 2) // 3
-
-
-def at_most(text: str) -> int:
-    """A bound that no text can beat, for where the text's author may be trying to."""
-    return len(text.encode())

@@ -14,8 +14,8 @@ def describe_evaluation(evaluation: EvalEvidence) -> str:
     return "\n\n".join(paragraphs + evaluation.remarks)
 
 
-def describe_note(note: NoteEvidence) -> str:
-    return f"Note {code_span(note.source)}: {note.title}\n\n{note.text}"
+def describe_note(note: NoteEvidence, label: str = "Note") -> str:
+    return f"{label} {code_span(note.source)}: {note.title}\n\n{note.text}"
 
 
 def evidence_block(evidence: list[Evidence]) -> str:
@@ -27,6 +27,6 @@ def _describe(item: Evidence) -> str:
         case EvalEvidence():
             return describe_evaluation(item)
         case NoteEvidence():
-            return describe_note(item)
+            return describe_note(item, "Possibly related note")
         case QuoteEvidence():
             return f"Found in {code_span(item.source)}:\n\n{code_block(item.quote)}"

@@ -3,33 +3,28 @@
 import time
 from typing import Any
 
-from pydantic_core import to_json
-
 from genie_agent.core import rules, tokens
 from genie_agent.llm.client import ModelError, OverContext
-from genie_agent.llm.schema import response_format
+from genie_agent.root.briefing import Briefing
 from genie_agent.root.history import History
 from genie_agent.root.ledger.events import ModelCalled
 from genie_agent.root.parts import Parts
-from genie_agent.root.tools import TOOLS
 from genie_agent.wire.envelope import Refused
-from genie_agent.wire.results import Draft
 from genie_agent.wire.worker import Complete, Completion, FunctionCall
 
-_OFFERS = [tool.offer for tool in TOOLS.values()]
-_OFFER_TOKENS = tokens.estimate(to_json(_OFFERS).decode())
 _TEMPLATE_TOKENS_PER_MESSAGE = 12
 
 
 class ModelProxy:
-    def __init__(self, parts: Parts, history: History) -> None:
+    def __init__(self, parts: Parts, history: History, briefing: Briefing) -> None:
+        self._briefing = briefing
         self._parts = parts
         self._history = history
         self._reply_tokens = min(parts.model.model.context_tokens // 4, 4096)
         self._failure: str | None = None
 
     async def complete(self, request: Complete) -> Completion:
-        needed = _OFFER_TOKENS + _size(request) + self._reply_tokens
+        needed = self._briefing.offer_tokens + _size(request) + self._reply_tokens
         if needed > self._parts.model.model.context_tokens:
             raise Refused("over_context", "The question does not fit `model.context_tokens`.")
         self._check_budget(needed, request.as_draft)
@@ -68,15 +63,17 @@ class ModelProxy:
             raise Refused("budget", verdict.reason)
 
     def _body(self, request: Complete) -> dict[str, Any]:
-        body = {
+        body: dict[str, Any] = {
             "messages": [message.model_dump(exclude_none=True) for message in request.messages],
-            # Also sent where no call is wanted, since they are part of the cached prefix.
-            "tools": _OFFERS,
             "max_tokens": self._reply_tokens,
             "temperature": 0.2,
         }
+        if self._briefing.tools:
+            # They are sent also where no call is wanted, being part of the cached prefix.
+            body["tools"] = self._briefing.offers
+            body |= {"tool_choice": "none"} if request.as_draft else {}
         if request.as_draft:
-            body |= {"tool_choice": "none", "response_format": response_format("draft", Draft)}
+            body["response_format"] = self._briefing.draft_format
         return body
 
     def _record(self, tokens: int, *, estimated: bool, started: float) -> None:

@@ -1,18 +1,16 @@
 """Has the thread's worker produce a draft, and serves what it asks for on the way."""
 
 import asyncio
-from importlib.resources import files
 
+from genie_agent.root.briefing import briefing_for
 from genie_agent.root.proxy import ModelProxy
 from genie_agent.root.steps import carry_out, record_step
 from genie_agent.root.toolkit import ToolContext
-from genie_agent.root.tools import TOOLS
 from genie_agent.root.workers import WorkerLost
 from genie_agent.wire.envelope import Done, Refused
 from genie_agent.wire.results import Draft
 from genie_agent.wire.worker import Assignment, Complete, Completion, GiveUp, ToolUsed, UseTool
 
-_INSTRUCTIONS = files("genie_agent.root").joinpath("prompts/tier1.md").read_text(encoding="utf-8")
 _WORKERS_TRIED = 3
 
 
@@ -40,9 +38,12 @@ async def get_draft(context: ToolContext) -> Draft:
 class DraftJob:
     def __init__(self, context: ToolContext) -> None:
         self._context = context
-        self._proxy = ModelProxy(context.parts, context.history)
+        briefing = briefing_for(context.parts)
+        self._proxy = ModelProxy(context.parts, context.history, briefing)
         self.assignment = Assignment(
-            instructions=_INSTRUCTIONS, tools=list(TOOLS), transcript=context.history.transcript()
+            instructions=briefing.instructions,
+            tools=list(briefing.tools),
+            transcript=context.history.transcript(),
         )
         self.finished: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         self.draft: Draft | None = None

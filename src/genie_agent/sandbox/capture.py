@@ -17,14 +17,13 @@ class Finished:
     stdout: str
     stderr: str
     timed_out: bool
-    flooded: bool
 
 
 async def run(
     cell: Cell, command: Sequence[str], env: Mapping[str, str], timeout_s: float
 ) -> Finished:
     process = await cell.spawn(command, env, stdin=DEVNULL, stdout=PIPE, stderr=PIPE)
-    timed_out = flooded = False
+    timed_out = False
 
     def expire() -> None:
         nonlocal timed_out
@@ -33,14 +32,12 @@ async def run(
 
     async def both_ends(stream: asyncio.StreamReader | None) -> str:
         """Nix 2.8 puts the error before its trace, and later versions after it."""
-        nonlocal flooded
         kept, total = bytearray(), 0
         while stream and (chunk := await stream.read(_KEPT_AT_EACH_END)):
             kept += chunk
             total += len(chunk)
             del kept[_KEPT_AT_EACH_END:-_KEPT_AT_EACH_END]
             if total > OUTPUT_MAX:
-                flooded = True
                 kill(process)
         if total > len(kept):
             kept[_KEPT_AT_EACH_END:_KEPT_AT_EACH_END] = "\n[…]\n".encode()
@@ -53,4 +50,4 @@ async def run(
     finally:
         deadline.cancel()
         kill(process)
-    return Finished(128 - status if status < 0 else status, stdout, stderr, timed_out, flooded)
+    return Finished(128 - status if status < 0 else status, stdout, stderr, timed_out)

@@ -12,8 +12,8 @@ if TYPE_CHECKING:
 
 _RETRIES = 2
 _ASK_FOR_DRAFT = (
-    "Now give your final answer as one JSON object with the arguments of `reply`: "
-    "answer (the cause and the fix), confidence (0 to 1), gaps and escalate_forced."
+    "Now give your final answer as one JSON object: answer (the cause and the fix, in full "
+    "sentences), confidence (0 to 1), gaps and escalate_forced."
 )
 
 
@@ -26,7 +26,8 @@ class Agent:
         self._prose = ""
 
     def run(self) -> None:
-        if not (self._work_with_tools() or self._ask_for_draft()):
+        replied = bool(self._tools) and self._work_with_tools()
+        if not (replied or self._ask_for_draft()):
             self._root.call("give_up")
 
     def _work_with_tools(self) -> bool:
@@ -65,7 +66,7 @@ class Agent:
 
     def _complete(self, request: str, *, as_draft: bool) -> dict[str, Any]:
         for transcript in ever_shorter(self._transcript):
-            messages = render(self._instructions, transcript)
+            messages = render(self._instructions, transcript, with_tools=bool(self._tools))
             if self._prose and transcript is self._transcript:
                 say(messages, "assistant", self._prose)
             if request:

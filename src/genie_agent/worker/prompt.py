@@ -15,15 +15,17 @@ if TYPE_CHECKING:
 _SHORTEST_CLIP = 200
 
 
-def render(instructions: str, transcript: list[Entry]) -> list[Message]:
+def render(instructions: str, transcript: list[Entry], *, with_tools: bool) -> list[Message]:
     messages: list[Message] = [{"role": "system", "content": instructions}]
     for entry in transcript:
         if entry["type"] == "said":
             say(messages, "user", f"{entry['sender']} writes:\n{entry['text']}")
+        elif entry["type"] == "answered" and not with_tools:
+            say(messages, "assistant", entry["draft"]["answer"])
         elif entry["type"] == "answered":
             _call(messages, "reply", entry["draft"], "Posted.")
             say(messages, "assistant", "Done.")
-        elif entry["by_root"]:
+        elif entry["by_root"] or not with_tools:
             say(messages, "user", _untrusted(entry))
         else:
             _call(messages, entry["tool"], entry["arguments"], _untrusted(entry))

@@ -17,7 +17,8 @@ async def recall(context: ToolContext, arguments: Arguments) -> Outcome:
         for bank, scope in library.scopes.items()
         if history.decide(rules.RECALL, rules.Recall(bank, scope, tier)).allowed
     ]
-    notes = library.search(arguments.query, banks)
+    # The fallback model mixes notes up, and reads them slowly.
+    notes = library.search(arguments.query, banks)[: 1 if context.parts.weak_model else None]
     return Outcome("\n\n".join(map(describe_note, notes)) or "No note matches.", [*notes])
 
 

@@ -1,0 +1,46 @@
+# Sourced by the other scripts: finds or installs the system packages, and keeps a venv current.
+
+repository=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+venv=$repository/.venv
+
+say() { echo "$*" >&2; }
+
+as_root() {
+  if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi
+}
+
+# need_packages [PROGRAM:DEBIAN-PACKAGE]...: what Genie itself needs, and any more that are named.
+need_packages() {
+  local pair missing=()
+  for pair in bwrap:bubblewrap nix:nix-bin git:git prlimit:util-linux "$@"; do
+    PATH=$PATH:/usr/sbin command -v "${pair%%:*}" >/dev/null || missing+=("${pair#*:}")
+  done
+  python3 -c 'import ensurepip' 2>/dev/null || missing+=(python3-venv)
+  python3 -c 'import ctypes; ctypes.CDLL("libseccomp.so.2")' 2>/dev/null || missing+=(libseccomp2)
+  python3 -c 'import ctypes; ctypes.CDLL("libgomp.so.1")' 2>/dev/null || missing+=(libgomp1)
+  python3 -c 'import ssl; assert ssl.get_default_verify_paths().cafile' 2>/dev/null ||
+    [ -s /etc/ssl/certs/ca-certificates.crt ] || missing+=(ca-certificates)
+  [ ${#missing[@]} = 0 ] && return
+  if ! command -v apt-get >/dev/null; then
+    say "Please install these first (the names are Debian's): ${missing[*]}"
+    exit 2
+  fi
+  say "Installing with apt: ${missing[*]}"
+  as_root apt-get update -qq >&2
+  as_root env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -y -qq --no-install-recommends "${missing[@]}" </dev/null >/dev/null
+}
+
+# need_venv EXTRAS: installs the checkout with those extras, again whenever pyproject.toml changes.
+need_venv() {
+  local stamp=$venv/installed-$1.toml
+  cmp -s "$repository/pyproject.toml" "$stamp" && return
+  if ! python3 -c 'import sys; sys.exit(sys.version_info < (3, 11))'; then
+    say "Genie needs Python 3.11 or newer as python3."
+    exit 2
+  fi
+  say "Installing Genie and its Python packages in $venv"
+  [ -x "$venv/bin/pip" ] || python3 -m venv "$venv"
+  "$venv/bin/pip" install --quiet --disable-pip-version-check --editable "$repository[$1]" >&2
+  cp "$repository/pyproject.toml" "$stamp"
+}

@@ -1,0 +1,51 @@
+"""What tier 1 is told and offered. Threads share it, so that servers can cache it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from importlib.resources import files
+from typing import Annotated, Any
+
+from pydantic import BaseModel, Field
+from pydantic_core import to_json
+
+from genie_agent.core import tokens
+from genie_agent.llm.schema import response_format
+from genie_agent.root.parts import Parts
+from genie_agent.root.tools import TOOLS
+from genie_agent.wire.results import Draft
+
+
+@dataclass(frozen=True)
+class Briefing:
+    instructions: str
+    # With none, the model is asked for its draft at once.
+    tools: tuple[str, ...]
+    draft_format: dict[str, Any]
+
+    @cached_property
+    def offers(self) -> list[dict[str, Any]]:
+        return [TOOLS[name].offer for name in self.tools]
+
+    @cached_property
+    def offer_tokens(self) -> int:
+        return tokens.estimate(to_json(self.offers).decode())
+
+
+class _ShortDraft(BaseModel):
+    answer: str = Field(min_length=1, max_length=900)
+    confidence: float = Field(json_schema_extra={"enum": [0.1, 0.3, 0.5]})
+    gaps: list[Annotated[str, Field(max_length=160)]] = Field(max_length=1)
+    escalate_forced: bool
+
+
+def _prompt(name: str) -> str:
+    return files("genie_agent.root").joinpath(f"prompts/{name}.md").read_text(encoding="utf-8")
+
+
+_FULL = Briefing(_prompt("tier1"), tuple(TOOLS), response_format("draft", Draft))
+# Given tools, the fallback model calls them at random; given room, it repeats itself.
+_WEAK = Briefing(_prompt("weak"), (), response_format("draft", _ShortDraft))
+
+
+def briefing_for(parts: Parts) -> Briefing:
+    return _WEAK if parts.weak_model else _FULL

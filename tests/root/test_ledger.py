@@ -1,0 +1,49 @@
+import sqlite3
+
+import pytest
+
+from genie_agent.config.locate import ConfigError
+from genie_agent.core.redactor import Redactor
+from genie_agent.root.ledger import events
+from genie_agent.root.ledger.store import FILE_NAME, Ledger
+from support.site import FRIEND, STRANGER
+
+OPENED = events.ThreadOpened("terminal", FRIEND, "trusted", False)
+
+
+@pytest.fixture
+def ledger(tmp_path):
+    ledger = Ledger(tmp_path, Redactor())
+    yield ledger
+    ledger.close()
+
+
+@pytest.mark.parametrize("change", ["UPDATE events SET kind = 'x'", "DELETE FROM events"])
+def test_events_cannot_be_changed(ledger, tmp_path, change):
+    ledger.append("t", None, OPENED)
+    with pytest.raises(sqlite3.IntegrityError, match="append-only"):
+        sqlite3.connect(tmp_path / FILE_NAME).execute(change)
+
+
+def test_an_event_and_its_view_stand_or_fall_together(ledger):
+    ledger.append("t", None, OPENED)
+    ledger.append("t", None, events.MessageReceived("key", FRIEND, "trusted", False))
+    with pytest.raises(sqlite3.IntegrityError):
+        ledger.append("t", None, events.MessageReceived("key", STRANGER, "public", False))
+    assert len(ledger.read("t")) == 2
+    assert ledger.views.thread("t").trusted
+
+
+async def test_replaying_the_events_gives_the_same_views(genie, ledger):
+    await genie.ask(sender=FRIEND)
+    await genie.ask(sender=STRANGER)
+    for record in genie.parts.ledger.read("t"):
+        ledger.append(record.thread, record.turn, record.event)
+    assert ledger.views.thread("t") == genie.thread()
+    assert ledger.views.pending("t") == []
+
+
+def test_a_newer_format_is_left_alone(tmp_path):
+    sqlite3.connect(tmp_path / FILE_NAME).execute("PRAGMA user_version = 99")
+    with pytest.raises(ConfigError, match="newer format 99"):
+        Ledger(tmp_path, Redactor())

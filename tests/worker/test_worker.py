@@ -1,0 +1,61 @@
+import ast
+import json
+import sys
+
+from hypothesis import given
+from hypothesis import strategies as st
+
+from genie_agent.root.workers import PROGRAM
+from genie_agent.worker.calls import Malformed, read_calls
+from genie_agent.worker.prompt import ever_shorter, render
+
+FRAGMENTS = [
+    '{"name":',
+    '"read"',
+    '"x"',
+    ',"arguments":',
+    "{}",
+    "{",
+    "}",
+    "[",
+    "NaN",
+    "<tool_call>",
+]
+text = st.text("ab", max_size=3).map(lambda seed: seed * 300)
+entries = st.one_of(
+    st.fixed_dictionaries({"type": st.just("said"), "sender": st.just("@a:b"), "text": text}),
+    st.just({"type": "answered", "draft": {"answer": "x"}}),
+    st.fixed_dictionaries(
+        {"type": st.just("step"), "tool": st.just("ls"), "arguments": st.just({})}
+        | {"result": text, "by_root": st.booleans()}
+    ),
+)
+
+
+def test_it_imports_the_standard_library_alone():
+    nodes = [n for file in PROGRAM.glob("*.py") for n in ast.walk(ast.parse(file.read_text()))]
+    names = {alias.name for n in nodes if isinstance(n, ast.Import) for alias in n.names}
+    names |= {n.module for n in nodes if isinstance(n, ast.ImportFrom) and not n.level}
+    assert {name.split(".")[0] for name in names} <= sys.stdlib_module_names
+
+
+@given(st.lists(st.sampled_from(FRAGMENTS)).map("".join), st.booleans())
+def test_any_output_gives_valid_calls_or_is_malformed(output, as_call):
+    calls = [{"name": "read", "arguments": output}] if as_call else []
+    try:
+        read = read_calls({"content": output, "calls": calls}, ["read"])
+    except Malformed:
+        return
+    for name, arguments in read:
+        assert name == "read"
+        assert json.dumps(arguments, allow_nan=False).startswith("{")
+
+
+@given(st.lists(entries, max_size=8))
+def test_shortening_keeps_the_question_and_never_repeats_a_role(later):
+    transcript = [{"type": "said", "sender": "@a:b", "text": "x"}, *later]
+    for shorter in ever_shorter(transcript):
+        roles = [message["role"] for message in render("", shorter, with_tools=True)]
+        assert roles[:2] == ["system", "user"]
+        assert "user user" not in " ".join(roles)
+        assert "tool user" not in " ".join(roles)
