@@ -2,7 +2,7 @@
 
 import difflib
 from collections.abc import Iterator
-from typing import Any, get_args
+from typing import Any, get_args, get_origin
 
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
@@ -19,8 +19,9 @@ def load(file: str | None) -> Config:
     except ValidationError as error:
         mistakes = {_key(found["loc"]): _remedy(found) for found in error.errors()}
     # The guard inherits [model], and with it that table's mistakes.
-    own = {key: text for key, text in mistakes.items() if mistakes.get(key[6:]) != text}
-    lines = "".join(f"\n  {key}: {text}." for key, text in own.items())
+    inherited = {(f"guard.{key}", text) for key, text in mistakes.items()}
+    own = dict(mistake for mistake in mistakes.items() if mistake not in inherited)
+    lines = "".join(f"\n  {key}{': ' if key else ''}{text}." for key, text in own.items())
     raise ConfigError(f"{file or 'The default configuration'} needs correcting:{lines}")
 
 
@@ -29,7 +30,8 @@ def known_keys(section: type[Section] = Config, prefix: str = "") -> Iterator[st
     for name, field in section.model_fields.items():
         yield prefix + name
         for table in _sections_in(field.annotation):
-            yield from known_keys(table, f"{prefix}{name}.")
+            named = "NAME." if get_origin(field.annotation) is dict else ""
+            yield from known_keys(table, f"{prefix}{name}.{named}")
 
 
 def _sections_in(annotation: Any) -> Iterator[type[Section]]:
@@ -63,8 +65,9 @@ def _remedy(error: ErrorDetails) -> str:
 
 def _instead_of(location: tuple[int | str, ...]) -> str:
     *tables, name = (part.lower() for part in location if isinstance(part, str))
-    prefix = "".join(f"{table}." for table in tables)
-    known = list(known_keys())
+    known, prefix = list(known_keys()), ""
+    for table in tables:
+        prefix += f"{table}." if prefix + table in known else "NAME."
     siblings = [key[len(prefix) :] for key in known if key.startswith(prefix)]
     siblings = [key for key in siblings if "." not in key]
     if name in known and name not in siblings:

@@ -1,11 +1,12 @@
 """Every setting, with its default. docs/configuration.md explains them."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, PrivateAttr, field_validator, model_validator
 
 from genie_agent.config import locate
+from genie_agent.config.community import BUNDLED_BANK, Bank, Matrix, Person
 from genie_agent.config.values import (
     GIB,
     KIB,
@@ -20,6 +21,8 @@ from genie_agent.config.values import (
     Url,
     lower_case,
 )
+from genie_agent.core.people import Profile
+from genie_agent.core.trust import PUBLIC, TRUSTED
 
 _LONGEST_RUNTIME_DIR = 80  # A socket's path holds 107 bytes.
 
@@ -49,6 +52,12 @@ class Eval(Section):
 
 class Limits(Section):
     message_size: Annotated[Size, Field(le=512 * KIB)] = 64 * KIB
+    attachment_size: Annotated[Size, Field(le=4 * MIB)] = MIB
+    public_questions: Count = 10
+    question_window_s: Seconds = 600
+    thread_questions: Count = 50
+    context_lines: Annotated[Count, Field(le=500)] = 200
+    human_wait_s: Seconds = 72 * 3600
     answer_size: Annotated[Size, Field(le=512 * KIB)] = 32 * KIB
     tool_output_size: Annotated[Size, Field(ge=KIB, le=128 * KIB)] = 8 * KIB
     worktree_size: Size = 64 * MIB
@@ -86,6 +95,9 @@ class Config(Section):
     eval: Eval = Eval()
     limits: Limits = Limits()
     redactor: RedactorSettings = RedactorSettings()
+    matrix: Matrix | None = None
+    people: dict[str, Person] = Field(default_factory=dict)
+    notes: dict[str, Bank] = Field(default_factory=dict)
 
     _file: str | None = PrivateAttr(default=None)
 
@@ -111,6 +123,40 @@ class Config(Section):
             raise ValueError(f"choose a path of at most {_LONGEST_RUNTIME_DIR} bytes, for sockets")
         return folder
 
+    @model_validator(mode="after")
+    def _people_agree(self) -> Self:
+        seen: set[str] = set()
+        for name, person in self.people.items():
+            if twice := seen.intersection(person.ids):
+                raise ValueError(f"people.{name}.ids: {min(twice)} is in two profiles; keep one")
+            seen.update(person.ids)
+            if person.tier == PUBLIC and self._listed_as_trusted(person.ids):
+                remedy = "remove the key, or the id from owner_mxid and trusted_mxids"
+                raise ValueError(f"people.{name}.tier: this person is listed as trusted; {remedy}")
+        return self
+
+    @model_validator(mode="after")
+    def _banks_exist(self) -> Self:
+        if BUNDLED_BANK in self.notes:
+            raise ValueError(f"notes.{BUNDLED_BANK}: that is the bundled bank; choose another name")
+        for entry, room in self.matrix.room.items() if self.matrix else ():
+            if unknown := set(room.banks or ()) - {BUNDLED_BANK, *self.notes}:
+                raise ValueError(f"matrix.room.{entry}.banks: add a [notes.{min(unknown)}] table")
+        return self
+
+    def profile(self, sender: str) -> Profile:
+        person = next((each for each in self.people.values() if sender in each.ids), None)
+        person = person or Person.model_construct(ids=[sender])
+        tier = TRUSTED if self._listed_as_trusted(person.ids) else person.tier or PUBLIC
+        default_limit = None if tier == TRUSTED else self.limits.public_questions
+        tools = None if person.tools is None else frozenset(person.tools)
+        return Profile(
+            tuple(person.ids), tier, person.questions or default_limit, person.blocked, tools
+        )
+
+    def _listed_as_trusted(self, ids: list[str]) -> bool:
+        return not {self.owner_mxid, *self.trusted_mxids}.isdisjoint(ids)
+
     @property
     def file(self) -> str | None:
         return self._file
@@ -124,6 +170,16 @@ class Config(Section):
         return self.runtime_dir / locate.GUARD_SOCKET
 
     @property
+    def channel_socket(self) -> Path:
+        """Root serves it to genie-matrix."""
+        return self.runtime_dir / "channel.sock"
+
+    @property
+    def matrix_socket(self) -> Path:
+        """genie-matrix serves it to root."""
+        return self.runtime_dir / "matrix.sock"
+
+    @property
     def guard_timeout_s(self) -> float:
         # The embedded model reads a long post at tens of tokens a second.
         return self.guard.timeout_s or (60 if self.guard.model else 300)
@@ -134,6 +190,7 @@ class Config(Section):
         files = {
             "model.key_file": self.model and self.model.key_file,
             "guard.model.key_file": self.guard.model and self.guard.model.key_file,
+            "matrix.token_file": self.matrix and self.matrix.token_file,
         }
         listed = enumerate(self.redactor.secret_files)
         files |= {f"redactor.secret_files[{index}]": file for index, file in listed}

@@ -9,7 +9,7 @@ import structlog
 from genie_agent.core import rules
 from genie_agent.core.text import printable
 from genie_agent.core.thread import Channel
-from genie_agent.core.trust import Tier, tier_of
+from genie_agent.core.trust import Tier
 from genie_agent.root import notices, outbound
 from genie_agent.root.history import History
 from genie_agent.root.ledger import events
@@ -97,8 +97,7 @@ class Inbound:
         return history
 
     def _tier(self, sender: str) -> Tier:
-        config = self._parts.config
-        return tier_of(sender, [config.owner_mxid, *config.trusted_mxids])
+        return self._parts.config.profile(sender).tier
 
     def _facts(self, message: Incoming) -> rules.Inbound:
         limits, queued = self._parts.config.limits, self._parts.ledger.views.pending(message.thread)

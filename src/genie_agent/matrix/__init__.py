@@ -1,0 +1,1 @@
+"""genie-matrix: Matrix events in, posts out. It alone holds the token and the keys."""

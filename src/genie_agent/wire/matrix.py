@@ -1,0 +1,152 @@
+"""Between root and genie-matrix. The channel reports and carries out; root decides."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from genie_agent.wire.envelope import Body, Name, Shape
+from genie_agent.wire.post import Post
+
+
+class Room(Shape):
+    id: Name
+    entry: Name | None = Field(description="Its entry in matrix.rooms; null for a direct chat")
+
+
+class Attachment(Shape):
+    name: Name
+
+
+class Line(Shape):
+    """One message, decrypted, less any reply fallback and leading address to the bot."""
+
+    event: Name
+    sender: Name
+    text: str
+    attachment: Attachment | None = None
+
+
+# From the channel to root. Each has its event's id as the key, and is answered with `done`.
+
+
+class RoomMessage(Body):
+    """Sent for each message that addresses the bot, is in a thread, or is a reply."""
+
+    kind = "room_message"
+    keyed = True
+    room: Room
+    line: Line
+    addressed: bool = Field(description="It mentions the bot, or is in a direct chat")
+    thread_root: Name | None = None
+    replies_to: Name | None = None
+
+
+class RoomEdit(Body):
+    kind = "room_edit"
+    keyed = True
+    room: Room
+    sender: Name
+    target: Name
+    text: str
+
+
+class RoomReaction(Body):
+    kind = "room_reaction"
+    keyed = True
+    room: Room
+    sender: Name
+    target: Name
+    emoji: Annotated[str, Field(max_length=32)]
+
+
+class RoomDeletion(Body):
+    kind = "room_deletion"
+    keyed = True
+    room: Room
+    target: Name
+
+
+# From root to the channel. The failure code `retry` means that asking again later may work.
+
+
+class Deliver(Body):
+    """Posts in a thread. However often a key comes, the room sees the post once."""
+
+    kind = "deliver"
+    keyed = True
+    room: Name
+    thread_root: Name
+    in_reply_to: Name
+    post: Post
+    hint: str = Field(default="", description="A closing line in small print")
+
+
+class TellOwner(Body):
+    """Posts in a direct chat with the owner, which is opened if need be. Once for each key."""
+
+    kind = "tell_owner"
+    keyed = True
+    text: str
+    room: Name = Field(description="With `event`, what the post links to")
+    event: Name
+
+
+class Delivered(Body):
+    kind = "delivered"
+    events: list[Name]
+
+
+class MarkSeen(Body):
+    """Reacts with 👀."""
+
+    kind = "mark_seen"
+    room: Name
+    event: Name
+
+
+class SetTyping(Body):
+    """It lapses after 30 s unless it is set again."""
+
+    kind = "set_typing"
+    room: Name
+    typing: bool
+
+
+class ReadRoom(Body):
+    kind = "read_room"
+    room: Name
+    what: Literal["recent", "event", "thread"]
+    event: Name | None = None
+    limit: Annotated[int, Field(ge=1, le=500)] = 20
+
+
+class RoomLines(Body):
+    """The latest, oldest first, as last edited, without deleted ones and the bot's own."""
+
+    kind = "room_lines"
+    lines: list[Line]
+
+
+class Download(Body):
+    """Fails with `too_large` past `size_max`, without fetching more than that."""
+
+    kind = "download"
+    room: Name
+    event: Name
+    size_max: int
+
+
+class Downloaded(Body):
+    kind = "downloaded"
+    base64: str
+
+
+class ReadHealth(Body):
+    kind = "read_health"
+
+
+class Health(Body):
+    kind = "health"
+    syncing: bool
+    rooms: int
+    undecryptable: int
