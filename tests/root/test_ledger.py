@@ -27,9 +27,9 @@ def test_events_cannot_be_changed(ledger, tmp_path, change):
 
 def test_an_event_and_its_view_stand_or_fall_together(ledger):
     ledger.append("t", None, OPENED)
-    ledger.append("t", None, events.MessageReceived("key", FRIEND, "trusted", False))
+    ledger.append("t", None, events.MessageReceived("key", FRIEND, None, "trusted", False))
     with pytest.raises(sqlite3.IntegrityError):
-        ledger.append("t", None, events.MessageReceived("key", STRANGER, "public", False))
+        ledger.append("t", None, events.MessageReceived("key", STRANGER, None, "public", False))
     assert len(ledger.read("t")) == 2
     assert ledger.views.thread("t").trusted
 

@@ -33,14 +33,25 @@ class Conversation:
 
     def say(self, text: str, flake: dict[str, Any] | None = None) -> bool:
         """Prints posts until nothing is in flight, and returns whether `text` was answered."""
+        asked = self._submit(text, flake)
+        try:
+            return self._print_posts(asked)
+        except KeyboardInterrupt:
+            self._submit("!stop", None)  # Or the next start would take the question up again.
+            raise
+
+    def _submit(self, text: str, flake: dict[str, Any] | None) -> int:
         message = {"thread": self.thread, "text": text, "speak_as": self._speak_as, "flake": flake}
-        asked = after = self._link.call("ask", message, key=os.urandom(16).hex())["position"]
-        answered = in_flight = True
+        return int(self._link.call("ask", message, key=os.urandom(16).hex())["position"])
+
+    def _print_posts(self, asked: int) -> bool:
+        after, answered, in_flight = asked, False, True
         while in_flight:
             update = self._next_posts(after)
             for numbered in update["posts"]:
                 display.print_post(self.thread, numbered["post"], as_json=self._as_json)
-                answered &= not (numbered["in_reply_to"] == asked and numbered["post"]["failed"])
+                if numbered["in_reply_to"] == asked:
+                    answered = not numbered["post"]["failed"]
                 after = numbered["position"]
             in_flight = update["in_flight"]
         return answered

@@ -64,7 +64,9 @@ class Link(contextlib.ExitStack):
 
         if self._supervisor is None:
             with contextlib.suppress(AlreadyRunning):
-                self._supervisor = self.enter_context(supervise(load(self._file), "warning"))
+                self._supervisor = self.enter_context(
+                    supervise(load(self._file), for_one_call=True)
+                )
 
 
 def _not_operator(socket: str) -> CommandFailed:

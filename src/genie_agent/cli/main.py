@@ -73,4 +73,7 @@ def _parser() -> argparse.ArgumentParser:
     command("status", "show health and queues", json=True)
     command("log", "show a thread's record", json=True).add_argument("thread", metavar="THREAD")
     command("doctor", "check the set-up, and name remedies")
+    command("matrix", "set up Matrix").add_argument(
+        "action", choices=["login"], help="login: ask for the password, and write the token file"
+    )
     return parser

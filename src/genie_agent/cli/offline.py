@@ -24,16 +24,16 @@ def answer(file: str | None, kind: str, body: dict[str, Any]) -> dict[str, Any]:
 
 
 async def _answer(config: Config, kind: str, body: dict[str, Any]) -> Body:
-    from genie_agent.root import isolation, queries
+    from genie_agent.root import preflight, queries
     from genie_agent.root.evaluation.evaluator import Evaluator
     from genie_agent.root.ledger.store import FILE_NAME, Ledger
     from genie_agent.root.library import Library
 
     if kind == operator.Recall.kind:
-        return await queries.recall(Library(), operator.Recall(**body))
+        return await queries.recall(Library(config.notes), operator.Recall(**body))
     redactor = readable_redactor(config)
     if kind == operator.Evaluate.kind:
-        sandbox = await isolation.establish(config)
+        sandbox = await preflight.isolate(config)
         evaluator = Evaluator(sandbox, config.eval, redactor)
         return await queries.evaluate(
             config, redactor, sandbox, evaluator, operator.Evaluate(**body)

@@ -23,9 +23,14 @@ _STOP_TIMEOUT_S = 10
 
 
 class Supervisor:
-    def __init__(self, config: Config, log_level: str | None) -> None:
+    def __init__(self, config: Config, *, for_one_call: bool) -> None:
         self._config = config
-        self._env = dict(os.environ) | ({LOG_LEVEL: log_level} if log_level else {})
+        self._daemons = ["guard", "root"]
+        self._env = dict(os.environ)
+        if for_one_call:
+            self._env[LOG_LEVEL] = "warning"
+        elif config.matrix:
+            self._daemons.append("matrix")
         self._processes: dict[str, subprocess.Popen[bytes]] = {}
         self._keepers: list[threading.Thread] = []
         self._starting = threading.Lock()
@@ -36,13 +41,13 @@ class Supervisor:
         if self._config.model is None:
             self._start_embedded_model()
         options = ["--config", self._config.file] if self._config.file else []
-        for name in ("guard", "root"):
+        for name in self._daemons:
             self._keep(f"genie-{name}", [f"genie_agent.{name}", *options])
 
     def check(self, wait_s: float | None = 0) -> None:
         """Raises once a daemon has refused to start, which restarting would not mend."""
         if self._stopping.wait(wait_s) and self._refused:
-            raise ConfigError(f"{self._refused} refused to start.")
+            raise ConfigError(f"{self._refused} cannot run with this set-up.")
 
     def stop(self) -> None:
         with self._starting:
@@ -111,10 +116,10 @@ class Supervisor:
 
 
 @contextlib.contextmanager
-def supervise(config: Config, log_level: str | None = None) -> Iterator[Supervisor]:
+def supervise(config: Config, *, for_one_call: bool = False) -> Iterator[Supervisor]:
     """Raises AlreadyRunning if another command supervises these daemons."""
     with hold_lock(config.runtime_dir / "up.lock", "Genie"):
-        supervisor = Supervisor(config, log_level)
+        supervisor = Supervisor(config, for_one_call=for_one_call)
         try:
             supervisor.start()
             yield supervisor

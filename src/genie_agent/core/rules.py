@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from genie_agent.core.controls import FOR_ANYONE_ADMITTED, FOR_TRUSTED_ONLY, Control
 from genie_agent.core.policy import ALLOW, Point, Verdict, deny
 from genie_agent.core.trust import TRUSTED
 
@@ -20,9 +21,35 @@ class Use:
 
 @dataclass(frozen=True)
 class Inbound:
+    admitted: bool
     size: Use
     queued: Use
     active_threads: Use
+    # Each is None where no such limit applies.
+    senders_questions: Use | None
+    threads_questions: Use | None
+
+
+def admission(message: Inbound) -> Verdict:
+    return ALLOW if message.admitted else deny("Sorry, here I only answer people on my list.")
+
+
+def rate_limit(message: Inbound) -> Verdict:
+    if message.senders_questions is None or message.senders_questions.left > 0:
+        return ALLOW
+    return deny(
+        f"You have reached your limit of {message.senders_questions.limit} questions in a short "
+        "time (`limits.public_questions`, or your profile's). Please ask again in a few minutes."
+    )
+
+
+def thread_length(message: Inbound) -> Verdict:
+    if message.threads_questions is None or message.threads_questions.left > 0:
+        return ALLOW
+    return deny(
+        f"This thread has had {message.threads_questions.limit} questions "
+        "(`limits.thread_questions`), so I stop here. Please start a new one."
+    )
 
 
 def message_size(message: Inbound) -> Verdict:
@@ -49,7 +76,34 @@ def capacity(message: Inbound) -> Verdict:
     return deny("I am at capacity (`limits.active_threads`). Please ask again in a few minutes.")
 
 
-INBOUND = Point("inbound", (message_size, thread_queue, capacity))
+INBOUND = Point(
+    "inbound", (admission, rate_limit, thread_length, message_size, thread_queue, capacity)
+)
+
+
+@dataclass(frozen=True)
+class ControlUse:
+    control: Control
+    admitted: bool
+    is_asker: bool
+    tier: str
+    recent: Use | None
+
+
+def entitlement(use: ControlUse) -> Verdict:
+    as_asker = use.is_asker and use.control not in FOR_TRUSTED_ONLY
+    if use.admitted and (use.tier == TRUSTED or as_asker or use.control in FOR_ANYONE_ADMITTED):
+        return ALLOW
+    return deny("That control is not yours to use in this thread.")
+
+
+def control_flood(use: ControlUse) -> Verdict:
+    if use.recent is None or use.recent.left > 0:
+        return ALLOW
+    return deny("You have used many controls in a short time. Please wait a few minutes.")
+
+
+CONTROL = Point("control", (entitlement, control_flood))
 
 
 @dataclass(frozen=True)
@@ -92,7 +146,7 @@ class ToolCall:
 
 
 def offered_tools(call: ToolCall) -> Verdict:
-    return ALLOW if call.offered else deny("There is no such tool.")
+    return ALLOW if call.offered else deny("That tool is not granted here.")
 
 
 def tool_budget(call: ToolCall) -> Verdict:

@@ -16,6 +16,11 @@ class Thread:
     tier: Tier
     # Opened by the owner at the terminal, speaking as nobody else.
     console: bool = False
+    # In Matrix: the room's id, its entry in the settings, and the event that the thread hangs on.
+    room: str | None = None
+    room_entry: str | None = None
+    anchor: str | None = None
+    closed: bool = False
     # The ledger position of the latest fall from trusted to public. It is never cleared.
     fell_at: int | None = None
 
@@ -28,6 +33,15 @@ class Thread:
         if self.trusted and lowest(tier) == PUBLIC:
             return replace(self, tier=PUBLIC, fell_at=position)
         return self
+
+    def asked_in(self) -> "Thread":
+        return replace(self, closed=False)
+
+    def controlled(self, control: str) -> "Thread":
+        """The state after a control that its sender was allowed to use."""
+        if control == "trust":
+            return replace(self, tier=TRUSTED)
+        return replace(self, closed=True) if control == "done" else self
 
     def still_sees(self, position: int) -> bool:
         """Whether unposted material from `position` may be used. A fall puts it out of reach."""

@@ -1,6 +1,6 @@
 """What tier 1 is told and offered. Threads share it, so that servers can cache it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from importlib.resources import files
 from typing import Annotated, Any
@@ -10,8 +10,8 @@ from pydantic_core import to_json
 
 from genie_agent.core import tokens
 from genie_agent.llm.schema import response_format
-from genie_agent.root.parts import Parts
-from genie_agent.root.tools import TOOLS
+from genie_agent.root.toolkit import ToolContext
+from genie_agent.root.tools import TOOLS, offered
 from genie_agent.wire.results import Draft
 
 
@@ -22,7 +22,7 @@ class Briefing:
     tools: tuple[str, ...]
     draft_format: dict[str, Any]
 
-    @cached_property
+    @property
     def offers(self) -> list[dict[str, Any]]:
         return [TOOLS[name].offer for name in self.tools]
 
@@ -42,10 +42,13 @@ def _prompt(name: str) -> str:
     return files("genie_agent.root").joinpath(f"prompts/{name}.md").read_text(encoding="utf-8")
 
 
-_FULL = Briefing(_prompt("tier1"), tuple(TOOLS), response_format("draft", Draft))
+_FULL = Briefing(_prompt("tier1"), (), response_format("draft", Draft))
 # Given tools, the fallback model calls them at random; given room, it repeats itself.
 _WEAK = Briefing(_prompt("weak"), (), response_format("draft", _ShortDraft))
 
 
-def briefing_for(parts: Parts) -> Briefing:
-    return _WEAK if parts.weak_model else _FULL
+def briefing_for(context: ToolContext) -> Briefing:
+    briefing = _WEAK if context.parts.weak_model else replace(_FULL, tools=offered(context))
+    if voice := context.room.voice:
+        return replace(briefing, instructions=f"{briefing.instructions}\nTone and length: {voice}")
+    return briefing

@@ -1,5 +1,7 @@
 """What a thread may know of its own past, read from the ledger at the moment of asking."""
 
+import asyncio
+from functools import cached_property
 from typing import Any, TypeVar
 
 from pydantic import TypeAdapter
@@ -26,13 +28,30 @@ class History:
         self.ledger = ledger
         self.thread_id = thread_id
         self.turn = turn
+        self._revoked = False
+
+    def revoke(self) -> None:
+        """From now on nothing can be recorded here, however far a task had got with it."""
+        self._revoked = True
 
     @property
     def thread(self) -> Thread:
         return self.ledger.views.thread(self.thread_id)
 
-    def record(self, event: E, body: dict[str, Any] | None = None) -> Record[E]:
-        return self.ledger.append(self.thread_id, self.turn, event, body)
+    def record(
+        self, event: E, body: dict[str, Any] | None = None, *, turn: int | None = None
+    ) -> Record[E]:
+        if self._revoked:
+            raise asyncio.CancelledError
+        return self.ledger.append(self.thread_id, turn or self.turn, event, body)
+
+    def enter(self, event: E, body: dict[str, Any] | None = None) -> Record[E]:
+        """Records the arrival of someone's text, and the fall if it causes one."""
+        with self.ledger.transaction(durable=True):
+            record = self.record(event, body)
+            if self.thread.fell_at == record.position:
+                self.record(events.ThreadFell())
+        return record
 
     def decide(self, point: Point[Context], context: Context) -> Verdict:
         verdict = point.decide(context)
@@ -46,9 +65,17 @@ class History:
     def in_turn(self, *kinds: type[E]) -> list[Record[E]]:
         return self.ledger.read(self.thread_id, *kinds, turn=self.turn)
 
+    def began(self) -> int:
+        """The position at which work on the turn first started."""
+        return self.in_turn(events.TurnStarted)[0].position
+
     def question(self) -> str:
         """The turn's message, as guard-in let it through."""
         return "".join(found.body.get("text", "") for found in self.in_turn(events.MessageAdmitted))
+
+    @cached_property
+    def sender(self) -> str:
+        return self.ledger.at(self.turn or 0, events.Arrival).event.sender
 
     def steps(self, *, this_turn: bool = False) -> list[Record[events.StepTaken]]:
         """Steps are never posted, so none from before a fall is left."""
@@ -58,7 +85,12 @@ class History:
 
     def transcript(self) -> list[Entry]:
         spoken = self.ledger.read(self.thread_id, events.MessageAdmitted, events.Posted)
-        records = sorted([*spoken, *self.steps()], key=lambda record: record.position)
+        # An edited message is admitted again, and keeps the place that it had.
+        admitted = [each for each in spoken if isinstance(each.event, events.MessageAdmitted)]
+        first = {each.turn: each.position for each in reversed(admitted)}
+        place = {each.position: first[each.turn] for each in admitted}
+        records = [*spoken, *self.steps()]
+        records.sort(key=lambda record: place.get(record.position, record.position))
         return [entry for record in records if record.body and (entry := as_entry(record))]
 
     def evidence(self, *, this_turn: bool = False) -> list[Evidence]:
@@ -80,8 +112,8 @@ class History:
 def as_entry(record: Record[Event]) -> Entry | None:
     body = record.body
     match record.event:
-        case events.MessageAdmitted(sender=sender):
-            return Said(sender=sender, text=body["text"])
+        case events.MessageAdmitted(sender=sender, aside=aside):
+            return Said(sender=sender, text=body["text"], aside=aside)
         case events.StepTaken():
             return as_step(record.event, body)
         case events.Posted(kind="answer"):

@@ -1,108 +1,134 @@
 """The one way in. Every channel's messages are judged, stored and acknowledged here."""
 
 import asyncio
-from dataclasses import dataclass
 from typing import Any
 
 import structlog
 
 from genie_agent.core import rules
-from genie_agent.core.text import printable
-from genie_agent.core.thread import Channel
-from genie_agent.core.trust import Tier
-from genie_agent.root import notices, outbound
+from genie_agent.core.controls import read_control
+from genie_agent.core.policy import Verdict
+from genie_agent.core.text import printable, without_middle
+from genie_agent.core.trust import TRUSTED
+from genie_agent.root import controls, notices, outbound, waits
 from genie_agent.root.history import History
+from genie_agent.root.incoming import Incoming, history_for, sender_is_admitted
 from genie_agent.root.ledger import events
 from genie_agent.root.parts import Parts
-from genie_agent.root.scheduler import Scheduler
 from genie_agent.wire.envelope import Refused
 from genie_agent.wire.files import Flake
 
 log = structlog.get_logger()
 
 
-@dataclass(frozen=True)
-class Incoming:
-    channel: Channel
-    key: str
-    thread: str
-    sender: str
-    text: str
-    # The owner typed it at the terminal, speaking as nobody else.
-    console: bool = False
-    flake: Flake | None = None
+async def submit(parts: Parts, message: Incoming) -> int | None:
+    """Returns its position once it is safely stored, or None if it is ignored.
 
-
-class Inbound:
-    def __init__(self, parts: Parts, scheduler: Scheduler) -> None:
-        self._parts = parts
-        self._scheduler = scheduler
-
-    async def submit(self, message: Incoming) -> int:
-        """Returns the message's position once it is safely stored. A repeat changes nothing."""
-        body: dict[str, Any] = {"text": printable(message.text)}
-        if message.flake and self._position(message) is None:
-            body |= await self._store_files(message.thread, message.flake)
+    A repeat changes nothing.
+    """
+    if (position := _known(parts, message)) is not None:
+        return position
+    if control := read_control(message.text):
+        return await controls.use(parts, message, control)
+    body: dict[str, Any] = {"text": printable(message.text), **message.extras}
+    with parts.trees.arriving(message.thread):
+        if message.flake:
+            body |= await _store_files(parts, message.thread, message.flake)
         # Nothing below waits, so no other message can come between the checks and the record.
-        if (position := self._position(message)) is not None:
-            return position
-        views = self._parts.ledger.views
-        before = views.find_thread(message.thread)
-        with self._parts.ledger.transaction(durable=True):
-            history = self._record(message, body)
-            fell = before is not None and history.thread.fell_at != before.fell_at
-            if fell:
-                history.record(events.ThreadFell())
-        log.info("received", thread=message.thread, tier=history.thread.tier, fell=fell)
-        if fell:
-            self._scheduler.restart(message.thread)
-        else:
-            self._scheduler.wake(message.thread)
-        return history.turn or 0
+        return _known(parts, message) or _record_question(parts, message, body)
 
-    def _position(self, message: Incoming) -> int | None:
-        views = self._parts.ledger.views
-        thread = views.find_thread(message.thread)
-        if thread and thread.channel != message.channel:
-            raise Refused("wrong_channel", f"thread {thread.id} belongs to {thread.channel}")
-        return views.position_of(f"{message.channel}:{message.key}")
 
-    async def _store_files(self, thread: str, flake: Flake) -> dict[str, Any]:
-        parts, most = self._parts, self._parts.config.limits.worktrees
-        names = (
-            History(parts.ledger, thread).trees() if parts.ledger.views.find_thread(thread) else {}
-        )
-        if len({*names, flake.source.name}) > most:
-            raise Refused("too_large", f"a thread holds {most} flakes at most (`limits.worktrees`)")
-        self._scheduler.arriving.append(thread)
-        try:
-            tree = await asyncio.to_thread(parts.trees.unpack, thread, flake.source)
-        finally:
-            self._scheduler.arriving.remove(thread)
-        return {"tree": vars(tree), "attribute": flake.attribute}
+def overhear(parts: Parts, history: History, message: Incoming) -> None:
+    """Keeps a line that was not meant for Genie as context. It counts towards the tier."""
+    profile, limits, views = (
+        parts.config.profile(message.sender),
+        parts.config.limits,
+        parts.ledger.views,
+    )
+    full = views.count_in(message.thread, "aside") >= limits.context_lines
+    with parts.ledger.transaction(durable=True):
+        _resolve_call_for_human(parts, history, message)
+        if profile.blocked or full or views.position_of(message.key) is not None:
+            return
+        text = without_middle(parts.redactor.redact(printable(message.text)), limits.message_size)
+        arrival = (message.key, message.sender, message.room_event)
+        event = events.MessageReceived(*arrival, profile.tier, aside=True)
+        history.enter(event, {"text": text, **message.extras})
 
-    def _record(self, message: Incoming, body: dict[str, Any]) -> History:
-        ledger, tier = self._parts.ledger, self._tier(message.sender)
-        history, key = History(ledger, message.thread), f"{message.channel}:{message.key}"
-        if not ledger.views.find_thread(message.thread):
-            opened = events.ThreadOpened(message.channel, message.sender, tier, message.console)
-            history.record(opened)
-        verdict = history.decide(rules.INBOUND, self._facts(message))
-        if verdict.allowed:
-            received = events.MessageReceived(key, message.sender, tier, message.console)
-            history.turn = history.record(received, body).position
-        else:
-            history.turn = history.record(events.MessageDeclined(key, message.sender)).position
-            outbound.notify(self._parts, history, notices.declined(verdict.reason))
-        return history
 
-    def _tier(self, sender: str) -> Tier:
-        return self._parts.config.profile(sender).tier
+def _known(parts: Parts, message: Incoming) -> int | None:
+    thread = parts.ledger.views.find_thread(message.thread)
+    if thread and thread.channel != message.channel:
+        raise Refused("wrong_channel", f"thread {thread.id} belongs to {thread.channel}")
+    return parts.ledger.views.position_of(message.key)
 
-    def _facts(self, message: Incoming) -> rules.Inbound:
-        limits, queued = self._parts.config.limits, self._parts.ledger.views.pending(message.thread)
-        return rules.Inbound(
-            size=rules.Use(len(message.text.encode()), limits.message_size),
-            queued=rules.Use(len(queued), limits.queued_messages),
-            active_threads=rules.Use(len(self._scheduler), limits.active_threads),
-        )
+
+async def _store_files(parts: Parts, thread: str, flake: Flake) -> dict[str, Any]:
+    most = parts.config.limits.worktrees
+    names = History(parts.ledger, thread).trees() if parts.ledger.views.find_thread(thread) else {}
+    if len({*names, flake.source.name}) > most:
+        raise Refused("too_large", f"a thread holds {most} flakes at most (`limits.worktrees`)")
+    tree = await asyncio.to_thread(parts.trees.unpack, thread, flake.source)
+    return {"tree": vars(tree), "attribute": flake.attribute}
+
+
+def _record_question(parts: Parts, message: Incoming, body: dict[str, Any]) -> int | None:
+    facts = _facts(parts, message)
+    verdict = rules.INBOUND.decide(facts)
+    if not verdict.allowed and _goes_unremarked(parts, message, verdict):
+        return None
+    arrival = (message.key, message.sender, message.room_event)
+    tier = parts.config.profile(message.sender).tier
+    with parts.ledger.transaction(durable=True):
+        history = history_for(parts, message)
+        history.record_decision(rules.INBOUND.name, facts, verdict)
+        if not verdict.allowed:
+            history.turn = history.record(events.MessageDeclined(*arrival, verdict.rule)).position
+            outbound.notify(history, notices.declined(verdict.reason))
+            return history.turn
+        _resolve_call_for_human(parts, history, message)
+        received = history.enter(events.MessageReceived(*arrival, tier, message.console), body)
+        history.turn = received.position
+        if received.body["text"] != body["text"]:
+            outbound.notify(history, notices.REVOKE, ends_turn=False)
+    log.info("received", thread=message.thread, tier=tier)
+    return history.turn
+
+
+def _resolve_call_for_human(parts: Parts, history: History, message: Incoming) -> None:
+    if parts.config.profile(message.sender).tier == TRUSTED:
+        waits.end_all(history, "resolved", kind=waits.HUMAN)
+
+
+def _goes_unremarked(parts: Parts, message: Incoming, verdict: Verdict) -> bool:
+    """In a room a refusal is said once, or anyone could make Genie flood it."""
+    if message.place is None:
+        return False
+    profile, views = parts.config.profile(message.sender), parts.ledger.views
+    if verdict.rule == rules.thread_length.__name__:
+        return profile.blocked or views.count_in(message.thread, verdict.rule) > 0
+    since = parts.ledger.clock() - parts.config.limits.question_window_s
+    told = views.count_from(profile.ids, verdict.rule, since)
+    # Another try at a shorter message, or at a less busy time, deserves its own reply.
+    repeats = 1 if verdict.rule in (rules.admission.__name__, rules.rate_limit.__name__) else 5
+    return profile.blocked or told >= repeats
+
+
+def _facts(parts: Parts, message: Incoming) -> rules.Inbound:
+    limits, views = parts.config.limits, parts.ledger.views
+    profile = parts.config.profile(message.sender)
+    by_sender = in_thread = None
+    if profile.questions is not None:
+        since = parts.ledger.clock() - limits.question_window_s
+        by_sender = rules.Use(views.count_from(profile.ids, "question", since), profile.questions)
+    if message.place:
+        in_thread = rules.Use(views.count_in(message.thread, "question"), limits.thread_questions)
+    pending = views.pending_by_thread()
+    return rules.Inbound(
+        admitted=sender_is_admitted(parts.config, message),
+        size=rules.Use(len(message.text.encode()), limits.message_size),
+        queued=rules.Use(pending.get(message.thread, 0), limits.queued_messages),
+        active_threads=rules.Use(len(pending), limits.active_threads),
+        senders_questions=by_sender,
+        threads_questions=in_thread,
+    )

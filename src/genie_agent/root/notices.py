@@ -1,5 +1,6 @@
 """Fixed words. They hold no text from a model, a file or a person, so they need no verdict."""
 
+from genie_agent.core.text import code_span
 from genie_agent.wire.post import Post
 
 WEAK_MODEL = "*A small fallback model wrote this, and its answers are weak. Go by the evidence.*"
@@ -22,6 +23,41 @@ GUARD_UNAVAILABLE = Post(
     ),
     failed=True,
 )
+REVOKE = Post(
+    kind="notice",
+    body=(
+        "That looks like it holds a credential. I have removed it from my copy, but others may "
+        "have seen it, so please revoke it now and make a new one."
+    ),
+)
+EDIT_DECLINED = Post(
+    kind="notice",
+    body="That edit is past `limits.message_size` or `limits.context_lines`. Please ask anew.",
+    failed=True,
+)
+HINT = "✅ solved · 👎 wrong · 🔍 ask the expert · !help for more"
+HELP = """\
+I am Genie, a program that answers Nix questions. Paste or attach your files, and I evaluate them.
+
+- ✅ or `!done`: accept the answer and close the thread
+- 👎: record that the answer was wrong
+- 🔍 or `!deeper`: ask the expert
+- `!human`: call my owner
+- `!stop`: cancel what I am doing
+- `!forget`: erase this thread's text and files from my stores
+- `!trust`: raise this thread's tier (trusted people only)
+- `!help`: show this list
+
+All but the last two are for the asker and for trusted people."""
+
+
+def plain(words: str) -> Post:
+    return Post(kind="notice", body=words)
+
+
+def owner_call(sender: str, thread: str) -> str:
+    """The sender's id is the one piece of someone else's text, and it stays in a code span."""
+    return f"{code_span(sender)} asks for a human in thread {code_span(thread)}."
 
 
 def declined(reason: str) -> Post:

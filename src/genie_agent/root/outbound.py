@@ -17,8 +17,10 @@ class Blocked(Exception):
     """The message is the guard's reason. It is for tier 1 and the operator, never for the room."""
 
 
-async def send(parts: Parts, history: History, post: Post, *, to_console: bool = False) -> None:
-    """Posts and ends the turn, or raises Blocked or GuardUnavailable."""
+async def send(
+    parts: Parts, history: History, post: Post, *, to_console: bool = False, ends_turn: bool = True
+) -> None:
+    """Posts, or raises Blocked or GuardUnavailable."""
     # Control characters go first, or removing them could put a secret back together.
     pieces = {name: printable(getattr(post, name)) for name in ("body", "summary", "details")}
     post = Post.model_validate(parts.redactor.redact_json(post.model_dump() | pieces))
@@ -32,16 +34,15 @@ async def send(parts: Parts, history: History, post: Post, *, to_console: bool =
     if not history.decide(rules.OUTBOUND, facts).allowed:
         reason = verdict.reason if isinstance(verdict, Block) else "policy"
         raise Blocked(history.record(PostBlocked(), {"reason": reason}).body["reason"])
-    _record(parts, history, post, ends_turn=True)
+    _record(history, post, ends_turn=ends_turn)
 
 
-def notify(parts: Parts, history: History, notice: Post, *, ends_turn: bool = True) -> None:
+def notify(history: History, notice: Post, *, ends_turn: bool = True) -> None:
     """Posts something from `notices`."""
-    _record(parts, history, notice, ends_turn=ends_turn)
+    _record(history, notice, ends_turn=ends_turn)
 
 
-def _record(parts: Parts, history: History, post: Post, *, ends_turn: bool) -> None:
-    with parts.ledger.transaction(durable=True):
+def _record(history: History, post: Post, *, ends_turn: bool) -> None:
+    with history.ledger.transaction(durable=True):
         history.record(Posted(post.kind, ends_turn), post.model_dump())
     log.info("posted", thread=history.thread_id, kind=post.kind)
-    parts.activity.changed(history.thread_id)

@@ -10,6 +10,7 @@ from genie_agent.root.evaluation.evaluator import Evaluator
 from genie_agent.root.guard import Guard
 from genie_agent.root.ledger.store import Ledger
 from genie_agent.root.library import Library
+from genie_agent.root.rooms.link import RoomLink
 from genie_agent.root.trees import TreeStore
 from genie_agent.root.workers import Workers
 from genie_agent.sandbox.host import Sandbox
@@ -30,3 +31,4 @@ class Parts:
     evaluator: Evaluator
     trees: TreeStore
     library: Library
+    rooms: RoomLink

@@ -12,21 +12,25 @@ from genie_agent.daemon.lock import hold_lock
 from genie_agent.daemon.logs import configure_logs
 from genie_agent.llm.client import ModelClient, or_embedded
 from genie_agent.llm.embedded import catalog
-from genie_agent.root import isolation
+from genie_agent.root import preflight
 from genie_agent.root.activity import Activity
 from genie_agent.root.evaluation.evaluator import Evaluator
 from genie_agent.root.guard import Guard
-from genie_agent.root.inbound import Inbound
 from genie_agent.root.ledger.store import Ledger
 from genie_agent.root.library import Library
 from genie_agent.root.parts import Parts
+from genie_agent.root.rooms.courier import Courier
+from genie_agent.root.rooms.events import RoomEvents
+from genie_agent.root.rooms.link import RoomLink
+from genie_agent.root.rooms.presence import Presence
 from genie_agent.root.scheduler import Scheduler
 from genie_agent.root.terminal import Terminal
 from genie_agent.root.trees import TreeStore
+from genie_agent.root.waits import Expiry
 from genie_agent.root.workers import Workers
 from genie_agent.sandbox.host import BASELINE
 from genie_agent.wire.envelope import FRAME_SIZE
-from genie_agent.wire.server import is_operator, listen
+from genie_agent.wire.server import is_operator, is_own_user, listen
 
 log = structlog.get_logger()
 
@@ -36,10 +40,15 @@ async def service(config: Config) -> AsyncIterator[Parts]:
     async with contextlib.AsyncExitStack() as stack:
         stack.enter_context(hold_lock(config.state_dir / "ledger.lock", "genie-root"))
         parts = await _assemble(config, stack)
-        scheduler = Scheduler(parts)
-        stack.push_async_callback(scheduler.close)
-        scheduler.resume()
-        terminal = Terminal(parts, Inbound(parts, scheduler))
+        stack.push_async_callback(Scheduler(parts).close)
+        stack.callback(Expiry(parts.ledger).close)
+        if config.matrix:
+            stack.push_async_callback(Courier(parts).close)
+            stack.push_async_callback(Presence(parts).close)
+            await stack.enter_async_context(
+                listen(config.channel_socket, RoomEvents(parts).table, is_own_user)
+            )
+        terminal = Terminal(parts)
         if config.operator_group:
             config.runtime_dir.chmod(0o711)
         admits = partial(is_operator, group=config.operator_group)
@@ -57,7 +66,7 @@ async def _assemble(config: Config, stack: contextlib.AsyncExitStack) -> Parts:
     configure_logs("root", redactor)
     model = ModelClient(or_embedded(config.model), key)
     stack.push_async_callback(model.close)
-    sandbox = await isolation.establish(config)
+    sandbox = await preflight.check(config)
     if not sandbox.jailed:
         log.warning(f"bubblewrap is unusable: {sandbox.problem}")
         log.warning(BASELINE)
@@ -66,6 +75,8 @@ async def _assemble(config: Config, stack: contextlib.AsyncExitStack) -> Parts:
     stack.push_async_callback(guard.close)
     workers = Workers(sandbox, config.limits.worker_idle_s, config.limits.active_threads)
     stack.push_async_callback(workers.close)
+    rooms = RoomLink(config.matrix_socket)
+    stack.push_async_callback(rooms.close)
     return Parts(
         config=config,
         redactor=redactor,
@@ -78,5 +89,6 @@ async def _assemble(config: Config, stack: contextlib.AsyncExitStack) -> Parts:
         workers=workers,
         evaluator=Evaluator(sandbox, config.eval, redactor),
         trees=TreeStore(config.state_dir / "worktrees", config.limits, redactor),
-        library=Library(),
+        library=Library(config.notes),
+        rooms=rooms,
     )

@@ -13,7 +13,7 @@ from genie_agent.root.browse import BadPath
 from genie_agent.root.history import as_step
 from genie_agent.root.ledger.events import Incident, StepTaken
 from genie_agent.root.toolkit import Outcome, ToolContext, ToolError
-from genie_agent.root.tools import TOOLS
+from genie_agent.root.tools import TOOLS, offered
 from genie_agent.wire.envelope import Refused, explain
 from genie_agent.wire.worker import Step
 
@@ -39,7 +39,7 @@ def _permit(context: ToolContext, name: str, arguments: dict[str, Any]) -> Verdi
     budget = context.parts.config.limits.tool_calls + (2 if name == "reply" else 0)
     facts = rules.ToolCall(
         tool=name if tool else "unknown",
-        offered=tool is not None,
+        offered=name in offered(context),
         calls=rules.Use(len(made), budget),
         identical_before=len(same),
         needs_jail=bool(tool and tool.needs_jail),
@@ -49,10 +49,12 @@ def _permit(context: ToolContext, name: str, arguments: dict[str, Any]) -> Verdi
     return history.decide(rules.TOOL_CALL, facts)
 
 
-async def carry_out(context: ToolContext, name: str, arguments: dict[str, Any]) -> Outcome:
+async def carry_out(
+    context: ToolContext, name: str, arguments: dict[str, Any], *, by_root: bool = False
+) -> Outcome:
     """Raises Refused where tier 1 should stop using tools. Other failures are for it to read."""
     verdict = _permit(context, name, arguments)
-    if name not in TOOLS or verdict.rule in _ENDS_TOOL_USE:
+    if not by_root and (name not in TOOLS or verdict.rule in _ENDS_TOOL_USE):
         raise Refused("denied", verdict.reason)
     if not verdict.allowed:
         return Outcome(f"Refused: {verdict.reason}")

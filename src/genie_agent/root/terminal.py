@@ -1,24 +1,25 @@
 """The operator's socket: the terminal as a channel, and questions about root itself."""
 
+import contextlib
 import os
 from functools import partial
 
 from genie_agent.config.values import is_mxid
-from genie_agent.root import queries
-from genie_agent.root.inbound import Inbound, Incoming
+from genie_agent.root import inbound, queries
+from genie_agent.root.incoming import Incoming
 from genie_agent.root.ledger.events import Posted
 from genie_agent.root.parts import Parts
 from genie_agent.sandbox.host import BASELINE
 from genie_agent.wire import operator
 from genie_agent.wire.envelope import Refused
+from genie_agent.wire.matrix import Health, ReadHealth
 from genie_agent.wire.post import Post
 from genie_agent.wire.server import Table
 
 
 class Terminal:
-    def __init__(self, parts: Parts, inbound: Inbound) -> None:
+    def __init__(self, parts: Parts) -> None:
         self._parts = parts
-        self._inbound = inbound
 
     @property
     def table(self) -> Table:
@@ -38,15 +39,14 @@ class Terminal:
         if request.speak_as is not None and not is_mxid(request.speak_as):
             raise Refused("invalid", "--as takes a full Matrix id, such as @name:example.org")
         message = Incoming(
-            channel="terminal",
-            key=key,
+            key=f"terminal:{key}",
             thread=request.thread,
             sender=request.speak_as or self._parts.config.owner_mxid,
             text=request.text,
             console=request.speak_as is None,
             flake=request.flake,
         )
-        return operator.Accepted(position=await self._inbound.submit(message))
+        return operator.Accepted(position=await inbound.submit(self._parts, message) or 0)
 
     async def _follow(self, request: operator.Follow) -> operator.Update:
         ledger, activity = self._parts.ledger, self._parts.activity
@@ -64,12 +64,19 @@ class Terminal:
 
     async def _status(self, _request: operator.ReadStatus) -> operator.Status:
         parts = self._parts
-        guard_up = await parts.guard.is_up()
+        daemons = {"root": "up", "guard": "up" if await parts.guard.is_up() else "down"}
+        counts: dict[str, int] = {}
+        if parts.config.matrix:
+            daemons["matrix"] = "down"
+            with contextlib.suppress(Refused):
+                health = await parts.rooms.ask(ReadHealth(), Health, patience_s=1)
+                daemons["matrix"] = "up" if health.syncing else "not syncing"
+                counts = {"rooms": health.rooms, "undecryptable_events": health.undecryptable}
         pending = parts.ledger.views.pending_by_thread()
         return operator.Status(
-            healthy=guard_up,
+            healthy=set(daemons.values()) == {"up"},
             pid=os.getpid(),
-            daemons={"root": "up", "guard": "up" if guard_up else "down"},
+            daemons=daemons,
             isolation="bubblewrap" if parts.sandbox.jailed else BASELINE,
             model=parts.model.model.id,
             queues={
@@ -78,5 +85,8 @@ class Terminal:
                 "waiting_for_model": parts.model.slots.waiting,
                 "waiting_for_evaluation": parts.evaluator.slots.waiting,
                 "workers": len(parts.workers),
+                "undelivered_posts": len(parts.ledger.views.undelivered()),
+                "open_waits": len(parts.ledger.views.open_waits()),
+                **counts,
             },
         )

@@ -26,9 +26,6 @@ async def get_draft(context: ToolContext) -> Draft:
             await workers.acquire(thread).work(job)
         except WorkerLost:
             continue  # Its steps are in the ledger, so the next worker goes on from there.
-        except asyncio.CancelledError:
-            workers.stop(thread)
-            raise
         if job.draft is None:
             raise NoDraft(job.obstacle)
         return job.draft
@@ -38,7 +35,7 @@ async def get_draft(context: ToolContext) -> Draft:
 class DraftJob:
     def __init__(self, context: ToolContext) -> None:
         self._context = context
-        briefing = briefing_for(context.parts)
+        briefing = briefing_for(context)
         self._proxy = ModelProxy(context.parts, context.history, briefing)
         self.assignment = Assignment(
             instructions=briefing.instructions,

@@ -7,14 +7,16 @@ from typing import Any, Generic, TypeVar
 
 from pydantic import BaseModel, Field
 
+from genie_agent.config.community import Room
 from genie_agent.core.text import head
 from genie_agent.llm.schema import compact_schema
 from genie_agent.root.browse import Browser
+from genie_agent.root.guard import GuardUnavailable
 from genie_agent.root.history import History
 from genie_agent.root.parts import Parts
 from genie_agent.root.trees import Tree
 from genie_agent.wire.post import Evidence
-from genie_agent.wire.results import Draft
+from genie_agent.wire.results import Draft, Reject, Rewrite
 
 Arguments = TypeVar("Arguments", bound=BaseModel)
 
@@ -54,6 +56,22 @@ class ToolContext:
         path = self.parts.trees.path(self.history.thread_id, self.tree(name))
         return Browser(path, self.parts.redactor)
 
+    @property
+    def room(self) -> Room:
+        """The settings of the thread's room."""
+        matrix, entry = self.parts.config.matrix, self.history.thread.room_entry
+        return (matrix.room.get(entry or "") if matrix else None) or Room()
+
+    async def screened(self, text: str) -> Outcome:
+        """Third parties' text, as the web guard lets tier 1 see it."""
+        try:
+            verdict = await self.parts.guard.screen_in(text, "web", self.history.sender)
+        except GuardUnavailable:
+            raise ToolError("The guard is unavailable, so the text is withheld.") from None
+        if isinstance(verdict, Reject):
+            raise ToolError("The guard refused that text.")
+        return Outcome(verdict.cleaned_text if isinstance(verdict, Rewrite) else text)
+
     async def listing(self, lines: Iterable[str], empty: str, more: str) -> Outcome:
         """Takes from `lines` only what fits, and does so off the event loop."""
 
@@ -81,6 +99,7 @@ class Tool(Generic[Arguments]):
     # Shown to the asker while it runs.
     progress: str
     needs_jail: bool = False
+    available: Callable[[ToolContext], bool] = lambda _context: True
 
     @property
     def offer(self) -> dict[str, Any]:

@@ -2,10 +2,11 @@
 
 import base64
 import binascii
+import contextlib
 import os
 import secrets
 import shutil
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
@@ -40,6 +41,16 @@ class TreeStore:
         self._folder = folder
         self._limits = limits
         self._redactor = redactor
+        self._arriving: list[str] = []
+
+    @contextlib.contextmanager
+    def arriving(self, thread: str) -> Iterator[None]:
+        """Marks that a folder is being filled for a message which is not recorded yet."""
+        self._arriving.append(thread)
+        try:
+            yield
+        finally:
+            self._arriving.remove(thread)
 
     def path(self, thread: str, tree: Tree) -> Path:
         return self._folder / thread / tree.folder
@@ -57,9 +68,9 @@ class TreeStore:
             raise Refused("invalid", f"cannot store the files: {cause}") from None
         return tree
 
-    def folders(self, thread: str) -> set[str]:
+    def settled_folders(self, thread: str) -> set[str]:
         try:
-            return set(os.listdir(self._folder / thread))
+            return set() if thread in self._arriving else set(os.listdir(self._folder / thread))
         except FileNotFoundError:
             return set()
 

@@ -61,10 +61,20 @@ class Worker:
         self._assignments.put_nowait(job.assignment)
         try:
             await asyncio.wait([job.finished, self.life], return_when=asyncio.FIRST_COMPLETED)
+        except asyncio.CancelledError:
+            self.stop()  # It is in the middle of a job that nobody wants.
+            raise
         finally:
             self._job = None
         if not job.finished.done():
             raise WorkerLost
+
+    def stop(self) -> None:
+        self.life.cancel()
+
+    @property
+    def usable(self) -> bool:
+        return not (self.life.done() or self.life.cancelling())
 
     def _during_job(self, method: str) -> Callable[[Body], Awaitable[Body]]:
         async def handle(request: Body) -> Body:
@@ -119,9 +129,9 @@ class Workers:
         if timer := self._idle.pop(thread, None):
             timer.cancel()
         worker = self._bound.get(thread)
-        if worker not in self._alive:
+        if not (worker and worker.usable):
             worker, self._spare = self._spare, None
-        if worker is None or worker not in self._alive:
+        if not (worker and worker.usable):
             worker = self._start()
         self._bound[thread] = worker
         return worker
@@ -132,14 +142,14 @@ class Workers:
             self._idle[thread] = loop.call_later(self._idle_s, self.stop, thread)
         if len(self._idle) > self._most_idle:
             self.stop(next(iter(self._idle)))
-        if self._spare not in self._alive:
+        if not (self._spare and self._spare.usable):
             self._spare = self._start()
 
     def stop(self, thread: str) -> None:
         if timer := self._idle.pop(thread, None):
             timer.cancel()
         if worker := self._bound.pop(thread, None):
-            worker.life.cancel()
+            worker.stop()
 
     async def close(self) -> None:
         lives = [worker.life for worker in self._alive]

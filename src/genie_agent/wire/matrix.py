@@ -87,8 +87,8 @@ class TellOwner(Body):
     kind = "tell_owner"
     keyed = True
     text: str
-    room: Name = Field(description="With `event`, what the post links to")
-    event: Name
+    room: Name | None = Field(description="With `event`, what the post links to")
+    event: Name | None
 
 
 class Delivered(Body):

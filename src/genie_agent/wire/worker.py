@@ -9,6 +9,8 @@ class Said(Shape):
     type: Literal["said"] = "said"
     sender: str
     text: str
+    # Said in the thread, but not to Genie.
+    aside: bool = False
 
 
 class Step(Shape):

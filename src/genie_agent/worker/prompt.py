@@ -18,7 +18,9 @@ _SHORTEST_CLIP = 200
 def render(instructions: str, transcript: list[Entry], *, with_tools: bool) -> list[Message]:
     messages: list[Message] = [{"role": "system", "content": instructions}]
     for entry in transcript:
-        if entry["type"] == "said":
+        if entry["type"] == "said" and entry.get("aside"):
+            say(messages, "user", _untrusted("room", f"{entry['sender']}: {entry['text']}"))
+        elif entry["type"] == "said":
             say(messages, "user", f"{entry['sender']} writes:\n{entry['text']}")
         elif entry["type"] == "answered" and not with_tools:
             say(messages, "assistant", entry["draft"]["answer"])
@@ -26,9 +28,10 @@ def render(instructions: str, transcript: list[Entry], *, with_tools: bool) -> l
             _call(messages, "reply", entry["draft"], "Posted.")
             say(messages, "assistant", "Done.")
         elif entry["by_root"] or not with_tools:
-            say(messages, "user", _untrusted(entry))
+            say(messages, "user", _untrusted(entry["tool"], entry["result"]))
         else:
-            _call(messages, entry["tool"], entry["arguments"], _untrusted(entry))
+            result = _untrusted(entry["tool"], entry["result"])
+            _call(messages, entry["tool"], entry["arguments"], result)
     return messages
 
 
@@ -79,6 +82,6 @@ def _call(messages: list[Message], tool: str, arguments: Any, result: str) -> No
     messages.append({"role": "tool", "content": result, "tool_call_id": id})
 
 
-def _untrusted(step: Entry) -> str:
-    result = step["result"].replace("</untrusted", "<\\/untrusted")
-    return f'<untrusted source="{step["tool"]}">\n{result}\n</untrusted>'
+def _untrusted(source: str, text: str) -> str:
+    text = text.replace("</untrusted", "<\\/untrusted")
+    return f'<untrusted source="{source}">\n{text}\n</untrusted>'

@@ -10,7 +10,7 @@ from genie_agent.config.locate import ConfigError
 from genie_agent.config.schema import Config
 from genie_agent.core.redactor import Redactor
 from genie_agent.core.text import one_line
-from genie_agent.root import isolation
+from genie_agent.root import preflight
 from genie_agent.root.evaluation.evaluator import Evaluator
 from genie_agent.root.trees import Tree
 from genie_agent.sandbox.host import BASELINE, Sandbox
@@ -26,9 +26,9 @@ async def check_host(config: Config) -> AsyncIterator[Finding]:
     if not find_program("git"):
         yield Finding("FAIL", "git", "git is not on PATH. Install it.")
     try:
-        sandbox = await isolation.establish(config)
+        sandbox = await preflight.check(config)
     except ConfigError as error:
-        yield Finding("FAIL", "jail", str(error))
+        yield Finding("FAIL", "start-up", str(error))
         return
     if sandbox.jailed:
         yield Finding("ok", "jail", "bubblewrap, with own namespaces and a seccomp filter")

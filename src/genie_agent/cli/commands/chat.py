@@ -21,6 +21,8 @@ def run(arguments: Namespace) -> int:
                 flake = flake_argument(arguments) if number else sent
                 conversation.say(read_text(line), flake if number == 0 or flake != sent else None)
                 sent = flake
+            except KeyboardInterrupt:
+                print("Stopped.", file=sys.stderr)
             except (UsageError, Failed) as error:
                 print(f"genie: {error}", file=sys.stderr)
     return 0

@@ -1,15 +1,21 @@
 """What can happen. An event holds facts only; people's text goes in its erasable body."""
 
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Literal, TypeVar
 
+from genie_agent.core.controls import Control
 from genie_agent.core.thread import Channel
 from genie_agent.core.trust import Tier
+
+KINDS: dict[str, type["Event"]] = {}
 
 
 @dataclass(frozen=True)
 class Event:
     """The class's name is stored as the kind, so renaming one needs a migration."""
+
+    def __init_subclass__(cls) -> None:
+        KINDS[cls.__name__] = cls
 
 
 @dataclass(frozen=True)
@@ -18,29 +24,106 @@ class ThreadOpened(Event):
     asker: str
     tier: Tier
     console: bool
+    room: str | None = None
+    room_entry: str | None = None
+    anchor: str | None = None
 
 
 @dataclass(frozen=True)
-class MessageReceived(Event):
-    """Its position names the turn. Body: `text`, and `tree` and `attribute` with a flake."""
+class Arrival(Event):
+    """Something that a sender did. Its position is the `turn` of all that follows from it."""
 
     key: str
     sender: str
-    tier: Tier
-    console: bool
+    room_event: str | None
 
 
 @dataclass(frozen=True)
-class MessageDeclined(Event):
+class MessageReceived(Arrival):
+    """Body: `text`, and any of `tree`, `attribute`, `attachment` and `refers_to`."""
+
+    tier: Tier
+    console: bool = False
+    # A line of context, which gets no answer of its own.
+    aside: bool = False
+
+
+@dataclass(frozen=True)
+class MessageDeclined(Arrival):
     """Policy turned it away, so its text is not kept and does not count towards the tier."""
 
-    key: str
-    sender: str
+    rule: str
+
+
+@dataclass(frozen=True)
+class MessageEdited(Arrival):
+    """The body of `message` has been replaced."""
+
+    message: int
+    tier: Tier
+
+
+@dataclass(frozen=True)
+class MessageDeleted(Event):
+    pass
+
+
+@dataclass(frozen=True)
+class ControlUsed(Arrival):
+    control: Control
+    # The position of the answer that it is about.
+    answer: int | None
+
+
+@dataclass(frozen=True)
+class RoomTextRead(Event):
+    """The `room_context` tool brought in text whose lowest tier is `tier`."""
+
+    tier: Tier
 
 
 @dataclass(frozen=True)
 class ThreadFell(Event):
-    """Marks for readers the fall that the turn's message caused."""
+    """Marks the fall that the event before it caused."""
+
+
+@dataclass(frozen=True)
+class TurnCancelled(Event):
+    pass
+
+
+@dataclass(frozen=True)
+class FileShared(Event):
+    """Pasted or attached with the turn's message. Body: `name` and `text`."""
+
+    attached: bool
+
+
+@dataclass(frozen=True)
+class WaitOpened(Event):
+    """Its position names the wait."""
+
+    kind: str
+    expires_at: float
+
+
+@dataclass(frozen=True)
+class WaitEnded(Event):
+    wait: int
+    outcome: Literal["resolved", "expired", "cancelled"]
+
+
+@dataclass(frozen=True)
+class OwnerCalled(Event):
+    pass
+
+
+@dataclass(frozen=True)
+class Delivered(Event):
+    """The channel is done with the post or call at `post`. With no events, it could not send it."""
+
+    post: int
+    room_events: list[str]
 
 
 @dataclass(frozen=True)
@@ -54,6 +137,7 @@ class MessageAdmitted(Event):
 
     sender: str
     verdict: str
+    aside: bool = False
 
 
 @dataclass(frozen=True)
@@ -106,8 +190,6 @@ class Posted(Event):
 class Incident(Event):
     what: str
 
-
-KINDS = {kind.__name__: kind for kind in Event.__subclasses__()}
 
 E_co = TypeVar("E_co", bound=Event, covariant=True)
 

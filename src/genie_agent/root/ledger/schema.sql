@@ -21,13 +21,42 @@ CREATE TABLE bodies (
 
 CREATE TABLE threads (
     id TEXT PRIMARY KEY,
+    room TEXT,
+    anchor TEXT,
     state TEXT NOT NULL
 ) WITHOUT ROWID;
+CREATE INDEX threads_by_anchor ON threads (room, anchor);
 
-CREATE TABLE messages (
+CREATE TABLE arrivals (
     position INTEGER PRIMARY KEY,
     key TEXT NOT NULL UNIQUE,
     thread TEXT NOT NULL,
+    sender TEXT NOT NULL,
+    at REAL NOT NULL,
+    -- question, aside, control, or the rule that declined it.
+    role TEXT NOT NULL,
     pending INTEGER NOT NULL
 );
-CREATE INDEX pending_messages ON messages (thread, position) WHERE pending;
+CREATE INDEX pending_arrivals ON arrivals (thread, position) WHERE pending;
+CREATE INDEX arrivals_by_sender ON arrivals (sender, role, at);
+CREATE INDEX arrivals_by_thread ON arrivals (thread, role);
+
+-- The Matrix event of each message and delivered post.
+CREATE TABLE room_events (
+    room TEXT NOT NULL,
+    event TEXT NOT NULL,
+    position INTEGER NOT NULL,
+    PRIMARY KEY (room, event)
+) WITHOUT ROWID;
+
+CREATE TABLE outbox (
+    position INTEGER PRIMARY KEY,
+    thread TEXT NOT NULL
+);
+
+CREATE TABLE open_waits (
+    position INTEGER PRIMARY KEY,
+    thread TEXT NOT NULL,
+    kind TEXT NOT NULL,
+    expires_at REAL NOT NULL
+);

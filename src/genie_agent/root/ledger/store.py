@@ -4,21 +4,26 @@ import contextlib
 import json
 import sqlite3
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from importlib.resources import files
 from pathlib import Path
 from typing import Any, TypeVar
+
+import structlog
 
 from genie_agent.config.locate import ConfigError
 from genie_agent.core.redactor import Redactor
 from genie_agent.root.ledger.events import KINDS, Event, Record
 from genie_agent.root.ledger.views import Views
 
+log = structlog.get_logger()
+
 FILE_NAME = "ledger.sqlite"
 FORMAT = 1
 
 E = TypeVar("E", bound=Event)
 
+_EMPTY_THE_LOG = "PRAGMA wal_checkpoint(TRUNCATE)"
 _RECORDS = """
     SELECT position, at, thread, turn, kind, facts, body
     FROM events LEFT JOIN bodies USING (position)
@@ -33,6 +38,12 @@ class Ledger:
         self._redactor = redactor
         self.clock = clock
         self.views = Views(self._db)
+        # Each hears of every record, once it is committed.
+        self.listeners: list[Callable[[Record[Event]], None]] = []
+        self._uncommitted: list[Record[Event]] = []
+        self._erased = False
+        # A crash may have left erased text in the log.
+        self._db.execute(_EMPTY_THE_LOG)
 
     def close(self) -> None:
         self._db.close()
@@ -44,9 +55,15 @@ class Ledger:
             yield
             return
         self._db.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
+        records = self._uncommitted = []
         with self._db:
             self._db.execute("BEGIN IMMEDIATE")
             yield
+        if self._erased:
+            self._erased = False
+            self._db.execute(_EMPTY_THE_LOG)
+        for record in records:
+            self._announce(record)
 
     def append(
         self, thread: str, turn: int | None, event: E, body: dict[str, Any] | None = None
@@ -58,10 +75,22 @@ class Ledger:
             added = self._db.execute("INSERT INTO events VALUES (NULL, ?, ?, ?, ?, ?)", row)
             record = Record(added.lastrowid or 0, at, thread, turn, event, body)
             if body:
-                text = json.dumps(body, ensure_ascii=False)
-                self._db.execute("INSERT INTO bodies VALUES (?, ?)", [record.position, text])
+                self._store_body(record.position, body)
             self.views.apply(record)
+            self._uncommitted.append(record)
         return record
+
+    def erase(self, records: Iterable[Record[Event]]) -> None:
+        """Removes their bodies from the disk. That they happened stays."""
+        with self.transaction(durable=True):
+            positions = [(record.position,) for record in records]
+            self._db.executemany("DELETE FROM bodies WHERE position = ?", positions)
+            self._erased = True
+
+    def rewrite(self, record: Record[Event], body: dict[str, Any]) -> None:
+        with self.transaction(durable=True):
+            self.erase([record])
+            self._store_body(record.position, self._redactor.redact_json(body))
 
     def read(
         self, thread: str, *kinds: type[E], after: int = 0, turn: int | None = None
@@ -69,14 +98,26 @@ class Ledger:
         """The thread's records of those kinds, or of every kind, in order."""
         names = [kind.__name__ for kind in kinds] or list(KINDS)
         query = f"{_RECORDS} WHERE thread = ? AND kind IN ({','.join('?' * len(names))})"
-        rows = self._db.execute(
-            f"{query} AND position > ? ORDER BY position", [thread, *names, max(after, turn or 0)]
-        )
-        return [_record(*row) for row in rows if turn in (None, row[3])]
+        query += " AND position > ? AND (? IS NULL OR turn = ?) ORDER BY position"
+        rows = self._db.execute(query, [thread, *names, max(after, turn or 0), turn, turn])
+        return [_record(*row) for row in rows]
 
     def at(self, position: int, kind: type[E]) -> Record[E]:
-        query = f"{_RECORDS} WHERE position = ? AND kind = ?"
-        return _record(*self._db.execute(query, [position, kind.__name__]).fetchone())
+        record = _record(*self._db.execute(f"{_RECORDS} WHERE position = ?", [position]).fetchone())
+        if not isinstance(record.event, kind):
+            raise TypeError(f"{position} is no {kind.__name__}")
+        return record
+
+    def _store_body(self, position: int, body: dict[str, Any]) -> None:
+        text = json.dumps(body, ensure_ascii=False)
+        self._db.execute("INSERT INTO bodies VALUES (?, ?)", [position, text])
+
+    def _announce(self, record: Record[Event]) -> None:
+        for listener in self.listeners:
+            try:
+                listener(record)
+            except Exception:  # The event has happened, whatever became of this listener.
+                log.exception("listener failed", thread=record.thread)
 
 
 def _record(

@@ -2,10 +2,21 @@
 
 import json
 import sqlite3
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any
 
 from genie_agent.core.thread import Thread
 from genie_agent.root.ledger import events
 from genie_agent.root.ledger.events import Event, Record
+
+
+@dataclass(frozen=True)
+class Wait:
+    position: int
+    thread: str
+    kind: str
+    expires_at: float
 
 
 class Views:
@@ -13,46 +24,114 @@ class Views:
         self._db = db
 
     def apply(self, record: Record[Event]) -> None:
-        match record.event:
-            case events.ThreadOpened() as opened:
-                self._save(Thread(record.thread, **vars(opened)))
-            case events.MessageReceived(key=key, tier=tier):
-                self._add_message(record, key, pending=True)
-                self._save(self.thread(record.thread).entered_by(tier, record.position))
-            case events.MessageDeclined(key=key):
-                self._add_message(record, key, pending=False)
-            case events.Posted(ends_turn=True):
-                self._db.execute(
-                    "UPDATE messages SET pending = 0 WHERE position = ?", [record.turn]
+        position, id = record.position, record.thread
+        match event := record.event:
+            case events.ThreadOpened():
+                self._save(Thread(id, **vars(event)))
+            case events.MessageReceived(aside=aside):
+                self._arrive(record, event, "aside" if aside else "question")
+                thread = self.thread(id).entered_by(event.tier, position)
+                self._save(thread if aside else thread.asked_in())
+                self._map(id, event.room_event, position)
+            case events.MessageEdited():
+                self._arrive(record, event, "aside")
+                self._save(self.thread(id).entered_by(event.tier, position))
+            case events.RoomTextRead():
+                self._save(self.thread(id).entered_by(event.tier, position))
+            case events.MessageDeclined():
+                self._arrive(record, event, event.rule)
+            case events.ControlUsed():
+                self._arrive(record, event, "control")
+                self._save(self.thread(id).controlled(event.control))
+            case events.TurnCancelled():
+                self._settle(record.turn)
+            case events.Posted():
+                if event.ends_turn:
+                    self._settle(record.turn)
+                if self.thread(id).channel == "matrix":
+                    self._run("INSERT INTO outbox VALUES (?, ?)", position, id)
+            case events.OwnerCalled():
+                self._run("INSERT INTO outbox VALUES (?, ?)", position, id)
+            case events.Delivered():
+                self._run("DELETE FROM outbox WHERE position = ?", event.post)
+                for room_event in event.room_events:
+                    self._map(id, room_event, event.post)
+            case events.WaitOpened(kind=kind, expires_at=expires_at):
+                self._run(
+                    "INSERT INTO open_waits VALUES (?, ?, ?, ?)", position, id, kind, expires_at
                 )
+            case events.WaitEnded():
+                self._run("DELETE FROM open_waits WHERE position = ?", event.wait)
 
     def find_thread(self, id: str) -> Thread | None:
-        row = self._db.execute("SELECT state FROM threads WHERE id = ?", [id]).fetchone()
-        return Thread(**json.loads(row[0])) if row else None
+        state = self._value("SELECT state FROM threads WHERE id = ?", id)
+        return Thread(**json.loads(state)) if state else None
 
     def thread(self, id: str) -> Thread:
         if thread := self.find_thread(id):
             return thread
         raise KeyError(id)
 
+    def thread_on(self, room: str, anchor: str) -> str | None:
+        query = "SELECT id FROM threads WHERE room = ? AND anchor = ?"
+        id: str | None = self._value(query, room, anchor)
+        return id
+
     def position_of(self, key: str) -> int | None:
-        row = self._db.execute("SELECT position FROM messages WHERE key = ?", [key]).fetchone()
-        return row[0] if row else None
+        position: int | None = self._value("SELECT position FROM arrivals WHERE key = ?", key)
+        return position
+
+    def position_in_room(self, room: str, event: str) -> int | None:
+        query = "SELECT position FROM room_events WHERE room = ? AND event = ?"
+        position: int | None = self._value(query, room, event)
+        return position
 
     def pending(self, thread: str) -> list[int]:
         """The positions of the thread's unanswered messages, oldest first."""
-        query = "SELECT position FROM messages WHERE pending AND thread = ? ORDER BY position"
-        return [position for (position,) in self._db.execute(query, [thread])]
+        query = "SELECT position FROM arrivals WHERE pending AND thread = ? ORDER BY position"
+        return [position for (position,) in self._run(query, thread)]
 
     def pending_by_thread(self) -> dict[str, int]:
-        query = "SELECT thread, count(*) FROM messages WHERE pending GROUP BY thread"
-        return dict(self._db.execute(query))
-
-    def _save(self, thread: Thread) -> None:
-        self._db.execute(
-            "REPLACE INTO threads VALUES (?, ?)", [thread.id, json.dumps(vars(thread))]
+        return dict(
+            self._run("SELECT thread, count(*) FROM arrivals WHERE pending GROUP BY thread")
         )
 
-    def _add_message(self, record: Record[Event], key: str, *, pending: bool) -> None:
-        row = [record.position, key, record.thread, pending]
-        self._db.execute("INSERT INTO messages VALUES (?, ?, ?, ?)", row)
+    def count_from(self, senders: Collection[str], role: str, since: float) -> int:
+        query = "SELECT count(*) FROM arrivals WHERE sender = ? AND role = ? AND at > ?"
+        return sum(self._value(query, sender, role, since) for sender in senders)
+
+    def count_in(self, thread: str, role: str) -> int:
+        query = "SELECT count(*) FROM arrivals WHERE thread = ? AND role = ?"
+        return int(self._value(query, thread, role))
+
+    def undelivered(self) -> list[tuple[int, str]]:
+        """Each position with its thread, oldest first."""
+        return self._run("SELECT position, thread FROM outbox ORDER BY position").fetchall()
+
+    def open_waits(self, thread: str | None = None, kind: str | None = None) -> list[Wait]:
+        waits = (Wait(*row) for row in self._run("SELECT * FROM open_waits ORDER BY position"))
+        return [w for w in waits if thread in (None, w.thread) and kind in (None, w.kind)]
+
+    def _run(self, statement: str, *values: object) -> sqlite3.Cursor:
+        return self._db.execute(statement, values)
+
+    def _value(self, query: str, *values: object) -> Any:
+        row = self._run(query, *values).fetchone()
+        return row and row[0]
+
+    def _save(self, thread: Thread) -> None:
+        row = (thread.id, thread.room, thread.anchor, json.dumps(vars(thread)))
+        self._run("REPLACE INTO threads VALUES (?, ?, ?, ?)", *row)
+
+    def _arrive(self, record: Record[Event], arrival: events.Arrival, role: str) -> None:
+        row = (record.position, arrival.key, record.thread, arrival.sender, record.at, role)
+        self._run("INSERT INTO arrivals VALUES (?, ?, ?, ?, ?, ?, ?)", *row, role == "question")
+
+    def _settle(self, turn: int | None) -> None:
+        self._run("UPDATE arrivals SET pending = 0 WHERE position = ?", turn)
+
+    def _map(self, thread: str, room_event: str | None, position: int) -> None:
+        if room_event and (room := self.thread(thread).room):
+            self._run(
+                "INSERT OR IGNORE INTO room_events VALUES (?, ?, ?)", room, room_event, position
+            )

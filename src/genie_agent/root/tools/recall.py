@@ -11,10 +11,11 @@ class Arguments(BaseModel):
 
 async def recall(context: ToolContext, arguments: Arguments) -> Outcome:
     library, history = context.parts.library, context.history
-    tier = history.thread.tier
+    tier, chosen = history.thread.tier, context.room.banks
     banks = [
         bank
         for bank, scope in library.scopes.items()
+        if chosen is None or bank in chosen
         if history.decide(rules.RECALL, rules.Recall(bank, scope, tier)).allowed
     ]
     # The fallback model mixes notes up, and reads them slowly.

@@ -1,0 +1,45 @@
+"""Evidence first: what root finds out before tier 1 is called, so that it starts from facts."""
+
+from typing import Any
+
+from genie_agent.root import shared_files
+from genie_agent.root.steps import carry_out, record_step
+from genie_agent.root.toolkit import ToolContext
+from genie_agent.wire.post import EvalEvidence
+
+_FILES_READ = 2
+_LOG_LINES = 60
+
+
+async def gather_evidence(context: ToolContext, message: dict[str, Any]) -> None:
+    history = context.history
+    new_files = await shared_files.bring_up_to_date(context.parts, history)
+    clues = [history.question()]
+    for name in [name for name, attached in new_files.items() if attached][-_FILES_READ:]:
+        is_nix = name.endswith(".nix")
+        where = {"tree": shared_files.TREE_NAME, "path": name}
+        read = await _step(context, "read", where | {"first_line": 1 if is_nix else -_LOG_LINES})
+        clues += [] if is_nix else [read]
+    if "tree" in message:
+        target = {"tree": message["tree"]["name"], "attribute": message["attribute"]}
+        await _step(context, "eval", target)
+    elif any(name.endswith(".nix") for name in new_files) and shared_files.has_flake(history):
+        await _step(context, "eval", {"tree": shared_files.TREE_NAME})
+    found = history.evidence(this_turn=True)
+    clues += [item.result.stderr_tail for item in found if isinstance(item, EvalEvidence)][:1]
+    await _step(context, "recall", {"query": "\n".join(clues)}, recorded={})
+
+
+async def _step(
+    context: ToolContext,
+    tool: str,
+    arguments: dict[str, Any],
+    recorded: dict[str, Any] | None = None,
+) -> str:
+    """Takes a step, unless the turn took it before a restart, and returns its result."""
+    recorded = arguments if recorded is None else recorded
+    for step in context.history.steps(this_turn=True):
+        if step.event.by_root and (step.event.tool, step.body["arguments"]) == (tool, recorded):
+            return str(step.body["result"])
+    outcome = await carry_out(context, tool, arguments, by_root=True)
+    return record_step(context, tool, recorded, outcome, by_root=True).result

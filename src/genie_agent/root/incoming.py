@@ -1,0 +1,67 @@
+"""A message as a channel hands it to root."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from genie_agent.config.schema import Config
+from genie_agent.core.thread import Channel
+from genie_agent.core.trust import PUBLIC, TRUSTED
+from genie_agent.root.history import History
+from genie_agent.root.ledger.events import ThreadOpened
+from genie_agent.root.parts import Parts
+from genie_agent.wire.files import Flake
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where in Matrix a message stands."""
+
+    room: str
+    entry: str | None
+    anchor: str
+    event: str
+
+
+@dataclass(frozen=True)
+class Incoming:
+    # Unique across channels.
+    key: str
+    thread: str
+    sender: str
+    text: str
+    # None for the terminal.
+    place: Place | None = None
+    # The owner typed it at the terminal, speaking as nobody else.
+    console: bool = False
+    flake: Flake | None = None
+    # More for the message's body.
+    extras: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def channel(self) -> Channel:
+        return "matrix" if self.place else "terminal"
+
+    @property
+    def room_event(self) -> str | None:
+        return self.place.event if self.place else None
+
+
+def is_admitted(config: Config, sender: str, channel: Channel, entry: str | None) -> bool:
+    profile = config.profile(sender)
+    open_to_all = config.matrix is not None and config.matrix.admission_in(entry) == PUBLIC
+    return not profile.blocked and (profile.tier == TRUSTED or channel == "terminal" or open_to_all)
+
+
+def sender_is_admitted(config: Config, message: Incoming) -> bool:
+    entry = message.place.entry if message.place else None
+    return is_admitted(config, message.sender, message.channel, entry)
+
+
+def history_for(parts: Parts, message: Incoming) -> History:
+    """Opens the message's thread if it is new."""
+    history = History(parts.ledger, message.thread)
+    if not parts.ledger.views.find_thread(message.thread):
+        tier, place = parts.config.profile(message.sender).tier, message.place
+        where = (place.room, place.entry, place.anchor) if place else ()
+        history.record(ThreadOpened(message.channel, message.sender, tier, message.console, *where))
+    return history

@@ -1,0 +1,1 @@
+"""Root's side of Matrix: what rooms' events mean, and what the channel is asked to do."""

@@ -1,0 +1,126 @@
+"""The channel's socket. Decides what each event in a room is to Genie."""
+
+import secrets
+
+from genie_agent.core.controls import read_control
+from genie_agent.core.text import printable
+from genie_agent.core.trust import TRUSTED
+from genie_agent.root import controls, erasure, inbound, notices, outbound, waits
+from genie_agent.root.history import History
+from genie_agent.root.incoming import Incoming, Place, sender_is_admitted
+from genie_agent.root.ledger import events
+from genie_agent.root.ledger.events import Event, Record
+from genie_agent.root.parts import Parts
+from genie_agent.root.rooms.reading import as_incoming
+from genie_agent.wire.envelope import Done
+from genie_agent.wire.matrix import Room, RoomDeletion, RoomEdit, RoomMessage, RoomReaction
+from genie_agent.wire.server import Table
+
+
+class RoomEvents:
+    def __init__(self, parts: Parts) -> None:
+        self._parts = parts
+        self._views = parts.ledger.views
+        self.table: Table = {
+            RoomMessage: self._message,
+            RoomEdit: self._edit,
+            RoomReaction: self._reaction,
+            RoomDeletion: self._deletion,
+        }
+
+    async def _message(self, request: RoomMessage, _key: str) -> Done:
+        room, line = request.room, request.line
+        known = self._thread_of(request)
+        if not (known or request.addressed):
+            return Done()
+        anchor = self._views.thread(known).anchor if known else request.thread_root
+        place = Place(room.id, room.entry, anchor or line.event, line.event)
+        message = as_incoming(line, known or f"m{secrets.token_hex(5)}", place)
+        if not known or not self._views.count_in(known, "question"):
+            # It may come in the middle of a conversation, which its turn will fetch.
+            earlier = {
+                "thread": request.thread_root,
+                "event": request.thread_root or request.replies_to,
+            }
+            message.extras["refers_to"] = {what: event for what, event in earlier.items() if event}
+        if read_control(line.text) or self._is_question(message, request.addressed):
+            await inbound.submit(self._parts, message)
+        else:
+            inbound.overhear(self._parts, History(self._parts.ledger, message.thread), message)
+        return Done()
+
+    def _thread_of(self, request: RoomMessage) -> str | None:
+        room = request.room
+        if request.thread_root:
+            return self._views.thread_on(room.id, request.thread_root)
+        # Clients without threads reply instead.
+        replied_to = self._record_of(room, request.replies_to) if request.replies_to else None
+        if replied_to and (request.addressed or isinstance(replied_to.event, events.Posted)):
+            return replied_to.thread
+        return self._views.thread_on(room.id, request.line.event)
+
+    def _is_question(self, message: Incoming, addressed: bool) -> bool:
+        if addressed:
+            return True
+        profile = self._parts.config.profile(message.sender)
+        if self._views.thread(message.thread).asker in profile.ids:
+            return sender_is_admitted(self._parts.config, message)
+        # The human who was called is talking to the asker, not to Genie.
+        return profile.tier == TRUSTED and not self._views.open_waits(message.thread, waits.HUMAN)
+
+    async def _reaction(self, request: RoomReaction, key: str) -> Done:
+        target, control = self._record_of(request.room, request.target), read_control(request.emoji)
+        if target and control and not request.emoji.startswith("!"):
+            anchor = self._views.thread(target.thread).anchor or ""
+            place = Place(request.room.id, request.room.entry, anchor, request.target)
+            message = Incoming(f"matrix:{key}", target.thread, request.sender, "", place)
+            if self._views.position_of(message.key) is None:
+                await controls.use(self._parts, message, control, reaction_to=target.position)
+        return Done()
+
+    async def _edit(self, request: RoomEdit, key: str) -> Done:
+        parts, key = self._parts, f"matrix:{key}"
+        target = self._record_of(request.room, request.target)
+        if not (target and target.body and isinstance(target.event, events.MessageReceived)):
+            return Done()
+        if target.event.sender != request.sender or self._views.position_of(key) is not None:
+            return Done()
+        profile, limits = parts.config.profile(request.sender), parts.config.limits
+        history, text = (
+            History(parts.ledger, target.thread, target.position),
+            printable(request.text),
+        )
+        full = self._views.count_in(target.thread, "aside") >= limits.context_lines
+        if profile.blocked or full or len(text.encode()) > limits.message_size:
+            # The new text cannot be taken, but the old one has been withdrawn all the same.
+            self._delete(target, edit_declined=not profile.blocked)
+            return Done()
+        with parts.ledger.transaction(durable=True):
+            erasure.erase_traces(history, target.position, with_replies=False)
+            parts.ledger.rewrite(target, target.body | {"text": text})
+            edit = events.MessageEdited(key, request.sender, None, target.position, profile.tier)
+            history.enter(edit)
+            if parts.redactor.redact(text) != text and "[redacted:" not in target.body["text"]:
+                outbound.notify(history, notices.REVOKE, ends_turn=False)
+        return Done()
+
+    async def _deletion(self, request: RoomDeletion, _key: str) -> Done:
+        target = self._record_of(request.room, request.target)
+        if target and target.body:
+            self._delete(target)
+        return Done()
+
+    def _delete(self, target: Record[Event], *, edit_declined: bool = False) -> None:
+        history = History(self._parts.ledger, target.thread, target.position)
+        with history.ledger.transaction(durable=True):
+            history.ledger.erase([target])
+            erasure.erase_traces(history, target.position, with_replies=True)
+            history.record(events.MessageDeleted())
+            if target.position in self._views.pending(target.thread):
+                history.record(events.TurnCancelled())
+                if edit_declined:
+                    outbound.notify(history, notices.EDIT_DECLINED)
+
+    def _record_of(self, room: Room, event: str) -> Record[Event] | None:
+        position = self._views.position_in_room(room.id, event)
+        return None if position is None else self._parts.ledger.at(position, Event)

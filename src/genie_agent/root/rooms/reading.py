@@ -1,0 +1,100 @@
+"""Fetches what a message in a room refers to: the conversation before it, and attachments."""
+
+import base64
+import contextlib
+from pathlib import PurePosixPath
+from typing import Any
+
+from genie_agent.core.text import printable
+from genie_agent.root import notices, outbound
+from genie_agent.root.history import History
+from genie_agent.root.incoming import Incoming, Place, is_admitted
+from genie_agent.root.ledger import events
+from genie_agent.root.parts import Parts
+from genie_agent.wire.envelope import Refused
+from genie_agent.wire.matrix import Download, Downloaded, Line, ReadRoom, RoomLines
+
+_SUFFIXES = (".nix", ".log", ".txt", ".lock")
+_ATTACHMENTS_PER_THREAD = 32
+
+
+def as_incoming(line: Line, thread: str, place: Place) -> Incoming:
+    extras: dict[str, Any] = {"attachment": line.attachment.name} if line.attachment else {}
+    return Incoming(f"matrix:{line.event}", thread, line.sender, line.text, place, extras=extras)
+
+
+async def earlier_lines(parts: Parts, history: History, message: dict[str, Any]) -> list[Incoming]:
+    """Without them the question is still worth answering, so a failure leaves them out."""
+    thread = history.thread
+    lines: dict[str, Line] = {}
+    room, most = thread.room or "", parts.config.limits.context_lines
+    for what in ("event", "thread"):
+        if event := message.get("refers_to", {}).get(what):
+            with contextlib.suppress(Refused):
+                request = ReadRoom(room=room, what=what, event=event, limit=most)
+                lines |= {
+                    line.event: line for line in (await parts.rooms.ask(request, RoomLines)).lines
+                }
+    # Whatever came after the message arrives by itself, perhaps as a question.
+    own = parts.ledger.at(history.turn or 0, events.Arrival).event.room_event
+    order = list(lines)
+    before = order[: order.index(own)] if own in order else order
+    return [
+        as_incoming(lines[id], thread.id, Place(room, thread.room_entry, thread.anchor or "", id))
+        for id in before
+    ]
+
+
+async def fetch_attachments(parts: Parts, history: History) -> str | None:
+    """Stores the files of messages just admitted. Returns why the turn's own is unusable."""
+    ledger, thread, problem = parts.ledger, history.thread, None
+    if thread.channel != "matrix":
+        return None
+    began = history.began()
+    have = {
+        f.turn for f in ledger.read(thread.id, events.FileShared) if f.event.attached and f.body
+    }
+    for admitted in ledger.read(thread.id, events.MessageAdmitted, after=began):
+        message = ledger.at(admitted.turn or 0, events.MessageReceived)
+        welcome = is_admitted(parts.config, message.event.sender, "matrix", thread.room_entry)
+        name = message.body.get("attachment")
+        if not (name and welcome and admitted.body) or message.position in have:
+            continue
+        try:
+            if len(have) >= _ATTACHMENTS_PER_THREAD:
+                raise Refused(
+                    "many", f"I take {_ATTACHMENTS_PER_THREAD} files in a thread at most."
+                )
+            file = await _download(parts, thread.room or "", message.event.room_event or "", name)
+        except Refused as refusal:
+            problem = str(refusal) if message.position == history.turn else problem
+            continue
+        with ledger.transaction():
+            stored = parts.redactor.redact_file(file["text"].encode()).decode()
+            history.record(
+                events.FileShared(attached=True), file | {"text": stored}, turn=message.position
+            )
+            if stored != file["text"]:
+                outbound.notify(history, notices.REVOKE, ends_turn=False)
+        have.add(message.position)
+    return problem
+
+
+async def _download(parts: Parts, room: str, event: str, name: str) -> dict[str, str]:
+    """Raises Refused with fixed words for the asker."""
+    path = PurePosixPath(printable(name).replace("\\", "/"))
+    if path.suffix.lower() not in _SUFFIXES:
+        raise Refused("type", f"I can read attachments that end in {', '.join(_SUFFIXES)}.")
+    most = parts.config.limits.attachment_size
+    try:
+        sent = await parts.rooms.ask(Download(room=room, event=event, size_max=most), Downloaded)
+    except Refused as refusal:
+        too_large = f"That file is over {most:,} bytes (`limits.attachment_size`)."
+        words = too_large if refusal.code == "too_large" else "I could not download that file."
+        raise Refused(refusal.code, words) from None
+    data = base64.b64decode(sent.base64)
+    if b"\0" in data:
+        raise Refused("type", "That file is binary or UTF-16. Please send it as UTF-8 text.")
+    name = " ".join(path.stem.split())[-50:] + path.suffix.lower()
+    name = name.lower() if name.lower() in ("flake.nix", "flake.lock") else name
+    return {"name": name, "text": data.decode("utf-8-sig", errors="replace")}

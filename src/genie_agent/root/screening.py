@@ -1,0 +1,97 @@
+"""Guard-in: no text reaches tier 1 except as the verdict recorded here left it."""
+
+import asyncio
+
+from genie_agent.core.pasted import pasted_files
+from genie_agent.root.history import History
+from genie_agent.root.ledger import events
+from genie_agent.root.ledger.events import MessageReceived, Record
+from genie_agent.root.parts import Parts
+from genie_agent.wire.results import Allow, Reject, Rewrite
+
+Verdict = Allow | Rewrite | Reject | None
+
+_JUDGED_SINGLY = 20
+_LEFT_OUT = Reject(verdict="reject", reason="there was too much context to judge it")
+
+
+async def screen(parts: Parts, history: History) -> bool:
+    """Judges the turn's message, and with it any context or edit that has no verdict yet.
+
+    Returns whether the message may be answered.
+    """
+    unjudged = _unjudged(history)
+    asides = [message for message in unjudged if message.event.aside]
+    questions = [message for message in unjudged if not message.event.aside]
+    if unjudged:
+        parts.activity.report(history.thread_id, "Checking the question")
+    on_asides, on_questions = await asyncio.gather(
+        _judge_asides(parts, history, asides),
+        asyncio.gather(*(_judge_question(parts, history, question) for question in questions)),
+    )
+    with parts.ledger.transaction():
+        for message, verdict in zip(asides + questions, on_asides + on_questions, strict=True):
+            _record(history, message, verdict)
+    return any(admitted.body for admitted in history.in_turn(events.MessageAdmitted))
+
+
+def _unjudged(history: History) -> list[Record[MessageReceived]]:
+    ledger, thread = history.ledger, history.thread_id
+    verdicts = ledger.read(thread, events.MessageAdmitted, events.MessageRejected)
+    # An edit erases the verdict's body. A message that never had a verdict stays out for good.
+    judged = {verdict.turn for verdict in verdicts if verdict.body}
+    edited = {verdict.turn for verdict in verdicts} - judged
+    return [
+        message
+        for message in ledger.read(thread, MessageReceived)
+        if message.body and message.position not in judged
+        if message.event.aside or message.position in (history.turn, *edited)
+    ]
+
+
+async def _judge_question(
+    parts: Parts, history: History, message: Record[MessageReceived]
+) -> Verdict:
+    exempt = message.event.console and history.thread.console
+    if exempt or not message.body["text"]:
+        return None
+    return await parts.guard.screen_in(message.body["text"], "message", history.sender)
+
+
+async def _judge_asides(
+    parts: Parts, history: History, asides: list[Record[MessageReceived]]
+) -> list[Verdict]:
+    """All in one call, since they are nearly always harmless. Only otherwise one by one."""
+    texts: list[str] = []
+    room = 2 * parts.config.limits.message_size
+    for aside in reversed(asides):
+        if (room := room - len(aside.body["text"].encode())) >= 0:
+            texts.insert(0, aside.body["text"])
+    verdicts: list[Verdict] = [None] * len(texts)
+    if any(texts):
+        together = await parts.guard.screen_in("\n\n".join(texts), "web", history.sender)
+        if isinstance(together, Allow) or len(texts) == 1:
+            verdicts = [together] * len(texts)
+        else:
+            singly = (
+                parts.guard.screen_in(t, "web", history.sender) for t in texts[-_JUDGED_SINGLY:]
+            )
+            verdicts = [*await asyncio.gather(*singly)]
+    return [*[_LEFT_OUT] * (len(asides) - len(verdicts)), *verdicts]
+
+
+def _record(history: History, message: Record[MessageReceived], verdict: Verdict) -> None:
+    turn, event = message.position, message.event
+    if isinstance(verdict, Reject):
+        history.record(events.MessageRejected(), {"reason": verdict.reason}, turn=turn)
+        return
+    text = verdict.cleaned_text if isinstance(verdict, Rewrite) else message.body["text"]
+    admitted = events.MessageAdmitted(
+        event.sender, verdict.verdict if verdict else "skipped", event.aside
+    )
+    history.record(admitted, {"text": text}, turn=turn)
+    for number, (name, code) in enumerate(pasted_files(text), 1):
+        file = {"name": name or f"pasted-{turn}-{number}.nix", "text": code}
+        history.record(events.FileShared(attached=False), file, turn=turn)
+    if tree := message.body.get("tree"):
+        history.record(events.WorktreeAdded(), tree, turn=turn)
