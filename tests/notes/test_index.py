@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -5,6 +7,7 @@ from hypothesis import strategies as st
 from genie_agent.root.note_words import gist
 from genie_agent.root.notes import BUNDLED, Note, NoteIndex
 
+OFF_TOPIC = (Path(__file__).parent / "off-topic.txt").read_text().splitlines()
 FRAME = """\
        … while evaluating the attribute 'value'
          at /nix/store/0ha618ixhy3gvpim0lxylwhb3qsf1mxi-source/lib/modules.nix:809:9:
@@ -77,22 +80,32 @@ def test_a_large_bank_is_searchable_and_leaves_the_others_alone(tmp_path):
     assert index.search("recursion on host999", ["past"])[0].source == "past/999.md"
 
 
-@pytest.mark.parametrize(
-    "text",
-    [
-        "",
-        "hello",
-        "thanks!",
-        "are you human?",
-        "ok that worked, thank you so much",
-        "I get an error",
-        "my car is broken",
-        "what's the weather like in Paris today?",
-        "I went to the store to buy milk and came home late, then we watched a movie",
-    ],
-)
+@pytest.mark.parametrize("text", ["", *OFF_TOPIC])
 def test_unrelated_text_recalls_nothing(recall, text):
     assert recall(text) == []
+
+
+def test_a_short_question_needs_no_technical_word(recall):
+    assert recall("my fonts look like boxes")[0] == "fonts"
+
+
+def test_a_shared_phrase_is_enough_in_everyday_words(tmp_path):
+    files = {"a.md": b"# Office VPN\n\nAsk first."}
+    index = NoteIndex({"ops": bank(tmp_path, files)})
+    assert sources(index.search("is the office vpn open on sundays?", ["ops"])) == ["ops/a.md"]
+    assert index.search("is the office open on sundays without a vpn?", ["ops"]) == []
+
+
+def test_a_product_name_counts_for_less_than_the_problem(tmp_path):
+    files = {f"{n}.md": b"# Other\n\nNothing here." for n in range(8)}
+    files |= {"a.md": b"# Hyprland on Ubuntu", "b.md": b"# Timeout in the proxy"}
+    index = NoteIndex({"ops": bank(tmp_path, files)})
+    assert index.search("ubuntu hyprland: proxy timeout", ["ops"])[0].source == "ops/b.md"
+
+
+@pytest.mark.parametrize("name", ["'a.b'", "`a.b'", '"a"', "a.b"])
+def test_the_wording_around_a_name_is_searched_as_a_phrase(name):
+    assert gist(f"attribute {name} missing").endswith("attribute missing")
 
 
 def test_the_error_at_the_end_of_a_long_trace_decides(recall):

@@ -19,8 +19,15 @@ _NOISE = re2.compile(
 # Nix prints this before nearly every error in a flake that someone is working on.
 _DIRTY_TREE = re2.compile(r"warning: Git tree '[^']*' is dirty")
 
-# The wording around a quoted name, as in "attribute 'foo' missing", is what identifies an error.
-_AROUND_NAME = re2.compile(r"(\w+) ['`][^' ]+' (\w+)")
+# The wording around a name, as in "attribute 'foo' missing", is what identifies an error.
+# People who retype a message change its quotes, or leave a dotted name bare.
+_AROUND_NAME = re2.compile(r"""(\w+) (?:['`"][^'`\s]+['`"]|[\w-]+(?:\.[\w-]+)+'?) (\w+)""")
+
+# What everyday talk lacks: the trade's own words, an error line, a path or a dotted name.
+_TECHNICAL = re2.compile(
+    r"\bnix|-nix|flake|pkgs|darwin|home.manager|rebuild|overlay|derivation|sops|agenix"
+    r"|config|devshell|install|error:|[a-z]{2}[./_][a-z]{2}"
+)
 
 _CONTRACTIONS = {
     "\N{RIGHT SINGLE QUOTATION MARK}": "'",
@@ -32,19 +39,35 @@ _CONTRACTIONS = {
 # Grammar, small talk and bare complaint. They count only in a phrase, such as "not found".
 _FILLER = """
     a about actually after again all also always am an and another any anybody anyone anything are
-    as at awesome back be because been before being bot both but by bye can cannot cheers cool
-    could d day did do does doing done each else error errors even evening ever every everyone fine
-    fix fixed for from get gets getting give gives go goes going good got great had has have having
-    he hello help her here hey hi him his how human i idea ideas if in into is issue it its just
-    keep keeps know like ll lol lot m many may maybe me mean means might more morning much must my
-    need never nice night no not nothing now of off ok okay on one only or other our out over
-    perfect please problem question re really right s said same say saying says see seems she
-    should so some someone something sorry still such sure t tell than thank thanks that the their
-    them then there these they thing things think this those though thx time to today too tried try
+    as at awesome back be because been before being between bot both but by bye can cannot cheers
+    cool could d day did do does doing done each else error errors even evening ever every everyone
+    fine fix fixed for from get gets getting give gives go goes going good got great had has have
+    having he hello help her here hey hi him his how human i idea ideas if in into is issue it its
+    just keep keeps know like ll lol lot m many may maybe me mean means might more morning much must
+    my need never nice night no not nothing now of off ok okay on one only or other our out over
+    perfect please problem question re really right s said same say saying says see seems she should
+    so some someone something sorry still such sure t tell than thank thanks that the their them
+    then there these they thing things think this those though thx time to today too tried try
     trying up us ve very want was way we well were what when where whether which while who why will
     with work worked working works would wow wrong yes yet you your
 """
 _FILLER_WORDS = frozenset(_FILLER.split())
+
+# What the asker runs and the story of how they got here. Few notes have some of these words,
+# so BM25 would take them for telling ones.
+_INCIDENTAL = """
+    aarch64 arch catppuccin com config configuration darwin debian devenv emacs fedora firefox flake
+    flakes github gnome hm home https hyprland kde linux mac macos manager neovim nix nixos nixpkgs
+    nixvim nvim org plasma stylix sway ubuntu vscode wsl x86
+
+    add added adding ago already although apparently bit change changed come comes complain
+    complains copied correct currently dies end ends everything example fail failed failing fails
+    few first follow followed following fresh happen happens instead last later latest little look
+    looks made make makes most new once own possible put ran readme recently run running runs set
+    setting setup simple since start started stop stops suddenly supposed switch take tells tutorial
+    two understand until use used uses using wanted whole without write wrote
+"""
+_INCIDENTAL_WORDS = frozenset(_INCIDENTAL.split())
 
 
 class Word(NamedTuple):
@@ -54,6 +77,10 @@ class Word(NamedTuple):
     @property
     def is_filler(self) -> bool:
         return self.text in _FILLER_WORDS or self.text.isdigit()
+
+    @property
+    def is_telling(self) -> bool:
+        return not self.is_filler and self.text not in _INCIDENTAL_WORDS
 
 
 def gist(text: str) -> str:
@@ -68,6 +95,10 @@ def gist(text: str) -> str:
         extract = _DIRTY_TREE.sub("", extract)
     extract = spelt_out(_NOISE.sub("", extract.replace("\r", "")))
     return " ".join([extract, *map(" ".join, _AROUND_NAME.findall(extract))])
+
+
+def is_technical(extract: str) -> bool:
+    return _TECHNICAL.search(extract) is not None
 
 
 def spelt_out(text: str) -> str:
