@@ -1,8 +1,10 @@
 import pytest
 from hypothesis import settings
 
+from genie_agent.wire.server import is_own_user, listen
 from support.daemons import Daemons
 from support.model import ScriptedModel
+from support.room import RoomEnd, matrix_settings
 from support.site import Site
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -28,3 +30,13 @@ async def genie(site):
     daemons = Daemons(site)
     yield daemons
     await daemons.stop()
+
+
+@pytest.fixture
+async def room(genie, site):
+    site.configure(matrix=matrix_settings(site))
+    await genie.start()
+    room = RoomEnd(genie)
+    async with listen(site.run_dir / "matrix.sock", room.table, is_own_user):
+        yield room
+    await room.client.close()

@@ -66,7 +66,7 @@ async def test_a_long_draft_is_sent_back(genie, model):
 
 @pytest.mark.parametrize(("limit", "value"), [("worktree_size", "1KiB"), ("worktree_files", 1)])
 async def test_a_large_folder_is_refused_by_the_command_and_by_root(genie, site, limit, value):
-    flake = site.flake("a = 1;", {"large": "x" * 2000})
+    flake = site.flake("a = 1;", {"large": "x" * 5_000_000})
     packed = pack_flake(str(flake), None)
     await genie.start(limits={limit: value})
     with pytest.raises(UsageError, match=f"limits.{limit}"):

@@ -1,0 +1,32 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from genie_agent.core.pasted import pasted_files
+
+FLAKE = "{\n  outputs = _: { };\n}\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "found"),
+    [
+        (f"```\n{FLAKE}```", [("flake.nix", FLAKE)]),
+        (f"look:\n~~~Nix\n{FLAKE}".strip(), [("flake.nix", FLAKE)]),
+        ("my `./hosts/web.nix`:\n\n```nix\n1\n```", [("hosts/web.nix", "1\n")]),
+        ("```nix\n# home.nix\n1\n```", [("home.nix", "# home.nix\n1\n")]),
+        ("in flake.nix I have\n```nix\na = 1;\n```", [(None, "a = 1;\n")]),
+        ("/etc/nixos/configuration.nix\n```nix\n1\n```", [(None, "1\n")]),
+        ("````nix\n''\n```\n''\n````", [(None, "''\n```\n''\n")]),
+        ("```nix\nerror: infinite recursion\n```", []),
+        ("```\n$ nix build\n```", []),
+        ('```json\n{ "a": 1 }\n```', []),
+    ],
+)
+def test_nix_blocks_become_files(text, found):
+    assert pasted_files(text) == found
+
+
+@given(st.lists(st.sampled_from(["```nix", "```", "\n", "../", "/", "a", ".nix", "#", " "])))
+def test_no_name_leaves_the_worktree(pieces):
+    for name, _ in pasted_files("".join(pieces) + "\n```nix\n1\n```"):
+        assert name is None or not (name.startswith("/") or ".." in name.split("/"))
