@@ -1,19 +1,22 @@
-"""The redactor's throughput against the same patterns in Node: `redactor.py [NODE]`."""
+"""The redactor's throughput against the same patterns in Node."""
 
 import base64
 import json
 import random
 import string
 import subprocess
-import sys
 import textwrap
 import timeit
 from pathlib import Path
 
+import pi
+from report import Row
+
 from genie_agent.core.redactor import Redactor
 from genie_agent.core.secret_patterns import RULES
 
-TARGET_RATIO = 2
+install = pi.install
+
 ROUNDS = 15
 MESSAGES = 500
 MESSAGE_LENGTH = 2000
@@ -90,8 +93,8 @@ def _node_speed(node: str, texts: list[str], secrets: list[str]) -> float:
     return float(subprocess.check_output([node, script], input=job, text=True))
 
 
-def measure(node: str) -> list[tuple[str, float, float]]:
-    """Return (case, Genie's MB/s, Node's MB/s), each the best of several rounds."""
+def measure() -> list[Row]:
+    """Each figure is the best of several rounds."""
     rng = random.Random(0)
     messages = [_message(rng, rng.random() < SHARE_WITH_SECRET) for _ in range(MESSAGES)]
     inputs = {
@@ -100,14 +103,8 @@ def measure(node: str) -> list[tuple[str, float, float]]:
         "1 MB text, a secret per 20 kB": ["".join(messages)],
     }
     known = [_token(rng, 48), rng.randbytes(32).hex(), _base64(rng, 30)]
-    return [
-        (name + suffix, _genie_speed(texts, secrets), _node_speed(node, texts, secrets))
-        for name, texts in inputs.items()
-        for suffix, secrets in (("", []), (f", {len(known)} known secrets", known))
-    ]
-
-
-if __name__ == "__main__":
-    for case, genie, peer in measure(sys.argv[1] if len(sys.argv) > 1 else "node"):
-        verdict = "met" if genie >= TARGET_RATIO * peer else "missed"
-        print(f"{case:56} {genie:5.0f} MB/s  Node {peer:4.0f} MB/s  {genie / peer:4.1f}x {verdict}")
+    rows = []
+    for name, texts in inputs.items():
+        speeds = _genie_speed(texts, known), _node_speed(pi.node(), texts, known)
+        rows.append(Row(f"Redactor, {name} (Node)", *(1000 / s for s in speeds), "ms/MB", 1 / 2))
+    return rows

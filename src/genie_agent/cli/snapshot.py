@@ -4,15 +4,31 @@ import base64
 import os
 import stat
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from genie_agent.cli.errors import UsageError
-from genie_agent.config.load import load
-from genie_agent.config.schema import Limits
 
 _UNTRACKED_SENT = 1000
+
+
+class _Limits:
+    """Root enforces them. Here they only spare reading a huge folder, so a small one skips the
+    100 ms that loading the configuration takes."""
+
+    def __init__(self, config_file: str | None) -> None:
+        self._config_file = config_file
+
+    def excess(self, files: int, size: int) -> str | None:
+        return self._check(files, size) if files > 1000 or size > 4 * 1024 * 1024 else None
+
+    @cached_property
+    def _check(self) -> Callable[[int, int], str | None]:
+        from genie_agent.config.load import load
+
+        return load(self._config_file).limits.worktree_excess
 
 
 def pack_flake(reference: str, config_file: str | None) -> dict[str, Any]:
@@ -27,7 +43,7 @@ def pack_flake(reference: str, config_file: str | None) -> dict[str, Any]:
         raise UsageError(f"{location} is not a folder. Give a local flake as PATH#ATTRIBUTE.")
     if not (folder / "flake.nix").exists():
         raise UsageError(f"{folder} has no flake.nix.")
-    limits = load(config_file).limits
+    limits = _Limits(config_file)
     top = next((each for each in (folder, *folder.parents) if (each / ".git").exists()), None)
     try:
         if whole or top is None:
@@ -39,7 +55,7 @@ def pack_flake(reference: str, config_file: str | None) -> dict[str, Any]:
     return {"source": source | {"name": folder.name or "flake"}, "attribute": attribute}
 
 
-def _checkout(top: Path, folder: Path, limits: Limits) -> dict[str, Any]:
+def _checkout(top: Path, folder: Path, limits: _Limits) -> dict[str, Any]:
     tracked = dict.fromkeys(_git(top, "ls-files"))  # A conflict lists its file thrice.
     status = _git(top, "status", "--porcelain=v2", "--branch", "--untracked-files=no")
     revision = status[0].removeprefix("# branch.oid ")
@@ -72,7 +88,7 @@ def _walk(top: Path, prefix: str = "") -> Iterator[str]:
             yield prefix + entry.name
 
 
-def _files(top: Path, names: Iterator[str], limits: Limits) -> list[dict[str, str]]:
+def _files(top: Path, names: Iterator[str], limits: _Limits) -> list[dict[str, str]]:
     modes: dict[str, int] = {}
     size = 0
     for name in names:
@@ -82,7 +98,7 @@ def _files(top: Path, names: Iterator[str], limits: Limits) -> list[dict[str, st
             continue
         if stat.S_ISREG(found.st_mode) or stat.S_ISLNK(found.st_mode):
             modes[name], size = found.st_mode, size + found.st_size
-        if excess := limits.worktree_excess(len(modes), size):
+        if excess := limits.excess(len(modes), size):
             raise UsageError(f"{top} {excess}.")
     return [_file(top, name, mode) for name, mode in modes.items()]
 

@@ -31,5 +31,5 @@ def erase_traces(history: History, message: int, *, with_replies: bool) -> None:
         return (own and not is_message) or isinstance(record.event, _DERIVED)
 
     ledger, thread = history.ledger, history.thread_id
-    traces = filter(is_trace, ledger.read(thread, after=message))
-    ledger.erase([*traces, *ledger.read(thread, events.WorktreeAdded)])
+    later: list[Record[Event]] = ledger.read(thread, after=message)
+    ledger.erase([*filter(is_trace, later), *ledger.read(thread, events.WorktreeAdded)])
