@@ -27,7 +27,7 @@ def test_a_note_is_short_complete_and_found_by_its_title(name, recall):
     assert name in recall(note["title"])
 
 
-@pytest.mark.parametrize(("questions", "floor"), [("tuning", 0.9), ("held-out", 0.6)])
+@pytest.mark.parametrize(("questions", "floor"), [("tuning", 0.9), ("held-out", 0.65)])
 def test_real_questions_recall_a_right_note(questions, floor, recall):
     """A line is the right notes, or "-" if none covers the problem, then a tab and the question."""
     lines = (Path(__file__).parent / f"questions-{questions}.tsv").read_text().splitlines()
