@@ -8,6 +8,7 @@ import importlib
 import os
 import signal
 import sys
+import traceback
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager
 
@@ -33,9 +34,22 @@ def run_daemon(name: str) -> None:
         config = load(file)
         with hold_lock(config.runtime_dir / f"{name}.lock", f"genie-{name}"):
             asyncio.run(_serve(service, config))
-    except (ConfigError, AlreadyRunning) as error:
+    except Exception as error:
+        sys.exit(_explain(name, error))
+
+
+def _explain(name: str, error: BaseException) -> int:
+    """Says why the daemon ends, and gives its status: 2 if a restart would not mend it."""
+    while isinstance(error, BaseExceptionGroup):  # A task in the service's task group died.
+        error = error.exceptions[0]
+    if isinstance(error, ConfigError | AlreadyRunning):
         print(f"genie-{name}: {error}", file=sys.stderr)
-        sys.exit(2)
+        return 2
+    # The message could quote a user, unless it is the system's.
+    cause = repr(error) if isinstance(error, OSError) else type(error).__name__
+    traceback.print_tb(error.__traceback__)
+    print(f"genie-{name}: stopped by an unexpected error: {cause}", file=sys.stderr)
+    return 1
 
 
 async def _serve(service: Service, config: Config) -> None:

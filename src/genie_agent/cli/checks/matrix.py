@@ -1,0 +1,94 @@
+"""Whether the bot can do its work in Matrix. It only reads, so the daemon may be running."""
+
+from collections.abc import AsyncIterator
+
+from genie_agent.cli.checks.finding import Finding
+from genie_agent.config.community import Matrix
+from genie_agent.config.credentials import read_credential
+from genie_agent.config.locate import ConfigError
+from genie_agent.config.schema import Config
+from genie_agent.matrix.api import Homeserver, Json, MatrixError, path
+from genie_agent.matrix.device import FOREIGN_KEYS, read_device, state_folder
+from genie_agent.matrix.rooms import locate
+
+_LOG_IN = "Run `genie matrix login`."
+_UPGRADES_MAX = 20
+_UNVERIFIED = (
+    "it is not cross-signed, so clients mark its encrypted posts as from an unverified device, "
+    "and those set to exclude such devices send it no keys. Askers must allow unverified "
+    "devices, or use an unencrypted room."
+)
+
+
+async def check_matrix(config: Config) -> AsyncIterator[Finding]:
+    if (settings := config.matrix) is None:
+        return
+    try:
+        token = read_credential(config, "matrix.token_file")
+    except ConfigError as error:
+        yield Finding("FAIL", "matrix token", f"{error} `genie matrix login` writes it.")
+        return
+    async with Homeserver(settings.homeserver, token) as server:
+        try:
+            device = await server.device_id(settings)
+            yield Finding("ok", "matrix token", f"{settings.user_id} on device {device}")
+            joined = (await server.get("v3/joined_rooms"))["joined_rooms"]
+            for entry in settings.rooms:
+                yield await _room(server, settings, entry, joined)
+            yield await _keys(config, server, settings, device)
+            yield Finding("warn", "matrix device", _UNVERIFIED)
+        except ConfigError as error:
+            yield Finding("FAIL", "matrix token", str(error))
+        except MatrixError as error:
+            if error.status == 401:
+                yield Finding("FAIL", "matrix token", f"it was refused: {error}. {_LOG_IN}")
+            else:
+                detail = f"{settings.homeserver}: {error}. Check matrix.homeserver."
+                yield Finding("FAIL", "matrix", detail)
+
+
+async def _room(server: Homeserver, settings: Matrix, entry: str, joined: list[str]) -> Finding:
+    try:
+        id, _ = await locate(server, entry)
+    except MatrixError as error:
+        return Finding("FAIL", "matrix room", f"{entry}: {error}. Correct it in matrix.rooms.")
+    for _upgrade in range(_UPGRADES_MAX):
+        if id not in joined:
+            remedy = f"`genie up` joins it; invite {settings.user_id} if the room is private"
+            return Finding("warn", "matrix room", f"{entry}: not joined yet. {remedy}.")
+        tombstone = await _state(server, id, "m.room.tombstone") or {}
+        if "replacement_room" not in tombstone:
+            break
+        id = tombstone["replacement_room"]
+    encrypted = await _state(server, id, "m.room.encryption") is not None
+    levels = await _state(server, id, "m.room.power_levels") or {}
+    kind = "m.room.encrypted" if encrypted else "m.room.message"
+    needed = int(levels.get("events", {}).get(kind, levels.get("events_default", 0)))
+    if int(levels.get("users", {}).get(settings.user_id, levels.get("users_default", 0))) < needed:
+        remedy = f"Give {settings.user_id} power level {needed}"
+        return Finding("FAIL", "matrix room", f"{entry}: the bot may not post. {remedy}.")
+    facts = f"{'' if encrypted else 'not '}encrypted, {settings.admission_in(entry)} admission"
+    return Finding("ok", "matrix room", f"{entry}: joined, {facts}")
+
+
+async def _state(server: Homeserver, room: str, kind: str) -> Json | None:
+    try:
+        return await server.get(path("v3/rooms/{}/state/{}/", room, kind))
+    except MatrixError as error:
+        if error.code != "M_NOT_FOUND":
+            raise
+        return None
+
+
+async def _keys(config: Config, server: Homeserver, settings: Matrix, device: str) -> Finding:
+    published = await server.published_fingerprint(settings.user_id, device)
+    if published is None:
+        return Finding("ok", "encryption", "`genie up` will publish this device's keys")
+    try:
+        own = read_device(state_folder(config), settings.user_id)
+    except PermissionError:
+        remedy = "Run this as the daemon's user"
+        return Finding("warn", "encryption", f"cannot read {state_folder(config)}. {remedy}.")
+    if own is None or own.fingerprint != published:
+        return Finding("FAIL", "encryption", FOREIGN_KEYS)
+    return Finding("ok", "encryption", f"the device's keys are published; fingerprint {published}")

@@ -1,0 +1,46 @@
+"""Which device the stored keys belong to, in a file that commands may read at any time."""
+
+import json
+import os
+import tempfile
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from genie_agent.config.schema import Config
+
+FOREIGN_KEYS = (
+    "the token's device has keys that Genie does not hold, so encrypted rooms cannot work. "
+    "Run `genie matrix login` for a device of its own."
+)
+
+
+@dataclass(frozen=True)
+class Device:
+    user: str
+    id: str
+    fingerprint: str
+
+
+def state_folder(config: Config) -> Path:
+    return config.state_dir / "matrix"
+
+
+def read_device(folder: Path, user: str) -> Device | None:
+    try:
+        device = Device(**json.loads((folder / "device.json").read_text()))
+    except FileNotFoundError:
+        return None
+    return device if device.user == user else None
+
+
+def write_device(folder: Path, device: Device) -> None:
+    write_private(folder / "device.json", json.dumps(asdict(device)))
+
+
+def write_private(file: Path, line: str) -> None:
+    """Whole or not at all, and never readable by others, whatever was there before."""
+    descriptor, draft = tempfile.mkstemp(dir=file.parent)
+    with open(descriptor, "w") as stream:
+        print(line, file=stream, flush=True)
+        os.fsync(descriptor)
+    os.replace(draft, file)

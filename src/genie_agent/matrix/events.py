@@ -1,0 +1,129 @@
+"""Reads decrypted events. Anyone can send anything, so no field's type is taken for granted."""
+
+from typing import Any
+
+from pydantic import ValidationError
+
+from genie_agent.matrix import wording
+from genie_agent.matrix.wording import Me
+from genie_agent.wire.matrix import (
+    Attachment,
+    Line,
+    Room,
+    RoomDeletion,
+    RoomEdit,
+    RoomMessage,
+    RoomReaction,
+)
+
+Json = dict[str, Any]
+Report = RoomMessage | RoomEdit | RoomReaction | RoomDeletion
+
+_FILES = ("m.file", "m.image", "m.video", "m.audio")
+_SPEECH = ("m.text", "m.emote", *_FILES)
+_NAME_LENGTH = 255
+
+
+def part(value: Any, *keys: str) -> Json:
+    """The object at that path, or an empty one."""
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value if isinstance(value, dict) else {}
+
+
+def report(event: Json, room: Room, me: Me) -> Report | None:
+    """What root should hear of the event, if anything."""
+    if event["sender"] == me.id or "state_key" in event:
+        return None
+    try:
+        return _report(event, room, me)
+    except ValidationError:
+        return None
+
+
+def line(event: Json, edit: Json | None, me: Me) -> Line | None:
+    """The event as a line of history, with `edit` applied if its own sender made it."""
+    content, relation = part(event, "content"), part(event, "content", "m.relates_to")
+    if event["type"] != "m.room.message" or event["sender"] == me.id or "state_key" in event:
+        return None
+    if relation.get("rel_type") == "m.replace":
+        return None
+    is_reply = "m.in_reply_to" in relation
+    if edit and _replaces(edit, event):
+        content = part(edit, "content", "m.new_content")
+    if content.get("msgtype") not in (*_SPEECH, "m.notice"):
+        return None
+    return _line(event, content, me, is_reply=is_reply)[0]
+
+
+def is_own_join(event: Json, user: str) -> bool:
+    """A change of name or picture is a `join` event too, but follows another."""
+    return (
+        event["type"] == "m.room.member"
+        and event.get("state_key") == user
+        and part(event, "content").get("membership") == "join"
+        and part(event, "unsigned", "prev_content").get("membership") != "join"
+    )
+
+
+def _report(event: Json, room: Room, me: Me) -> Report | None:
+    content, relation = part(event, "content"), part(event, "content", "m.relates_to")
+    target, kind, sender = _event_id(relation), relation.get("rel_type"), event["sender"]
+    if event["type"] == "m.room.redaction":
+        # Before room version 11 the server checks only the outer field.
+        deleted = _event_id(event, "redacts") or _event_id(content, "redacts")
+        return RoomDeletion(room=room, target=deleted) if deleted else None
+    if event["type"] == "m.reaction" and kind == "m.annotation" and target:
+        if not isinstance(emoji := relation.get("key"), str):
+            return None
+        return RoomReaction(
+            room=room, sender=sender, target=target, emoji=wording.well_formed(emoji)
+        )
+    if event["type"] != "m.room.message" or content.get("msgtype") not in _SPEECH:
+        return None
+    if kind == "m.replace":
+        new = part(content, "m.new_content")
+        if not target or new.get("msgtype") not in _SPEECH:
+            return None
+        text = _line(event, new, me, is_reply=False)[0].text
+        return RoomEdit(room=room, sender=sender, target=target, text=text)
+    said, mentioned = _line(event, content, me, is_reply="m.in_reply_to" in relation)
+    thread_root = target if kind == "m.thread" else None
+    # In a thread, clients also name the latest event, for those that cannot show threads.
+    falls_back = thread_root and relation.get("is_falling_back") is True
+    replies_to = None if falls_back else _event_id(part(relation, "m.in_reply_to"))
+    addressed = mentioned or room.entry is None
+    if not (addressed or thread_root or replies_to):
+        return None
+    return RoomMessage(
+        room=room, line=said, addressed=addressed, thread_root=thread_root, replies_to=replies_to
+    )
+
+
+def _line(event: Json, content: Json, me: Me, *, is_reply: bool) -> tuple[Line, bool]:
+    attachment = None
+    if content.get("msgtype") in _FILES:
+        name = content.get("filename") or content.get("body")
+        if name == content.get("body"):  # The body is a caption only if it differs from the name.
+            content = {"m.mentions": content.get("m.mentions")}
+        name = wording.well_formed(name)[-_NAME_LENGTH:] if isinstance(name, str) else ""
+        attachment = Attachment(name=name or "file")
+    text, mentioned = wording.read(content, me, is_reply=is_reply)
+    said = Line(event=event["event_id"], sender=event["sender"], text=text, attachment=attachment)
+    return said, mentioned
+
+
+def _replaces(edit: Json, event: Json) -> bool:
+    relation = part(edit, "content", "m.relates_to")
+    return (
+        (edit.get("sender"), edit.get("type")) == (event["sender"], event["type"])
+        and (relation.get("rel_type"), _event_id(relation)) == ("m.replace", event["event_id"])
+        and bool(part(event, "content"))
+        and bool(part(edit, "content", "m.new_content"))
+    )
+
+
+def _event_id(holder: Json, key: str = "event_id") -> str | None:
+    id = holder.get(key)
+    valid = isinstance(id, str) and id.startswith("$") and id.isascii() and len(id) <= 255
+    return id if valid else None

@@ -1,0 +1,91 @@
+"""Puts the channel together: its socket, which serves root alone, and its background tasks."""
+
+import asyncio
+import contextlib
+from collections.abc import AsyncIterator, Awaitable, Callable
+from typing import Any
+
+import structlog
+
+from genie_agent.config.credentials import build_redactor, read_credential
+from genie_agent.config.locate import ConfigError
+from genie_agent.config.schema import Config
+from genie_agent.daemon.lock import hold_lock
+from genie_agent.daemon.logs import configure_logs
+from genie_agent.matrix.api import Homeserver, MatrixError
+from genie_agent.matrix.device import state_folder
+from genie_agent.matrix.encryption import Encryption
+from genie_agent.matrix.history import History
+from genie_agent.matrix.inbox import Inbox
+from genie_agent.matrix.posting import Poster
+from genie_agent.matrix.rooms import Rooms
+from genie_agent.matrix.state import State
+from genie_agent.matrix.sync import Sync
+from genie_agent.wire import matrix as wire
+from genie_agent.wire.client import Client
+from genie_agent.wire.envelope import Body, Refused
+from genie_agent.wire.server import Table, is_own_user, listen
+
+log = structlog.get_logger()
+
+Handler = Callable[..., Awaitable[Body]]
+
+
+@contextlib.asynccontextmanager
+async def service(config: Config) -> AsyncIterator[None]:
+    """If a background task dies, its error comes out of this context."""
+    if (settings := config.matrix) is None:
+        raise ConfigError("matrix: there is no [matrix] table. Add one to use Matrix.")
+    if not settings.token_file.exists():
+        problem = f"{settings.token_file} does not exist"
+        raise ConfigError(f"matrix.token_file: {problem}. Run `genie matrix login`.")
+    token = read_credential(config, "matrix.token_file")
+    configure_logs("matrix", build_redactor(config, token))
+    folder = state_folder(config)
+    async with contextlib.AsyncExitStack() as stack:
+        stack.enter_context(hold_lock(folder / "lock", "genie-matrix"))
+        state = stack.enter_context(contextlib.closing(State(folder, settings.user_id)))
+        server = await stack.enter_async_context(Homeserver(settings.homeserver, token))
+        encryption = Encryption(server, folder, settings.user_id)
+        stack.callback(encryption.close)
+        root = Client(config.channel_socket)
+        stack.push_async_callback(root.close)
+        rooms = Rooms(config, settings, server, state)
+        history = History(server, rooms, encryption)
+        poster = Poster(server, state, rooms, encryption, config.owner_mxid)
+        inbox = Inbox(root, state, rooms, encryption, history, poster)
+        sync = Sync(settings, server, state, rooms, encryption, history, inbox)
+
+        async def health(_request: wire.ReadHealth) -> wire.Health:
+            served = sum(rooms.served(id) is not None for id in rooms.joined)
+            return wire.Health(
+                syncing=sync.healthy, rooms=served, undecryptable=inbox.undecryptable
+            )
+
+        table: Table = {
+            wire.Deliver: _refusing(poster.deliver),
+            wire.TellOwner: _refusing(poster.tell_owner),
+            wire.MarkSeen: _refusing(poster.mark_seen),
+            wire.SetTyping: _refusing(poster.set_typing),
+            wire.ReadRoom: _refusing(history.read),
+            wire.Download: _refusing(history.download),
+            wire.ReadHealth: health,
+        }
+        await stack.enter_async_context(listen(config.matrix_socket, table, is_own_user))
+        async with asyncio.TaskGroup() as tasks:
+            running = [tasks.create_task(sync.run()), tasks.create_task(rooms.keep_joining())]
+            log.info("ready", user=settings.user_id)
+            yield
+            for task in running:
+                task.cancel()
+
+
+def _refusing(handler: Handler) -> Handler:
+    async def handle(*arguments: Any) -> Body:
+        try:
+            return await handler(*arguments)
+        except MatrixError as error:
+            code = "retry" if error.passing else "rejected"
+            raise Refused(code, f"the homeserver: {error}") from None
+
+    return handle

@@ -1,0 +1,142 @@
+"""The sync loop. Its cursor moves only once root has everything before it."""
+
+import asyncio
+import json
+import time
+
+import structlog
+
+from genie_agent.config.community import Matrix
+from genie_agent.config.locate import ConfigError
+from genie_agent.matrix.api import Homeserver, Json, MatrixError, pauses
+from genie_agent.matrix.encryption import ENCRYPTED, Encryption
+from genie_agent.matrix.events import is_own_join, part
+from genie_agent.matrix.history import History
+from genie_agent.matrix.inbox import Inbox
+from genie_agent.matrix.rooms import Rooms
+from genie_agent.matrix.state import State
+
+log = structlog.get_logger()
+
+# Nobody still waits for an answer to an older message.
+RECENT_S = 86400
+_FIRST_START_GRACE_S = 10
+_POLL_S = 30
+_SHORTEST_POLL_S = 0.25
+_STATE = ["m.room.member", "m.room.encryption", "m.room.tombstone"]
+_TIMELINE = [*_STATE, "m.room.message", ENCRYPTED, "m.reaction", "m.room.redaction"]
+
+
+def _filter(**timeline: list[str]) -> str:
+    nothing = {"not_types": ["*"]}
+    room = {
+        "ephemeral": nothing,
+        "account_data": nothing,
+        "state": {"types": _STATE, "lazy_load_members": True},
+        "timeline": {"types": _TIMELINE, "limit": 50, **timeline},
+    }
+    whole = {"presence": nothing, "account_data": nothing, "room": room}
+    return json.dumps(whole, separators=(",", ":"))
+
+
+class Sync:
+    def __init__(
+        self,
+        settings: Matrix,
+        server: Homeserver,
+        state: State,
+        rooms: Rooms,
+        encryption: Encryption,
+        history: History,
+        inbox: Inbox,
+    ) -> None:
+        self._settings = settings
+        self._server = server
+        self._state = state
+        self._rooms = rooms
+        self._encryption = encryption
+        self._history = history
+        self._inbox = inbox
+        self._without_own = _filter(not_senders=[settings.user_id])
+        self._started = time.time()
+        self.healthy = False
+
+    async def run(self) -> None:
+        waits = pauses(0.25, 30)
+        while True:
+            try:
+                if not self._rooms.synced.is_set():
+                    await self._encryption.start(await self._server.device_id(self._settings))
+                    await self._rooms.resolve()
+                await self._step()
+            except MatrixError as error:
+                if error.code == "M_UNKNOWN_TOKEN":
+                    problem = "the homeserver does not know this token (M_UNKNOWN_TOKEN)"
+                    remedy = "Run `genie matrix login`, then start Genie again"
+                    raise ConfigError(f"matrix.token_file: {problem}. {remedy}.") from None
+                self.healthy = False
+                pause_s = max(next(waits), error.retry_after_s)
+                log.warning("sync failed", error=str(error), retry_in_s=pause_s)
+                await asyncio.sleep(pause_s)
+            else:
+                waits = pauses(0.25, 30)
+
+    async def _step(self) -> None:
+        cursor = self._state.get("cursor")
+        batch = await self._fetch(cursor)
+        rooms = part(batch, "rooms")
+        self._encryption.forget_devices(self._rooms.absorb(rooms))
+        if not self.healthy:
+            log.info("syncing")
+            self.healthy = True
+        await self._encryption.absorb(batch)
+        await self._inbox.revisit()
+        since = time.time() - RECENT_S if cursor else self._started - _FIRST_START_GRACE_S
+        for id, update in part(rooms, "join").items():
+            if self._rooms.served(id):
+                for event in await self._since_join(id, part(update, "timeline"), cursor):
+                    stale = event["origin_server_ts"] < since * 1000
+                    if cursor or not stale:
+                        await self._inbox.take(id, event, stale=stale)
+        if batch["next_batch"] == cursor:
+            await asyncio.sleep(_SHORTEST_POLL_S)  # In case the server does not hold requests.
+        else:
+            self._state.set("cursor", batch["next_batch"])
+
+    async def _fetch(self, cursor: str | None) -> Json:
+        """Leaves out the bot's own events, except where its own join may be among them."""
+        if self.healthy and cursor:
+            deadline = self._inbox.next_deadline
+            wait_s = min(max(deadline - time.time(), 0.05), _POLL_S) if deadline else _POLL_S
+            batch = await self._sync(cursor, filter=self._without_own, timeout=int(wait_s * 1000))
+            if all(
+                id in self._rooms.joined and not part(update, "timeline").get("limited")
+                for id, update in part(batch, "rooms", "join").items()
+            ):
+                return batch
+        return await self._sync(cursor, filter=_filter(), timeout=0, full_state="true")
+
+    async def _sync(self, cursor: str | None, **query: str | int) -> Json:
+        batch = await self._server.get("v3/sync", {"since": cursor, **query})
+        if not isinstance(batch.get("next_batch"), str):
+            raise MatrixError(200, "the reply has no next_batch")
+        return batch
+
+    async def _since_join(self, room: str, timeline: Json, cursor: str | None) -> list[Json]:
+        """The room's new events with any gap filled, back to the bot's latest join at most."""
+        found: list[Json] = []
+        for event in reversed(timeline.get("events", [])):
+            if is_own_join(event, self._settings.user_id):
+                return found[::-1]
+            found.append(event)
+        if cursor and timeline.get("limited") and (start := timeline.get("prev_batch")):
+            try:
+                async for event in self._history.backwards(room, start, cursor):
+                    if is_own_join(event, self._settings.user_id):
+                        break
+                    found.append(event)
+            except MatrixError as error:
+                if error.passing:
+                    raise
+                log.warning("cannot read a gap", room=room, error=str(error))
+        return found[::-1]
