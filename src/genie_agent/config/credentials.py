@@ -31,7 +31,7 @@ def build_redactor(config: Config, *own_credentials: str | None) -> Redactor:
 def readable_redactor(config: Config) -> Redactor:
     """For the `genie` command, which knows whichever credentials its user may read."""
     keys = [key for key, file in config.credential_files.items() if os.access(file, os.R_OK)]
-    own = [read_credential(config, key) for key in keys if not key.startswith("redactor.")]
+    own = [_read(key, config.credential_files[key]) for key in keys]
     return build_redactor(config, *own)
 
 

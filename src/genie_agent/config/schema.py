@@ -7,6 +7,8 @@ from pydantic import BeforeValidator, Field, PrivateAttr, field_validator, model
 
 from genie_agent.config import locate
 from genie_agent.config.community import BUNDLED_BANK, Bank, Matrix, Person
+from genie_agent.config.experts import Experts
+from genie_agent.config.outside import Net
 from genie_agent.config.values import (
     GIB,
     KIB,
@@ -57,6 +59,7 @@ class Limits(Section):
     question_window_s: Seconds = 600
     thread_questions: Count = 50
     context_lines: Annotated[Count, Field(le=500)] = 200
+    approval_wait_s: Seconds = 24 * 3600
     human_wait_s: Seconds = 72 * 3600
     answer_size: Annotated[Size, Field(le=512 * KIB)] = 32 * KIB
     tool_output_size: Annotated[Size, Field(ge=KIB, le=128 * KIB)] = 8 * KIB
@@ -95,7 +98,9 @@ class Config(Section):
     eval: Eval = Eval()
     limits: Limits = Limits()
     redactor: RedactorSettings = RedactorSettings()
+    net: Net = Net()
     matrix: Matrix | None = None
+    experts: Experts = Experts()
     people: dict[str, Person] = Field(default_factory=dict)
     notes: dict[str, Bank] = Field(default_factory=dict)
 
@@ -179,6 +184,14 @@ class Config(Section):
         """genie-matrix serves it to root."""
         return self.runtime_dir / "matrix.sock"
 
+    def dispatcher_socket(self, tier: str) -> Path:
+        """That tier's dispatcher serves it to root."""
+        return self.runtime_dir / f"dispatcher-{tier}.sock"
+
+    def expert_socket(self, tier: str) -> Path:
+        """Root serves it to that tier's dispatcher."""
+        return self.runtime_dir / f"expert-{tier}.sock"
+
     @property
     def guard_timeout_s(self) -> float:
         # The embedded model reads a long post at tens of tokens a second.
@@ -191,6 +204,9 @@ class Config(Section):
             "model.key_file": self.model and self.model.key_file,
             "guard.model.key_file": self.guard.model and self.guard.model.key_file,
             "matrix.token_file": self.matrix and self.matrix.token_file,
+        }
+        files |= {
+            f"experts.{tier}.token_file": e.token_file for tier, e in self.experts.by_tier.items()
         }
         listed = enumerate(self.redactor.secret_files)
         files |= {f"redactor.secret_files[{index}]": file for index, file in listed}

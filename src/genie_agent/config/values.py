@@ -68,6 +68,13 @@ def _url(text: str) -> str:
     return parts.geturl().rstrip("/")
 
 
+def _host_and_port(text: str) -> str:
+    parts = urlsplit(f"//{text}")
+    if "/" in text or "@" in text or not (parts.hostname and parts.port):
+        raise ValueError('write a host and its port, such as "git.internal:443"')
+    return text.lower()
+
+
 def _group(name: str) -> str:
     try:
         grp.getgrnam(name)
@@ -82,4 +89,5 @@ Size = Annotated[int, Field(gt=0), BeforeValidator(_size)]
 FilePath = Annotated[Path, BeforeValidator(_path)]
 Mxid = Annotated[str, AfterValidator(_mxid)]
 Url = Annotated[str, AfterValidator(_url)]
+HostAndPort = Annotated[str, AfterValidator(_host_and_port)]
 Group = Annotated[str, AfterValidator(_group)]

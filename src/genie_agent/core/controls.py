@@ -2,7 +2,9 @@
 
 from typing import Literal
 
-Control = Literal["done", "wrong", "deeper", "trust", "human", "stop", "forget", "help"]
+Control = Literal[
+    "done", "wrong", "deeper", "trust", "human", "stop", "forget", "help", "approve", "deny"
+]
 
 _SPELLINGS: dict[str, Control] = {
     "✅": "done",
@@ -16,6 +18,9 @@ _SPELLINGS: dict[str, Control] = {
     "!stop": "stop",
     "!forget": "forget",
     "!help": "help",
+    "🔓": "approve",
+    "!approve": "approve",
+    "!deny": "deny",
 }
 # Variation selectors and skin tones.
 _MODIFIERS = dict.fromkeys([0xFE0E, 0xFE0F, *range(0x1F3FB, 0x1F400)])

@@ -169,6 +169,27 @@ TOOL_CALL = Point("tool_call", (offered_tools, tool_budget, tool_loop, jail_or_t
 
 
 @dataclass(frozen=True)
+class Approval:
+    needs_asker: bool
+    by_asker: bool
+    by_trusted: bool
+    tier: str
+
+
+def consent(approval: Approval) -> Verdict:
+    """In a trusted thread, the asker's own agreement is enough for what is done in their name."""
+    askers_own = approval.needs_asker and approval.tier == TRUSTED
+    missing = ["the asker"] if approval.needs_asker and not approval.by_asker else []
+    missing += [] if approval.by_trusted or askers_own else ["a trusted person"]
+    return (
+        Verdict("pending", f"It needs approval from {' and '.join(missing)}.") if missing else ALLOW
+    )
+
+
+APPROVAL = Point("approval", (consent,))
+
+
+@dataclass(frozen=True)
 class Recall:
     bank: str
     bank_scope: str

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 from importlib.resources import files
-from typing import Annotated, Any
+from typing import Any
 
 from pydantic import BaseModel, Field
 from pydantic_core import to_json
@@ -34,7 +34,7 @@ class Briefing:
 class _ShortDraft(BaseModel):
     answer: str = Field(min_length=1, max_length=900)
     confidence: float = Field(json_schema_extra={"enum": [0.1, 0.3, 0.5]})
-    gaps: list[Annotated[str, Field(max_length=160)]] = Field(max_length=1)
+    gaps: list[str] = Field(max_length=0)
     escalate_forced: bool
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from genie_agent.core import rules
 from genie_agent.core.controls import Control
-from genie_agent.root import erasure, notices, outbound, waits
+from genie_agent.root import approvals, erasure, notices, outbound, waits
 from genie_agent.root.history import History
 from genie_agent.root.incoming import Incoming, history_for, sender_is_admitted
 from genie_agent.root.ledger import events
@@ -34,13 +34,15 @@ async def use(
         history.record_decision(rules.CONTROL.name, facts, verdict)
         if not verdict.allowed:
             history.turn = history.record(events.MessageDeclined(*arrival, verdict.rule)).position
-            outbound.notify(history, notices.declined(verdict.reason))
+            outbound.record(history, notices.declined(verdict.reason))
             return history.turn
-        used = events.ControlUsed(*arrival, control, _answer_meant(history, reaction_to))
+        used = events.ControlUsed(
+            *arrival, control, _answer_meant(history, reaction_to), reaction_to
+        )
         history.turn = history.record(used).position
         words = _EFFECTS[control](parts, history)
-        if not (reaction_to and control in _SELF_EVIDENT):
-            outbound.notify(history, notices.plain(words))
+        if words and not (reaction_to and control in _SELF_EVIDENT):
+            outbound.record(history, notices.plain(words))
     return history.turn
 
 
@@ -100,7 +102,7 @@ def _says(words: str) -> Callable[[Parts, History], str]:
     return lambda _parts, _history: words
 
 
-_EFFECTS: dict[Control, Callable[[Parts, History], str]] = {
+_EFFECTS: dict[Control, Callable[[Parts, History], str | None]] = {
     "done": _done,
     "wrong": _says("Noted: that answer was wrong."),
     "deeper": _says("No expert is configured here. `!human` calls my owner."),
@@ -109,4 +111,6 @@ _EFFECTS: dict[Control, Callable[[Parts, History], str]] = {
     "stop": _stop,
     "forget": _forget,
     "help": _says(notices.HELP),
+    "approve": approvals.approve,
+    "deny": approvals.deny,
 }

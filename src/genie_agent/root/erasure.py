@@ -8,7 +8,7 @@ from genie_agent.root.ledger.events import Event, Record
 from genie_agent.root.parts import Parts
 
 # Anything of these kinds may repeat an earlier message, and can be made again without it.
-_DERIVED = (events.StepTaken, events.PostBlocked)
+_DERIVED = (events.StepTaken, events.PostBlocked, events.WaitOpened)
 # What was made of the message's own text.
 _READINGS = (events.MessageAdmitted, events.MessageRejected, events.FileShared)
 

@@ -75,7 +75,13 @@ class History:
 
     @cached_property
     def sender(self) -> str:
-        return self.ledger.at(self.turn or 0, events.Arrival).event.sender
+        """On whose behalf the turn runs."""
+        approved = self.in_turn(events.ActionApproved)
+        return approved[0].event.sender if approved else self.arrival.event.sender
+
+    @cached_property
+    def arrival(self) -> Record[events.Arrival]:
+        return self.ledger.at(self.turn or 0, events.Arrival)
 
     def steps(self, *, this_turn: bool = False) -> list[Record[events.StepTaken]]:
         """Steps are never posted, so none from before a fall is left."""

@@ -84,13 +84,13 @@ def _record_question(parts: Parts, message: Incoming, body: dict[str, Any]) -> i
         history.record_decision(rules.INBOUND.name, facts, verdict)
         if not verdict.allowed:
             history.turn = history.record(events.MessageDeclined(*arrival, verdict.rule)).position
-            outbound.notify(history, notices.declined(verdict.reason))
+            outbound.record(history, notices.declined(verdict.reason))
             return history.turn
         _resolve_call_for_human(parts, history, message)
         received = history.enter(events.MessageReceived(*arrival, tier, message.console), body)
         history.turn = received.position
         if received.body["text"] != body["text"]:
-            outbound.notify(history, notices.REVOKE, ends_turn=False)
+            outbound.record(history, notices.REVOKE, ends_turn=False)
     log.info("received", thread=message.thread, tier=tier)
     return history.turn
 

@@ -35,6 +35,11 @@ EDIT_DECLINED = Post(
     body="That edit is past `limits.message_size` or `limits.context_lines`. Please ask anew.",
     failed=True,
 )
+APPROVAL_VOID = Post(
+    kind="notice",
+    body="The thread has changed since that request, so it is void. Please ask again.",
+    failed=True,
+)
 HINT = "✅ solved · 👎 wrong · 🔍 ask the expert · !help for more"
 HELP = """\
 I am Genie, a program that answers Nix questions. Paste or attach your files, and I evaluate them.
@@ -43,6 +48,7 @@ I am Genie, a program that answers Nix questions. Paste or attach your files, an
 - 👎: record that the answer was wrong
 - 🔍 or `!deeper`: ask the expert
 - `!human`: call my owner
+- 🔓 or `!approve`, and `!deny`: answer a request for approval
 - `!stop`: cancel what I am doing
 - `!forget`: erase this thread's text and files from my stores
 - `!trust`: raise this thread's tier (trusted people only)

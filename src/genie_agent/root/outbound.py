@@ -17,32 +17,34 @@ class Blocked(Exception):
     """The message is the guard's reason. It is for tier 1 and the operator, never for the room."""
 
 
-async def send(
-    parts: Parts, history: History, post: Post, *, to_console: bool = False, ends_turn: bool = True
-) -> None:
-    """Posts, or raises Blocked or GuardUnavailable."""
+async def send(parts: Parts, history: History, post: Post) -> None:
+    """Posts and ends the turn, or raises Blocked or GuardUnavailable."""
+    record(history, await clear(parts, history, post))
+
+
+async def clear(parts: Parts, history: History, post: Post) -> Post:
+    """The post as it may leave, or raises Blocked or GuardUnavailable."""
     # Control characters go first, or removing them could put a secret back together.
     pieces = {name: printable(getattr(post, name)) for name in ("body", "summary", "details")}
     post = Post.model_validate(parts.redactor.redact_json(post.model_dump() | pieces))
+    # What an approval lets out goes further than the console.
+    typed_there = getattr(history.arrival.event, "console", False)
+    to_console = typed_there and post.kind != "approval_request"
     verdict = None
     if not (to_console and history.thread.console):
         parts.activity.report(history.thread_id, "Checking the answer")
-        verdict = await parts.guard.screen_out(post.text, history.thread.asker)
+        verdict = await parts.guard.screen_out(post.text, history.sender)
     facts = rules.Outbound(
         verdict.verdict if verdict else "skipped", history.thread.console, to_console
     )
     if not history.decide(rules.OUTBOUND, facts).allowed:
         reason = verdict.reason if isinstance(verdict, Block) else "policy"
-        raise Blocked(history.record(PostBlocked(), {"reason": reason}).body["reason"])
-    _record(history, post, ends_turn=ends_turn)
+        raise Blocked(history.record(PostBlocked(post.kind), {"reason": reason}).body["reason"])
+    return post
 
 
-def notify(history: History, notice: Post, *, ends_turn: bool = True) -> None:
-    """Posts something from `notices`."""
-    _record(history, notice, ends_turn=ends_turn)
-
-
-def _record(history: History, post: Post, *, ends_turn: bool) -> None:
+def record(history: History, post: Post, *, ends_turn: bool = True) -> None:
+    """Posts what `clear` returned, or something from `notices`."""
     with history.ledger.transaction(durable=True):
         history.record(Posted(post.kind, ends_turn), post.model_dump())
     log.info("posted", thread=history.thread_id, kind=post.kind)

@@ -13,6 +13,7 @@ from genie_agent.root.library import Library
 from genie_agent.root.rooms.link import RoomLink
 from genie_agent.root.trees import TreeStore
 from genie_agent.root.workers import Workers
+from genie_agent.sandbox.addresses import AddressFilter
 from genie_agent.sandbox.host import Sandbox
 
 
@@ -32,3 +33,4 @@ class Parts:
     trees: TreeStore
     library: Library
     rooms: RoomLink
+    addresses: AddressFilter

@@ -70,6 +70,7 @@ class Scheduler:
     async def _remove_unused_folders(self, thread: str) -> None:
         store = self._parts.trees
         if folders := store.settled_folders(thread):
-            used = {tree.folder for tree in History(self._parts.ledger, thread).trees().values()}
+            trees = History(self._parts.ledger, thread).trees().values()
+            used = {folder for tree in trees for folder in (tree.folder, tree.base)}
             if unused := folders - used:
                 await asyncio.to_thread(store.remove, thread, unused)

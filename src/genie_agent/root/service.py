@@ -28,6 +28,7 @@ from genie_agent.root.terminal import Terminal
 from genie_agent.root.trees import TreeStore
 from genie_agent.root.waits import Expiry
 from genie_agent.root.workers import Workers
+from genie_agent.sandbox.addresses import AddressFilter
 from genie_agent.sandbox.host import BASELINE
 from genie_agent.wire.envelope import FRAME_SIZE
 from genie_agent.wire.server import is_operator, is_own_user, listen
@@ -91,4 +92,5 @@ async def _assemble(config: Config, stack: contextlib.AsyncExitStack) -> Parts:
         trees=TreeStore(config.state_dir / "worktrees", config.limits, redactor),
         library=Library(config.notes),
         rooms=rooms,
+        addresses=AddressFilter(config.net.allow),
     )

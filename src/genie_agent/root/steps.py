@@ -1,5 +1,6 @@
 """Carries out tool calls, for the worker or for root itself, and records each as a step."""
 
+from collections.abc import Awaitable
 from typing import Any
 
 import structlog
@@ -64,8 +65,22 @@ async def carry_out(
         valid = tool.arguments.model_validate(arguments, strict=False)
     except ValidationError as error:
         return Outcome(f"Invalid arguments: {explain(error)}.")
+    return await _contained(context, name, tool.run(context, valid))
+
+
+async def carry_out_approved(context: ToolContext, name: str, action: dict[str, Any]) -> Outcome:
+    tool = TOOLS[name]
+    assert tool.on_approval, "only a tool that can act on an approval asks for one"
+    verdict = _permit(context, name, {})
+    if not verdict.allowed:
+        return Outcome(f"Refused: {verdict.reason}")
+    context.parts.activity.report(context.history.thread_id, tool.progress)
+    return await _contained(context, name, tool.on_approval(context, action))
+
+
+async def _contained(context: ToolContext, name: str, running: Awaitable[Outcome]) -> Outcome:
     try:
-        return await tool.run(context, valid)
+        return await running
     except (ToolError, BadPath, Refused) as error:
         return Outcome(f"Error: {error}")
     except Exception as error:

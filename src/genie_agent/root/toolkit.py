@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
+from urllib.parse import unquote
 
 from pydantic import BaseModel, Field
 
@@ -15,7 +16,7 @@ from genie_agent.root.guard import GuardUnavailable
 from genie_agent.root.history import History
 from genie_agent.root.parts import Parts
 from genie_agent.root.trees import Tree
-from genie_agent.wire.post import Evidence
+from genie_agent.wire.post import Evidence, Post
 from genie_agent.wire.results import Draft, Reject, Rewrite
 
 Arguments = TypeVar("Arguments", bound=BaseModel)
@@ -31,6 +32,8 @@ class Outcome:
     evidence: list[Evidence] = field(default_factory=list)
     # A draft ends tier 1's work.
     draft: Draft | None = None
+    # Fixed words that end an approved action's turn, with no need for tier 1.
+    notice: Post | None = None
 
 
 class InTree(BaseModel):
@@ -61,6 +64,13 @@ class ToolContext:
         """The settings of the thread's room."""
         matrix, entry = self.parts.config.matrix, self.history.thread.room_entry
         return (matrix.room.get(entry or "") if matrix else None) or Room()
+
+    def check_outgoing(self, *arguments: str) -> None:
+        """For arguments that reach the network. The redactor has been over them once already."""
+        for argument in arguments:
+            plain = unquote(argument)
+            if "[redacted:" in plain or self.parts.redactor.redact(plain) != plain:
+                raise ToolError("That holds something like a credential, so it is not sent.")
 
     async def screened(self, text: str) -> Outcome:
         """Third parties' text, as the web guard lets tier 1 see it."""
@@ -100,6 +110,7 @@ class Tool(Generic[Arguments]):
     progress: str
     needs_jail: bool = False
     available: Callable[[ToolContext], bool] = lambda _context: True
+    on_approval: Callable[[ToolContext, dict[str, Any]], Awaitable[Outcome]] | None = None
 
     @property
     def offer(self) -> dict[str, Any]:

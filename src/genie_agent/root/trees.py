@@ -6,12 +6,13 @@ import contextlib
 import os
 import secrets
 import shutil
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 
 from genie_agent.config.schema import Limits
 from genie_agent.core.redactor import Redactor
+from genie_agent.root.browse import BadPath, Browser
 from genie_agent.wire.envelope import Refused
 from genie_agent.wire.files import File, Snapshot
 
@@ -26,12 +27,26 @@ class Tree:
     dirty: bool = False
     untracked: list[str] = field(default_factory=list)
     redacted: list[str] = field(default_factory=list)
+    # Where a clone came from, and the branch if it was one.
+    url: str | None = None
+    branch: str | None = None
+    # A folder never changes. An edit makes a new one, which remembers the unedited one.
+    base: str | None = None
+    changed: list[str] = field(default_factory=list)
+
+    @property
+    def unedited(self) -> "Tree":
+        return replace(self, folder=self.base or self.folder, base=None, changed=[])
 
     @property
     def described_revision(self) -> str:
-        if self.revision is None:
-            return "as sent"
-        return f"at {self.revision[:12]}" + (" with uncommitted changes" if self.dirty else "")
+        described = f"at {self.revision[:12]}" if self.revision else "as sent"
+        described += " with uncommitted changes" if self.dirty else ""
+        return described + (", patched" if self.changed else "")
+
+
+def new_folder_name() -> str:
+    return secrets.token_hex(8)
 
 
 class TreeStore:
@@ -57,7 +72,7 @@ class TreeStore:
 
     def unpack(self, thread: str, snapshot: Snapshot) -> Tree:
         self._check(snapshot)
-        tree = Tree(folder=secrets.token_hex(8), **snapshot.model_dump(exclude={"files"}))
+        tree = Tree(folder=new_folder_name(), **snapshot.model_dump(exclude={"files"}))
         top = self.path(thread, tree)
         top.mkdir(parents=True)
         try:
@@ -67,6 +82,54 @@ class TreeStore:
             cause = getattr(error, "strerror", None) or "a file is malformed"
             raise Refused("invalid", f"cannot store the files: {cause}") from None
         return tree
+
+    def edited(self, thread: str, tree: Tree, files: Mapping[str, str]) -> Tree:
+        """A copy with those files written. Every other file is a link to the one that it copies."""
+        changed = list(dict.fromkeys([*tree.changed, *files]))
+        copy = replace(
+            tree, folder=new_folder_name(), base=tree.base or tree.folder, changed=changed
+        )
+        top = self.path(thread, copy)
+        shutil.copytree(self.path(thread, tree), top, symlinks=True, copy_function=os.link)
+        browser = Browser(top, self._redactor)
+        for name, text in files.items():
+            file = browser.resolve(name)
+            if (
+                file != browser.top / name
+                or file.is_dir()
+                or ".git" in file.relative_to(browser.top).parts
+            ):
+                raise BadPath(f"{name} is not the plain path of a file.")
+            try:
+                file.parent.mkdir(parents=True, exist_ok=True)
+            except (FileExistsError, NotADirectoryError):
+                raise BadPath(f"Part of {name} is a file, not a folder.") from None
+            mode = file.stat().st_mode if file.exists() else 0o600
+            file.unlink(missing_ok=True)
+            file.write_bytes(self._redactor.redact_file(text.encode()))
+            file.chmod(mode)
+        return copy
+
+    def changes(self, thread: str, tree: Tree) -> dict[str, tuple[str | None, str]]:
+        """Each file that differs from the unedited tree: its text there, if any, and here."""
+
+        def text(version: Tree, name: str) -> str | None:
+            file = self.path(thread, version) / name
+            return file.read_bytes().decode(errors="replace") if file.is_file() else None
+
+        both = {name: (text(tree.unedited, name), text(tree, name) or "") for name in tree.changed}
+        return {name: texts for name, texts in both.items() if texts[0] != texts[1]}
+
+    def redact_in_place(self, top: Path) -> list[str]:
+        """For files that a jail has just written. Returns those that held a secret."""
+        found = []
+        for name in Browser(top, self._redactor).files():
+            if not (file := top / name).is_symlink():
+                data = file.read_bytes()
+                if (clean := self._redactor.redact_file(data)) != data:
+                    file.write_bytes(clean)
+                    found.append(name)
+        return found
 
     def settled_folders(self, thread: str) -> set[str]:
         try:

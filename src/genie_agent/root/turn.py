@@ -15,7 +15,7 @@ from genie_agent.root.outbound import Blocked
 from genie_agent.root.parts import Parts
 from genie_agent.root.rooms import reading
 from genie_agent.root.screening import screen
-from genie_agent.root.steps import record_step
+from genie_agent.root.steps import carry_out_approved, record_step
 from genie_agent.root.tier1 import NoDraft, get_draft
 from genie_agent.root.toolkit import Outcome, ToolContext
 from genie_agent.wire.post import Post
@@ -31,7 +31,6 @@ class Turn:
     def __init__(self, parts: Parts, history: History) -> None:
         self._parts = parts
         self._history = history
-        self._message = parts.ledger.at(history.turn or 0, events.MessageReceived)
         self._tools = ToolContext(parts, history)
 
     async def run(self) -> None:
@@ -39,9 +38,11 @@ class Turn:
         timeout_s = self._parts.config.limits.turn_timeout_s
         try:
             async with asyncio.timeout(timeout_s):
-                await self._answer()
+                self._begin()
+                approved = self._history.in_turn(events.ActionApproved)
+                await (self._act(approved[0].event.wait) if approved else self._answer())
         except GuardUnavailable:
-            outbound.notify(self._history, notices.GUARD_UNAVAILABLE)
+            outbound.record(self._history, notices.GUARD_UNAVAILABLE)
         except NoDraft as obstacle:
             await self._post_evidence_alone(str(obstacle))
         except TimeoutError:
@@ -51,18 +52,30 @@ class Turn:
         except Exception as error:
             log.exception("turn failed")
             self._history.record(events.Incident(f"the turn raised {type(error).__name__}"))
-            outbound.notify(self._history, notices.no_answer("I met an internal error."))
+            outbound.record(self._history, notices.no_answer("I met an internal error."))
 
     async def _answer(self) -> None:
-        parts, history, message = self._parts, self._history, self._message.body
-        self._begin()
+        parts, history, message = self._parts, self._history, self._history.arrival.body
         for line in await reading.earlier_lines(parts, history, message):
             inbound.overhear(parts, history, line)
         if not await screen(parts, history):
-            return outbound.notify(history, notices.REJECTED)
+            return outbound.record(history, notices.REJECTED)
         if problem := await reading.fetch_attachments(parts, history):
-            return outbound.notify(history, notices.declined(problem))
+            return outbound.record(history, notices.declined(problem))
         await gather_evidence(self._tools, message)
+        return await self._draft_and_post()
+
+    async def _act(self, wait: int) -> None:
+        """Carries out an approved action. Tier 1 goes on with the result, unless that says all."""
+        history = self._history
+        request = self._parts.ledger.at(wait, events.WaitOpened).body
+        if not (request and history.thread.still_sees(wait)):
+            return outbound.record(history, notices.APPROVAL_VOID)
+        if not history.steps(this_turn=True):
+            outcome = await carry_out_approved(self._tools, request["tool"], request["action"])
+            if outcome.notice:
+                return outbound.record(history, outcome.notice)
+            record_step(self._tools, request["tool"], {}, outcome, by_root=True)
         return await self._draft_and_post()
 
     def _begin(self) -> None:
@@ -72,22 +85,26 @@ class Turn:
         self._parts.workers.acquire(self._history.thread_id)  # It starts while the guard reads.
 
     async def _draft_and_post(self) -> None:
-        while len(self._history.in_turn(events.PostBlocked)) < _DRAFTS:
+        while self._blocked_answers() < _DRAFTS:
             draft = await get_draft(self._tools)
             try:
                 return await self._send(await answer_post(self._tools, draft))
             except Blocked as block:
                 result = Outcome(f"Not posted: {block}\nReply once more, without that material.")
                 record_step(self._tools, "reply", draft.model_dump(), result, by_root=False)
-        return outbound.notify(self._history, notices.WITHHELD)
+        return outbound.record(self._history, notices.WITHHELD)
+
+    def _blocked_answers(self) -> int:
+        return sum(
+            each.event.kind == "answer" for each in self._history.in_turn(events.PostBlocked)
+        )
 
     async def _post_evidence_alone(self, reason: str) -> None:
         post = no_answer_post(self._history, reason)
         if post.evidence:
             with contextlib.suppress(Blocked, GuardUnavailable):
                 return await self._send(post)
-        return outbound.notify(self._history, notices.no_answer(reason))
+        return outbound.record(self._history, notices.no_answer(reason))
 
     async def _send(self, post: Post) -> None:
-        to_console = self._message.event.console
-        await outbound.send(self._parts, self._history, post, to_console=to_console)
+        await outbound.send(self._parts, self._history, post)

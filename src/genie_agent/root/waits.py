@@ -9,8 +9,12 @@ from genie_agent.root.ledger.events import Event, Record, WaitEnded, WaitOpened
 from genie_agent.root.ledger.store import Ledger
 
 HUMAN = "human"
+APPROVAL = "approval"
 
-_ON_EXPIRY = {HUMAN: "Nobody has come in time, I'm afraid. `!human` calls again."}
+_ON_EXPIRY = {
+    HUMAN: "Nobody has come in time, I'm afraid. `!human` calls again.",
+    APPROVAL: "The request was not approved in time, so I will not do it.",
+}
 _RETRY_S = 5
 
 
@@ -61,5 +65,5 @@ class Expiry:
                 )
                 with self._ledger.transaction(durable=True):
                     history.record(WaitEnded(wait.position, "expired"))
-                    outbound.notify(history, notices.plain(_ON_EXPIRY[wait.kind]), ends_turn=False)
+                    outbound.record(history, notices.plain(_ON_EXPIRY[wait.kind]), ends_turn=False)
         self._set_timer()

@@ -1,13 +1,28 @@
 """Runs a program in a cell to its end, with bounded time and output."""
 
 import asyncio
+import os
+import ssl
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from subprocess import DEVNULL, PIPE
+from typing import Any
+
+import certifi
 
 from genie_agent.sandbox.cell import Cell, kill
+from genie_agent.sandbox.egress import Egress
+from genie_agent.sandbox.system import PYTHON
 
 _KEPT_AT_EACH_END = 256 * 1024
+_PROXIED = Path(__file__).with_name("jobs") / "proxied.py"
+_AUTHORITY_VARIABLES = (
+    "NIX_SSL_CERT_FILE",
+    "SSL_CERT_FILE",
+    "GIT_SSL_CAINFO",
+    "NODE_EXTRA_CA_CERTS",
+)
 OUTPUT_MAX = 256 * 1024 * 1024
 
 
@@ -20,9 +35,38 @@ class Finished:
 
 
 async def run(
-    cell: Cell, command: Sequence[str], env: Mapping[str, str], timeout_s: float
+    cell: Cell,
+    command: Sequence[str],
+    env: Mapping[str, str],
+    timeout_s: float,
+    egress: Egress | None = None,
 ) -> Finished:
-    process = await cell.spawn(command, env, stdin=DEVNULL, stdout=PIPE, stderr=PIPE)
+    """Without `egress`, the program has no network at all."""
+    streams: dict[str, Any] = {"stdin": DEVNULL, "stdout": PIPE, "stderr": PIPE}
+    if egress is None:
+        return await _finish(await cell.spawn(command, env, **streams), timeout_s)
+    async with egress.serving() as handover:
+        command, env = with_proxy(cell, handover, command, env)
+        return await _finish(
+            await cell.spawn(command, env, pass_fds=[handover], **streams), timeout_s
+        )
+
+
+def with_proxy(
+    cell: Cell, handover: int, command: Sequence[str], env: Mapping[str, str]
+) -> tuple[list[str], dict[str, str]]:
+    """The command and environment that send all HTTP through the egress filter."""
+    system = os.environ.get("NIX_SSL_CERT_FILE") or ssl.get_default_verify_paths().cafile
+    authorities = cell.expose(Path(system or certifi.where()).resolve(), "/genie/authorities.pem")
+    trust = dict.fromkeys(_AUTHORITY_VARIABLES, authorities)
+    return [*python_command(cell, _PROXIED), str(handover), *command], {**env, **trust}
+
+
+def python_command(cell: Cell, script: Path) -> list[str]:
+    return [str(PYTHON), "-I", "-S", "-B", cell.expose(script, f"/genie/{script.name}")]
+
+
+async def _finish(process: asyncio.subprocess.Process, timeout_s: float) -> Finished:
     timed_out = False
 
     def expire() -> None:

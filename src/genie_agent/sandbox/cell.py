@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import os
+import shutil
 import signal
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
@@ -40,6 +41,14 @@ class Cell(ABC):
         """Makes a host path visible, and returns the name that the process knows it by."""
 
     @abstractmethod
+    def place(self, folder: Path, at: str) -> None:
+        """Puts a folder at exactly `at`, under `tmp`. The process must not change it."""
+
+    @abstractmethod
+    def copy_in(self, file: Path, at: str) -> None:
+        """Gives the process a copy of its own at `at`, under `tmp`."""
+
+    @abstractmethod
     async def spawn(
         self, command: Sequence[str], env: Mapping[str, str], **streams: Any
     ) -> asyncio.subprocess.Process:
@@ -53,16 +62,25 @@ class Jail(Cell):
         super().__init__(prlimit, limits)
         self._bwrap = bwrap
         self._mounts: list[str] = []
+        self._copies: list[tuple[Path, str]] = []
 
     def expose(self, path: Path, at: str, *, writable: bool = False) -> str:
         self._mounts += ["--bind" if writable else "--ro-bind", str(path), at]
         return at
 
+    def place(self, folder: Path, at: str) -> None:
+        self.expose(folder, at)
+
+    def copy_in(self, file: Path, at: str) -> None:
+        self._copies.append((file, at))
+
     async def spawn(
         self, command: Sequence[str], env: Mapping[str, str], **streams: Any
     ) -> asyncio.subprocess.Process:
         alone = self._limits.processes == 1
-        with os.fdopen(os.memfd_create("seccomp"), "wb") as program:
+        with contextlib.ExitStack() as opened:
+            program = opened.enter_context(os.fdopen(os.memfd_create("seccomp"), "wb"))
+            copies = {opened.enter_context(f.open("rb")).fileno(): at for f, at in self._copies}
             os.pwrite(program.fileno(), compiled_filter(alone=alone), 0)
             return await asyncio.create_subprocess_exec(
                 self._bwrap[0],
@@ -70,6 +88,7 @@ class Jail(Cell):
                 *("--size", str(self._limits.disk), "--tmpfs", self.tmp),
                 *self._bwrap[1:],
                 *self._mounts,
+                *(word for fd, at in copies.items() for word in ("--file", str(fd), at)),
                 *("--remount-ro", "/dev", "--remount-ro", "/", "--chdir", self.tmp),
                 *("--seccomp", str(program.fileno())),
                 *(["--as-pid-1"] if alone else []),
@@ -78,7 +97,7 @@ class Jail(Cell):
                 f"--nproc={self._limits.processes}",
                 *command,
                 env=env,
-                pass_fds=[program.fileno()],
+                pass_fds=[program.fileno(), *copies, *streams.pop("pass_fds", ())],
                 start_new_session=True,
                 **streams,
             )
@@ -91,6 +110,13 @@ class Unjailed(Cell):
 
     def expose(self, path: Path, at: str, *, writable: bool = False) -> str:
         return str(path)
+
+    def place(self, folder: Path, at: str) -> None:
+        shutil.copytree(folder, at, symlinks=True)
+
+    def copy_in(self, file: Path, at: str) -> None:
+        Path(at).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(file, at)
 
     async def spawn(
         self, command: Sequence[str], env: Mapping[str, str], **streams: Any

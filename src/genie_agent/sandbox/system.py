@@ -22,7 +22,7 @@ def find_program(name: str) -> Path | None:
 
 def bound_paths() -> list[Path]:
     wanted = [*map(Path, _SYSTEM), PYTHON, Path(sys.base_prefix, sys.platlibdir).resolve()]
-    for program in filter(None, map(find_program, ("nix", "prlimit"))):
+    for program in filter(None, map(find_program, ("nix", "git", "prlimit"))):
         wanted += [program, program.parent.with_name("lib")]
     bound: list[Path] = []
     for path in wanted:

@@ -71,8 +71,17 @@ class MessageDeleted(Event):
 @dataclass(frozen=True)
 class ControlUsed(Arrival):
     control: Control
-    # The position of the answer that it is about.
+    # The position of the answer that it is about, and of what it is a reaction to.
     answer: int | None
+    target: int | None
+
+
+@dataclass(frozen=True)
+class ActionApproved(Event):
+    """Makes a turn of the control that completed the approval, on behalf of `sender`."""
+
+    wait: int
+    sender: str
 
 
 @dataclass(frozen=True)
@@ -176,6 +185,8 @@ class PolicyDecided(Event):
 @dataclass(frozen=True)
 class PostBlocked(Event):
     """Body: the guard's `reason`."""
+
+    kind: str
 
 
 @dataclass(frozen=True)

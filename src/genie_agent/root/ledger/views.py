@@ -43,6 +43,8 @@ class Views:
             case events.ControlUsed():
                 self._arrive(record, event, "control")
                 self._save(self.thread(id).controlled(event.control))
+            case events.ActionApproved():
+                self._run("UPDATE arrivals SET pending = 1 WHERE position = ?", record.turn)
             case events.TurnCancelled():
                 self._settle(record.turn)
             case events.Posted():

@@ -101,7 +101,7 @@ class RoomEvents:
             edit = events.MessageEdited(key, request.sender, None, target.position, profile.tier)
             history.enter(edit)
             if parts.redactor.redact(text) != text and "[redacted:" not in target.body["text"]:
-                outbound.notify(history, notices.REVOKE, ends_turn=False)
+                outbound.record(history, notices.REVOKE, ends_turn=False)
         return Done()
 
     async def _deletion(self, request: RoomDeletion, _key: str) -> Done:
@@ -119,7 +119,7 @@ class RoomEvents:
             if target.position in self._views.pending(target.thread):
                 history.record(events.TurnCancelled())
                 if edit_declined:
-                    outbound.notify(history, notices.EDIT_DECLINED)
+                    outbound.record(history, notices.EDIT_DECLINED)
 
     def _record_of(self, room: Room, event: str) -> Record[Event] | None:
         position = self._views.position_in_room(room.id, event)

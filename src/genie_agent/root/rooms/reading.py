@@ -75,7 +75,7 @@ async def fetch_attachments(parts: Parts, history: History) -> str | None:
                 events.FileShared(attached=True), file | {"text": stored}, turn=message.position
             )
             if stored != file["text"]:
-                outbound.notify(history, notices.REVOKE, ends_turn=False)
+                outbound.record(history, notices.REVOKE, ends_turn=False)
         have.add(message.position)
     return problem
 
