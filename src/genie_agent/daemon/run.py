@@ -64,5 +64,6 @@ async def _serve(service: Service, config: Config) -> None:
     for number in (signal.SIGINT, signal.SIGTERM):
         loop.add_signal_handler(number, stop.set)
     async with service(config):
+        gc.collect()
         gc.freeze()  # What start-up made stays for good, so collections need not walk it.
         await stop.wait()

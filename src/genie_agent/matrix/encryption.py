@@ -10,6 +10,8 @@ from collections.abc import Collection
 from pathlib import Path
 
 import nio  # type: ignore[import-untyped]
+import nio.crypto  # type: ignore[import-untyped]
+import nio.store  # type: ignore[import-untyped]
 import structlog
 
 from genie_agent.matrix.api import Homeserver, Json, MatrixError, path

@@ -1,5 +1,6 @@
 """Lays a post out as the contents of one or more events. The same post always splits alike."""
 
+import functools
 import json
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -66,6 +67,7 @@ def contents(pieces: list[Piece]) -> list[dict[str, Any]]:
     ]
 
 
+@functools.lru_cache(maxsize=4)  # Hints are fixed words.
 def _small_print(markdown: str) -> Piece:
     return Piece(defused(markdown), f"<p><sub>{to_inline_html(markdown)}</sub></p>")
 
