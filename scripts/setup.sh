@@ -44,3 +44,12 @@ need_venv() {
   "$venv/bin/pip" install --quiet --disable-pip-version-check --editable "$repository[$1]" >&2
   cp "$repository/pyproject.toml" "$stamp"
 }
+
+# need_synapse: the homeserver for tests, in a venv of its own so that it constrains nothing.
+need_synapse() {
+  local folder=$repository/.cache/synapse
+  [ -x "$folder/bin/synapse_homeserver" ] && return
+  say "Installing Synapse in $folder"
+  python3 -m venv "$folder"
+  "$folder/bin/pip" install --quiet --disable-pip-version-check 'matrix-synapse==1.163.*' >&2
+}

@@ -1,0 +1,53 @@
+import contextlib
+
+import pytest
+
+from support.channel import Channel
+from support.matrix_user import User
+from support.synapse import Proxy, Synapse
+
+
+@pytest.fixture(scope="session")
+def synapse():
+    with contextlib.closing(Synapse()) as synapse:
+        yield synapse
+
+
+@pytest.fixture
+async def person(synapse):
+    """Registers a user. One with `keys` can take part in encrypted rooms."""
+    async with contextlib.AsyncExitStack() as stack:
+        yield lambda name, keys=False: stack.enter_async_context(User(synapse, name, keys=keys))
+
+
+@pytest.fixture
+async def alice(person):
+    return await person("alice", keys=True)
+
+
+@pytest.fixture
+async def bob(person):
+    return await person("bob")
+
+
+@pytest.fixture
+async def bot(person, site, synapse):
+    """The bot's account, with a token made elsewhere."""
+    bot = await person("genie")
+    token_file = site.secret("matrix-token", bot.token)
+    site.configure(matrix={"homeserver": synapse.url, "user_id": bot.id, "token_file": token_file})
+    return bot
+
+
+@pytest.fixture
+async def proxy(synapse, site, bot):
+    async with Proxy(synapse) as proxy:
+        site.configure(matrix={"homeserver": proxy.url})
+        yield proxy
+
+
+@pytest.fixture
+async def channel(site, bot):
+    channel = Channel(site)
+    yield channel
+    await channel.stop()

@@ -1,0 +1,51 @@
+"""`genie matrix login` and the Matrix checks of `genie doctor`."""
+
+from genie_agent.cli.checks.matrix import check_matrix
+from genie_agent.config.load import load
+from support.matrix_user import PASSWORD
+
+
+async def findings(site):
+    return [(f.state, f.subject, f.detail) async for f in check_matrix(load(str(site.config)))]
+
+
+async def test_login_writes_a_private_token_and_keeps_the_device(channel, site, bot, alice):
+    file = site.folder / "secrets" / "token"
+    site.configure(matrix={"token_file": file})
+    first = site.run("matrix", "login", input=f"{PASSWORD}\r\n")
+    assert (first.returncode, file.stat().st_mode & 0o777) == (0, 0o600)
+    assert file.read_text().strip() not in first.stdout + first.stderr
+    room = await alice.create_room(encrypted=True)
+    await channel.start(room)
+    await channel.until_heard(await alice.say(room, "before", to=bot.id))
+    await channel.stop()
+    await bot.client.logout(all_devices=True)
+    assert site.run("matrix", "login", input=PASSWORD).stdout == first.stdout
+    await channel.start()
+    await channel.until_heard(await alice.say(room, "after", to=bot.id))
+    assert "fingerprint" in str(await findings(site))
+
+
+def test_a_wrong_password_leaves_the_old_token(site, bot):
+    result = site.run("matrix", "login", input="wrong\n")
+    assert (result.returncode, "Check the password" in result.stderr) == (1, True)
+    assert (site.folder / "matrix-token").read_text().strip() == bot.token
+
+
+async def test_doctor_reports_on_a_running_bot(channel, site, bot, bob):
+    sealed, private = await bob.create_room(encrypted=True), await bob.create_room(public=False)
+    muted = await bob.create_room(power_level_override={"events_default": 10})
+    await channel.start(sealed, private, muted, "#missing:localhost", joined=2)
+    token, *rooms, keys, device = await findings(site)
+    assert token == ("ok", "matrix token", f"{bot.id} on device {bot.client.device_id}")
+    assert [state for state, _, _ in rooms] == ["ok", "warn", "FAIL", "FAIL"]
+    assert "joined, encrypted" in rooms[0][2]
+    assert (keys[0], "unverified device" in device[2]) == ("ok", True)
+    await channel.until_heard(await bob.say(muted, "still there?", to=bot.id))
+
+
+async def test_doctor_names_what_is_wrong_with_a_token(site, bot, bob):
+    for token, words in ((bob.token, f"belongs to {bob.id}"), ("stale", "M_UNKNOWN_TOKEN")):
+        site.secret("matrix-token", token)
+        ((state, _, detail),) = await findings(site)
+        assert (state, words in detail) == ("FAIL", True)

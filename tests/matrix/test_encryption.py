@@ -1,0 +1,118 @@
+import shutil
+
+import nio
+import pytest
+
+from genie_agent.matrix import inbox
+from genie_agent.wire.envelope import Refused
+
+
+@pytest.fixture
+async def sealed(channel, alice):
+    room = await alice.create_room(encrypted=True)
+    await channel.start(room)
+    return room
+
+
+async def say_withholding_the_key(alice, room, text, to):
+    await alice.sync()
+    await alice.client.joined_members(room)
+    alice.client.olm.create_outbound_group_session(room)
+    alice.client.olm.outbound_group_sessions[room].shared = True
+    session = alice.client.olm.outbound_group_sessions[room]
+    key = {"session_id": session.id, "session_key": session.session_key}
+    return await alice.say(room, text, to=to), key
+
+
+async def send_key(alice, room, bot, key):
+    olm = alice.client.olm
+    await alice.client.keys_claim(olm.get_missing_sessions([bot.id]))
+    (device,) = olm.device_store.active_user_devices(bot.id)
+    content = key | {"algorithm": "m.megolm.v1.aes-sha2", "room_id": room}
+    sealed = olm._olm_encrypt(
+        olm.session_store.get(device.curve25519), device, "m.room_key", content
+    )
+    await alice.client.to_device(nio.ToDeviceMessage("m.room.encrypted", bot.id, device.id, sealed))
+
+
+async def test_keys_outlast_a_restart_and_no_text_is_kept(channel, site, bot, alice, sealed, capfd):
+    question = await alice.say(sealed, "first-secret", to=bot.id)
+    await channel.until_heard(question)
+    await channel.start()
+    await channel.until_heard(await alice.say(sealed, "second-secret", to=bot.id))
+    await channel.deliver(sealed, question, "third-secret")
+    assert channel.texts[-2:] == ["first-secret", "second-secret"]
+    assert (await alice.posts(sealed, bot.id, 1))[0]["body"] == "third-secret"
+    assert await alice.events_from(sealed, bot.id, ["m.room.message"]) == []
+    assert b"-secret" not in site.stored() + capfd.readouterr().err.encode()
+
+
+async def test_the_store_has_a_private_random_key(site, bot, sealed):
+    folder = site.state / "matrix"
+    (keys,) = folder.glob("keys-*.db")
+    assert {file.stat().st_mode & 0o777 for file in (keys, folder / "store-key")} == {0o600}
+    where = (bot.id, bot.client.device_id, str(folder))
+    assert nio.store.SqliteStore(
+        *where, (folder / "store-key").read_text().strip(), keys.name
+    ).load_account()
+    with pytest.raises(ValueError, match=r"(?i)pickle"):
+        nio.store.SqliteStore(*where, nio.ClientConfig().pickle_key, keys.name).load_account()
+
+
+async def test_a_long_multibyte_answer_arrives_whole(channel, bot, alice, sealed):
+    body = "```nix\n" + '😀 = "<語>";\n' * 3000 + "```"
+    events = await channel.deliver(sealed, await alice.say(sealed, "why?"), body)
+    posts = await alice.posts(sealed, bot.id, len(events))
+    assert [post["id"] for post in posts] == events
+    assert sum(post["body"].count("😀") for post in posts) == 3000
+    assert all(post["body"].count("```") % 2 == 0 for post in posts)
+
+
+async def test_a_newcomer_gets_the_key_and_a_leaver_does_not(channel, bot, alice, sealed, person):
+    root = await alice.say(sealed, "why?")
+    await channel.deliver(sealed, root, "before", key="1")
+    carol = await person("carol", keys=True)
+    await carol.join(sealed)
+    await channel.until_heard(await alice.say(sealed, "welcome", thread=root))
+    await channel.deliver(sealed, root, "during", key="2")
+    await carol.client.room_leave(sealed)
+    await channel.until_heard(await alice.say(sealed, "goodbye", thread=root))
+    await channel.deliver(sealed, root, "after", key="3")
+    await carol.join(sealed)
+    posts = await carol.posts(sealed, bot.id, 3)
+    assert [post.get("body") for post in posts] == [None, "during", None]
+
+
+async def test_a_late_key_holds_nothing_up_and_survives_a_restart(channel, bot, alice, sealed):
+    late, key = await say_withholding_the_key(alice, sealed, "late", bot.id)
+    await channel.until_heard(await alice.react(sealed, late, "✅"))
+    assert channel.texts == []
+    await channel.start()
+    await send_key(alice, sealed, bot, key)
+    assert (await channel.until_heard(late)).line.text == "late"
+    await channel.until_health(undecryptable=0)
+
+
+async def test_without_a_key_it_counts_and_tells_once(channel, bot, alice, sealed, monkeypatch):
+    monkeypatch.setattr(inbox, "KEY_WAIT_S", 0.05)
+    for text in "ab":
+        await say_withholding_the_key(alice, sealed, text, bot.id)
+    await channel.until_health(undecryptable=2)
+    alice.client.invalidate_outbound_session(sealed)
+    await channel.until_heard(await alice.say(sealed, "readable", to=bot.id))
+    assert [post["body"] for post in await alice.posts(sealed, bot.id, 1)] == [inbox.UNDECRYPTABLE]
+
+
+async def test_a_deletion_inside_the_encryption_is_not_believed(channel, bot, alice, sealed):
+    await alice.send(sealed, {"redacts": "$someone-elses"}, "m.room.redaction")
+    await channel.until_heard(await alice.say(sealed, "why?", to=bot.id))
+    assert len(channel.heard) == 1
+
+
+async def test_with_its_keys_lost_it_posts_nothing_in_the_clear(channel, site, alice, sealed):
+    await channel.stop()
+    shutil.rmtree(site.state / "matrix")
+    await channel.start()
+    with pytest.raises(Refused, match="genie matrix login"):
+        await channel.deliver(sealed, await alice.say(sealed, "why?"))
+    assert "FAIL  encryption" in site.run("doctor").stdout

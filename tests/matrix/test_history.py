@@ -1,0 +1,58 @@
+import base64
+
+import pytest
+
+from genie_agent.matrix import history
+from genie_agent.wire.envelope import Refused
+from genie_agent.wire.matrix import Download, Downloaded
+
+
+@pytest.mark.parametrize("encrypted", [False, True])
+async def test_a_thread_is_read_whole_as_last_edited(channel, alice, encrypted, monkeypatch):
+    monkeypatch.setattr(history, "_PAGE", 2)
+    room = await alice.create_room(encrypted=encrypted)
+    await channel.start(room)
+    root = await alice.say(room, "root")
+    said = [await alice.say(room, text, thread=root) for text in "abcd"]
+    await channel.deliver(room, root)
+    await alice.edit(room, said[0], "A")
+    await alice.delete(room, said[1])
+    await channel.until_heard(await alice.edit(room, root, "ROOT"))
+    await alice.say(room, "elsewhere")
+    assert await channel.read(room, "thread", root) == ["ROOT", "A", "c", "d"]
+    assert await channel.read(room, "event", said[0]) == ["A"]
+    assert await channel.read(room, "recent", limit=4) == ["A", "c", "d", "elsewhere"]
+
+
+async def test_an_event_of_another_room_is_not_read(channel, bob):
+    here, there = await bob.create_room(), await bob.create_room()
+    await channel.start(here, there)
+    event = await bob.attach(there, "a.txt", b"private")
+    for what in ("event", "thread"):
+        with pytest.raises(Refused, match="no such event"):
+            await channel.read(here, what, event)
+    with pytest.raises(Refused, match="no such event"):
+        await channel.call(Download(room=here, event=event, size_max=100), Downloaded)
+
+
+@pytest.mark.parametrize("encrypted", [False, True])
+async def test_a_file_is_downloaded_up_to_the_limit(channel, bot, alice, encrypted):
+    room, data = await alice.create_room(encrypted=encrypted), bytes(range(256)) * 800
+    await channel.start(room)
+    event = await alice.attach(room, "a.log", data, encrypted=encrypted, to=bot.id)
+    await channel.until_heard(event)
+    file = await channel.call(Download(room=room, event=event, size_max=len(data)), Downloaded)
+    assert base64.b64decode(file.base64) == data
+    with pytest.raises(Refused) as refusal:
+        await channel.call(Download(room=room, event=event, size_max=len(data) - 1), Downloaded)
+    assert refusal.value.code == "too_large"
+
+
+async def test_only_the_homeservers_media_is_fetched(proxy, channel, bob):
+    room = await bob.create_room()
+    await channel.start(room)
+    for url in (f"{proxy.url}/secret", "mxc://../secret", "mxc://localhost/a/../../secret", 7):
+        event = await bob.say(room, "a.txt", msgtype="m.file", url=url)
+        with pytest.raises(Refused, match="no file"):
+            await channel.call(Download(room=room, event=event, size_max=100), Downloaded)
+    assert proxy.seen("secret") == []

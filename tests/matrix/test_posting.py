@@ -1,0 +1,78 @@
+import asyncio
+
+import pytest
+
+from genie_agent.wire.envelope import Refused
+from genie_agent.wire.matrix import Delivered, MarkSeen, TellOwner
+
+LIMITED = {"errcode": "M_LIMIT_EXCEEDED", "retry_after_ms": 20}
+
+
+@pytest.fixture
+async def asked(proxy, channel, bob):
+    room = await bob.create_room()
+    await channel.start(room)
+    return room, await bob.say(room, "why?")
+
+
+async def test_a_key_posts_once_in_the_thread_also_after_a_restart(channel, bot, bob, asked):
+    room, question = asked
+    first = await channel.deliver(room, question)
+    await channel.start()
+    assert await channel.deliver(room, question) == first
+    (post,) = await bob.posts(room, bot.id, 1)
+    assert [post["id"]] == first
+    assert {"rel_type": "m.thread", "event_id": question}.items() < post["m.relates_to"].items()
+
+
+async def test_a_rate_limit_is_waited_out_with_one_transaction(proxy, channel, bot, bob, asked):
+    proxy.fail("/send/", 429, LIMITED, times=2)
+    await channel.deliver(*asked)
+    assert (len(proxy.seen("/send/")), len(set(proxy.seen("/send/")))) == (3, 1)
+    assert len(await bob.posts(asked[0], bot.id, 1)) == 1
+
+
+async def test_nothing_is_sent_again_during_a_long_rate_limit(proxy, channel, asked):
+    proxy.fail("/send/", 429, LIMITED | {"retry_after_ms": 600_000})
+    for _ in range(2):
+        with pytest.raises(Refused) as refusal:
+            await channel.deliver(*asked)
+        assert refusal.value.code == "retry"
+    assert len(proxy.seen("/send/")) == 1
+
+
+@pytest.mark.parametrize(
+    ("status", "body", "code"),
+    [(502, None, "retry"), (404, None, "retry"), (403, {"errcode": "M_FORBIDDEN"}, "rejected")],
+)
+async def test_a_failure_says_whether_it_may_pass(proxy, channel, asked, status, body, code):
+    proxy.fail("/send/", status, body)
+    with pytest.raises(Refused) as refusal:
+        await channel.deliver(*asked)
+    assert refusal.value.code == code
+
+
+async def test_a_question_is_marked_once(channel, bot, bob, asked):
+    room, question = asked
+    for _ in range(2):
+        await channel.call(MarkSeen(room=room, event=question))
+    (reaction,) = await bob.events_from(room, bot.id, ["m.reaction"])
+    assert reaction["content"]["m.relates_to"]["key"] == "👀"
+
+
+@pytest.mark.parametrize("keys", [True, False])
+async def test_the_owner_is_told_in_one_direct_chat_that_they_can_read(
+    channel, site, bot, person, keys
+):
+    owner = await person("owner", keys)
+    site.configure(owner_mxid=owner.id)
+    await channel.start()
+    call = TellOwner(text="Someone asks for you.", room="!room", event="$event")
+    await asyncio.gather(*(channel.call(call, Delivered, key) for key in "ab"))
+    await channel.start(joined=1)
+    await channel.call(call, Delivered, "a")
+    (room,) = (await owner.sync()).rooms.invite
+    await owner.join(room)
+    first, _second = await owner.posts(room, bot.id, 2)
+    assert first["body"] == "Someone asks for you.\n\nhttps://matrix.to/#/%21room/%24event"
+    assert not keys or owner.client.rooms[room].encrypted

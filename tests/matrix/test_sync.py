@@ -1,0 +1,119 @@
+"""What reaches root, through restarts and faults."""
+
+import asyncio
+import itertools
+
+import pytest
+
+from genie_agent.matrix import sync
+from genie_agent.matrix.api import pauses
+from support.daemons import until
+
+
+@pytest.fixture
+async def chat(bob):
+    """A room that Bob can post in."""
+    room = await bob.create_room()
+    await bob.sync()
+    return room
+
+
+async def test_each_kind_of_event_is_reported_and_chatter_is_not(channel, bot, bob, chat):
+    await channel.start(chat)
+    await bob.say(chat, "chatter")
+    await bob.say(chat, "a notice", to=bot.id, msgtype="m.notice")
+    question = await bob.say(chat, "why?", to=bot.id)
+    await channel.until_heard(question)
+    await channel.deliver(chat, question)
+    await bob.edit(chat, question, "how?")
+    await bob.react(chat, question, "✅")
+    await until(lambda: len(channel.heard) == 3)
+    await bob.delete(chat, question)
+    await until(lambda: len(channel.heard) == 4)
+    message, edit, reaction, deletion = (report for _, report in channel.heard)
+    assert (message.line.text, message.line.sender, message.room.entry) == ("why?", bob.id, chat)
+    assert (edit.text, reaction.emoji) == ("how?", "✅")
+    assert edit.target == reaction.target == deletion.target == question
+
+
+async def test_all_that_came_during_downtime_is_reported_in_order(channel, bot, bob, chat):
+    await channel.start(chat)
+    await channel.until_heard(await bob.say(chat, "before", to=bot.id))
+    await channel.until_heard(await bob.say(chat, "perhaps not yet acknowledged", to=bot.id))
+    await channel.stop()
+    missed = [f"question {number}" for number in range(60)]
+    for text in missed:
+        last = await bob.say(chat, text, to=bot.id)
+    await channel.start()
+    await channel.until_heard(last)
+    assert [text for text in channel.texts if "perhaps" not in text] == ["before", *missed]
+
+
+async def test_an_event_that_root_did_not_acknowledge_comes_again(channel, bot, bob, chat):
+    await channel.start(chat)
+    channel.acknowledging.clear()
+    question = await bob.say(chat, "why?", to=bot.id)
+    await channel.until_heard(question)
+    await channel.start()
+    await until(lambda: len(channel.heard) == 2)
+    assert [key for key, _ in channel.heard] == [question, question]
+
+
+async def test_after_long_downtime_only_deletions_count(channel, bot, bob, chat, monkeypatch):
+    await channel.start(chat)
+    await channel.stop()
+    await bob.say(chat, "long ago", to=bot.id)
+    await bob.delete(chat, await bob.say(chat, "regretted"))
+    monkeypatch.setattr(sync, "RECENT_S", 0)
+    await channel.start()
+    await until(lambda: channel.heard)
+    assert [report.kind for _, report in channel.heard] == ["room_deletion"]
+
+
+@pytest.mark.parametrize("running", [True, False])
+async def test_nothing_from_before_the_latest_join_is_reported(channel, bot, bob, chat, running):
+    await bob.say(chat, "before the first join", to=bot.id)
+    await channel.start(chat)
+    if not running:
+        await channel.stop()
+    await bob.client.room_kick(chat, bot.id)
+    await bob.say(chat, "while it was out", to=bot.id)
+    await bob.client.room_invite(chat, bot.id)
+    if not running:
+        await bot.join(chat)
+    await bob.until_joined(chat, bot.id)
+    question = await bob.say(chat, "after", to=bot.id)
+    if not running:
+        await bot.client.set_displayname("A new name is no new join")
+        await channel.start()
+    await channel.until_heard(question)
+    assert channel.texts == ["after"]
+
+
+async def test_a_failing_sync_backs_off_and_recovers(proxy, channel, bot, bob, chat, monkeypatch):
+    asked = []
+    monkeypatch.setattr(sync, "pauses", lambda *a: (asked.append(s) or 0 for s in pauses(*a)))
+    proxy.fail("/sync", 502, times=9)
+    await channel.start(chat)
+    await channel.until_heard(await bob.say(chat, "why?", to=bot.id))
+    assert len(asked) == 9
+    assert all(0 < a <= b for a, b in itertools.pairwise(asked))
+    assert asked[-1] == 30
+
+
+async def test_an_unknown_token_ends_genie_with_the_remedy(site, bot, bob, chat):
+    site.configure(matrix={"rooms": [chat]})
+    up = site.up()
+    await bob.until_joined(chat, bot.id)
+    await bot.client.logout()
+    await bob.say(chat, "this ends the long poll")
+    assert await asyncio.to_thread(up.wait, 60) == 2
+    assert "(M_UNKNOWN_TOKEN). Run `genie matrix login`" in site.log
+    assert bot.token not in site.log
+
+
+async def test_the_process_ends_if_its_sync_task_dies(proxy, site):
+    proxy.fail("/sync", 200, {"next_batch": "s1", "device_lists": 7})
+    await asyncio.to_thread(site.up)
+    await until(lambda: "genie-matrix ended with status 1" in site.log)
+    assert "genie-matrix: stopped by an unexpected error: AttributeError" in site.log
