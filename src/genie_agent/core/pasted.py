@@ -3,21 +3,22 @@
 import re2
 
 _FENCE = re2.compile(r"^\s{0,3}(`{3,}|~{3,})\s*([\w.-]*)\s*$")
-_FILE_NAME = re2.compile(r"(?:^|[^\w./-])(?:\./)?((?:\w[\w-]*/){0,4}\w[\w.-]{0,60}\.nix)\b")
+_FILE_NAME = re2.compile(r"(?:^|[^\w./-])(?:\./)?((?:\w[\w-]{0,60}/){0,4}\w[\w.-]{0,60}\.nix)\b")
 _LOOKS_LIKE_NIX = re2.compile(r"(?s)^(?:\s*#[^\n]*\n)*\s*(?:\{|let\s|rec\s|with\s|\w+:\s).*[=;]")
 _FLAKE = re2.compile(r"(?s)^(?:\s*#[^\n]*\n)*\s*(?:rec\s*)?\{.*\boutputs\s*=")
+_MOST_FILES = 12
 _OUTPUT = ("error:", "warning:", "trace:")
 
 
 def pasted_files(text: str) -> list[tuple[str | None, str]]:
-    """Each Nix block, with the file name that the message gives it, if any."""
+    """The first Nix blocks, each with the file name that the message gives it, if any."""
     found = []
     for lead_in, language, code in _blocks(text):
         is_nix = language == "nix" or language.endswith(".nix")
         is_nix |= not language and _LOOKS_LIKE_NIX.search(code) is not None
         if is_nix and code.strip() and not code.lstrip().startswith(_OUTPUT):
             found.append((_name(f"{lead_in} {language}", code), code))
-    return found
+    return found[:_MOST_FILES]
 
 
 def _name(lead_in: str, code: str) -> str | None:

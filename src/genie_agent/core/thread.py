@@ -20,6 +20,7 @@ class Thread:
     room: str | None = None
     room_entry: str | None = None
     anchor: str | None = None
+    asked: bool = False
     closed: bool = False
     # The ledger position of the latest fall from trusted to public. It is never cleared.
     fell_at: int | None = None
@@ -34,8 +35,9 @@ class Thread:
             return replace(self, tier=PUBLIC, fell_at=position)
         return self
 
-    def asked_in(self) -> "Thread":
-        return replace(self, closed=False)
+    def asked_in(self, sender: str) -> "Thread":
+        """A control or a declined message can open a thread, but only a question owns it."""
+        return replace(self, closed=False, asked=True, asker=self.asker if self.asked else sender)
 
     def controlled(self, control: str) -> "Thread":
         """The state after a control that its sender was allowed to use."""

@@ -50,8 +50,7 @@ def _facts(parts: Parts, message: Incoming, control: Control) -> rules.ControlUs
     profile, views = parts.config.profile(message.sender), parts.ledger.views
     thread, recent = views.find_thread(message.thread), None
     if profile.questions is not None:
-        since = parts.ledger.clock() - parts.config.limits.question_window_s
-        used = views.count_from(profile.ids, "control", since)
+        used = views.count_from(profile.ids, "control", parts.window_start())
         recent = rules.Use(used, profile.questions * _CONTROLS_PER_QUESTION)
     return rules.ControlUse(
         control=control,
@@ -94,6 +93,8 @@ def _forget(parts: Parts, history: History) -> str:
     _stop(parts, history)
     waits.end_all(history, "cancelled")
     erasure.erase_thread(history)
+    if not history.thread.asked:
+        return "Nothing was ever asked in this thread. Is it the one you meant?"
     return "I have erased this thread's text and files from my stores."
 
 

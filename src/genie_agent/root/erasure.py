@@ -5,6 +5,7 @@ import asyncio
 from genie_agent.root.history import History
 from genie_agent.root.ledger import events
 from genie_agent.root.ledger.events import Event, Record
+from genie_agent.root.ledger.store import Ledger
 from genie_agent.root.parts import Parts
 
 # Anything of these kinds may repeat an earlier message, and can be made again without it.
@@ -14,22 +15,44 @@ _READINGS = (events.MessageAdmitted, events.MessageRejected, events.FileShared)
 
 
 async def remove_files(parts: Parts, thread: str) -> None:
+    parts.evaluator.forget()
     await asyncio.to_thread(parts.trees.remove, thread, ["."])
 
 
 def erase_thread(history: History) -> None:
-    history.ledger.erase(history.ledger.read(history.thread_id))
+    records: list[Record[Event]] = history.ledger.read(history.thread_id)
+    history.ledger.erase(records)
+    for record in records:
+        if isinstance(record.event, events.Arrival) and record.event.room_event:
+            erase_copies(history.ledger, record.event.room_event)
 
 
-def erase_traces(history: History, message: int, *, with_replies: bool) -> None:
-    """Erases what a message left behind. The scheduler then removes the folders out of use."""
+def erase_traces(history: History, message: Record[Event], *, with_replies: bool) -> None:
+    """Erases what a message left behind, when it is edited or deleted."""
+    later: list[Record[Event]] = history.ledger.read(history.thread_id, after=message.position)
+    # A line of context that was fetched for a turn is someone else's message.
+    own = [
+        r for r in later if r.turn == message.position and not isinstance(r.event, events.Arrival)
+    ]
+    history.ledger.erase(r for r in own if with_replies or isinstance(r.event, _READINGS))
+    was_read = any(r.body and isinstance(r.event, events.MessageAdmitted) for r in own)
+    if was_read or message.position in history.ledger.views.pending(history.thread_id):
+        _erase_derived(history, message.position)
 
-    def is_trace(record: Record[Event]) -> bool:
-        own = record.turn == message and (with_replies or isinstance(record.event, _READINGS))
-        # A line of context that was fetched for a turn is someone else's message.
-        is_message = isinstance(record.event, events.MessageReceived)
-        return (own and not is_message) or isinstance(record.event, _DERIVED)
 
+def erase_copies(ledger: Ledger, room_event: str) -> None:
+    """Other threads may have fetched a room's message as context."""
+    for position in ledger.views.reads_of(room_event):
+        _erase_derived(History(ledger, ledger.at(position, Event).thread), position)
+
+
+def _erase_derived(history: History, after: int) -> None:
+    """The scheduler then restarts any turn, and removes the folders that are out of use."""
     ledger, thread = history.ledger, history.thread_id
-    later: list[Record[Event]] = ledger.read(thread, after=message)
-    ledger.erase([*filter(is_trace, later), *ledger.read(thread, events.WorktreeAdded)])
+    with ledger.transaction(durable=True):
+        ledger.erase(ledger.read(thread, *_DERIVED, after=after))
+        ledger.erase(ledger.read(thread, events.WorktreeAdded))
+        for post in ledger.read(thread, events.Posted, after=after):
+            if post.body.get("evidence"):
+                ledger.rewrite(post, post.body | {"details": "", "evidence": None})
+        history.record(events.TextWithdrawn())

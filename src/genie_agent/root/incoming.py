@@ -46,15 +46,12 @@ class Incoming:
         return self.place.event if self.place else None
 
 
-def is_admitted(config: Config, sender: str, channel: Channel, entry: str | None) -> bool:
-    profile = config.profile(sender)
-    open_to_all = config.matrix is not None and config.matrix.admission_in(entry) == PUBLIC
-    return not profile.blocked and (profile.tier == TRUSTED or channel == "terminal" or open_to_all)
-
-
 def sender_is_admitted(config: Config, message: Incoming) -> bool:
-    entry = message.place.entry if message.place else None
-    return is_admitted(config, message.sender, message.channel, entry)
+    profile, place = config.profile(message.sender), message.place
+    open_to_all = place is None or (
+        config.matrix and config.matrix.admission_in(place.entry) == PUBLIC
+    )
+    return not profile.blocked and bool(open_to_all or profile.tier == TRUSTED)
 
 
 def history_for(parts: Parts, message: Incoming) -> History:

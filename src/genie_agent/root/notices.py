@@ -32,7 +32,7 @@ REVOKE = Post(
 )
 EDIT_DECLINED = Post(
     kind="notice",
-    body="That edit is past `limits.message_size` or `limits.context_lines`. Please ask anew.",
+    body="That edit is over `limits.message_size`, or one too many. Please ask anew.",
     failed=True,
 )
 APPROVAL_VOID = Post(

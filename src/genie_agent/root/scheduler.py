@@ -15,12 +15,7 @@ log = structlog.get_logger()
 
 _PAUSE_AFTER_FAILURE_S = 5
 # After each of these, a running turn and its worker may hold what they no longer should.
-_INTERRUPTIONS = (
-    events.ThreadFell,
-    events.TurnCancelled,
-    events.MessageEdited,
-    events.MessageDeleted,
-)
+_INTERRUPTIONS = (events.ThreadFell, events.TurnCancelled, events.TextWithdrawn)
 
 
 class Scheduler:

@@ -1,8 +1,11 @@
 """Guard-in: no text reaches tier 1 except as the verdict recorded here left it."""
 
 import asyncio
+import contextlib
 
 from genie_agent.core.pasted import pasted_files
+from genie_agent.root import shared_files
+from genie_agent.root.guard import GuardUnavailable
 from genie_agent.root.history import History
 from genie_agent.root.ledger import events
 from genie_agent.root.ledger.events import MessageReceived, Record
@@ -11,8 +14,8 @@ from genie_agent.wire.results import Allow, Reject, Rewrite
 
 Verdict = Allow | Rewrite | Reject | None
 
-_JUDGED_SINGLY = 20
-_LEFT_OUT = Reject(verdict="reject", reason="there was too much context to judge it")
+_JUDGED_SINGLY = 8
+_LEFT_OUT = Reject(verdict="reject", reason="it got no verdict")
 
 
 async def screen(parts: Parts, history: History) -> bool:
@@ -31,7 +34,9 @@ async def screen(parts: Parts, history: History) -> bool:
     )
     with parts.ledger.transaction():
         for message, verdict in zip(asides + questions, on_asides + on_questions, strict=True):
-            _record(history, message, verdict)
+            # It may have been edited or deleted while the guard was reading.
+            if parts.ledger.at(message.position, MessageReceived).body == message.body:
+                _record(parts, history, message, verdict)
     return any(admitted.body for admitted in history.in_turn(events.MessageAdmitted))
 
 
@@ -41,6 +46,9 @@ def _unjudged(history: History) -> list[Record[MessageReceived]]:
     # An edit erases the verdict's body. A message that never had a verdict stays out for good.
     judged = {verdict.turn for verdict in verdicts if verdict.body}
     edited = {verdict.turn for verdict in verdicts} - judged
+    # Or its sender could interrupt the turn again and again.
+    edits = ledger.read(thread, events.MessageEdited, after=history.began())
+    judged |= {edit.event.message for edit in edits} - {history.turn}
     return [
         message
         for message in ledger.read(thread, MessageReceived)
@@ -67,8 +75,11 @@ async def _judge_asides(
     for aside in reversed(asides):
         if (room := room - len(aside.body["text"].encode())) >= 0:
             texts.insert(0, aside.body["text"])
-    verdicts: list[Verdict] = [None] * len(texts)
-    if any(texts):
+    verdicts: list[Verdict] = []
+    # Context that gets no verdict is left out, or one bad line would spoil every later question.
+    with contextlib.suppress(GuardUnavailable):
+        if not any(texts):
+            return [*[_LEFT_OUT] * (len(asides) - len(texts)), *[None] * len(texts)]
         together = await parts.guard.screen_in("\n\n".join(texts), "web", history.sender)
         if isinstance(together, Allow) or len(texts) == 1:
             verdicts = [together] * len(texts)
@@ -80,7 +91,9 @@ async def _judge_asides(
     return [*[_LEFT_OUT] * (len(asides) - len(verdicts)), *verdicts]
 
 
-def _record(history: History, message: Record[MessageReceived], verdict: Verdict) -> None:
+def _record(
+    parts: Parts, history: History, message: Record[MessageReceived], verdict: Verdict
+) -> None:
     turn, event = message.position, message.event
     if isinstance(verdict, Reject):
         history.record(events.MessageRejected(), {"reason": verdict.reason}, turn=turn)
@@ -90,7 +103,8 @@ def _record(history: History, message: Record[MessageReceived], verdict: Verdict
         event.sender, verdict.verdict if verdict else "skipped", event.aside
     )
     history.record(admitted, {"text": text}, turn=turn)
-    for number, (name, code) in enumerate(pasted_files(text), 1):
+    files = pasted_files(text) if shared_files.are_welcome(parts, history, message) else []
+    for number, (name, code) in enumerate(files, 1):
         file = {"name": name or f"pasted-{turn}-{number}.nix", "text": code}
         history.record(events.FileShared(attached=False), file, turn=turn)
     if tree := message.body.get("tree"):

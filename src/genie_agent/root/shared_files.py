@@ -3,8 +3,9 @@
 import asyncio
 import base64
 
+from genie_agent.core.trust import TRUSTED
 from genie_agent.root.history import History
-from genie_agent.root.ledger.events import FileShared, Record, WorktreeAdded
+from genie_agent.root.ledger.events import FileShared, MessageReceived, Record, WorktreeAdded
 from genie_agent.root.parts import Parts
 from genie_agent.wire.files import File, Snapshot
 
@@ -22,6 +23,14 @@ async def bring_up_to_date(parts: Parts, history: History) -> dict[str, bool]:
         tree = await asyncio.to_thread(parts.trees.unpack, history.thread_id, snapshot)
         history.record(WorktreeAdded(), vars(tree))
     return new
+
+
+def are_welcome(parts: Parts, history: History, message: Record[MessageReceived]) -> bool:
+    """A bystander's files must not replace the asker's, unless the question points at them."""
+    thread, profile = history.thread, parts.config.profile(message.event.sender)
+    pointed_at = message.event.room_event == history.arrival.body.get("refers_to", {}).get("event")
+    own = thread.asker in profile.ids or profile.tier == TRUSTED
+    return own or pointed_at or not message.event.aside
 
 
 def has_flake(history: History) -> bool:

@@ -9,9 +9,18 @@ from genie_agent.root.toolkit import ToolContext
 from genie_agent.root.workers import WorkerLost
 from genie_agent.wire.envelope import Done, Refused
 from genie_agent.wire.results import Draft
-from genie_agent.wire.worker import Assignment, Complete, Completion, GiveUp, ToolUsed, UseTool
+from genie_agent.wire.worker import (
+    Assignment,
+    Complete,
+    Completion,
+    Entry,
+    GiveUp,
+    ToolUsed,
+    UseTool,
+)
 
 _WORKERS_TRIED = 3
+_TRANSCRIPT_SIZE = 1024 * 1024
 
 
 class NoDraft(Exception):
@@ -32,6 +41,18 @@ async def get_draft(context: ToolContext) -> Draft:
     raise NoDraft("My worker kept stopping.")
 
 
+def _newest(transcript: list[Entry]) -> list[Entry]:
+    """Less what no context could hold, so that it fits a frame however long the thread is."""
+    sizes = [len(entry.model_dump_json()) for entry in transcript]
+    excess, start = sum(sizes) - _TRANSCRIPT_SIZE, 0
+    question = max(
+        (i for i, e in enumerate(transcript) if e.type == "said" and not e.aside), default=0
+    )
+    while start < question and (excess > 0 or (start and transcript[start].type != "said")):
+        excess, start = excess - sizes[start], start + 1
+    return transcript[start:]
+
+
 class DraftJob:
     def __init__(self, context: ToolContext) -> None:
         self._context = context
@@ -40,7 +61,7 @@ class DraftJob:
         self.assignment = Assignment(
             instructions=briefing.instructions,
             tools=list(briefing.tools),
-            transcript=context.history.transcript(),
+            transcript=_newest(context.history.transcript()),
         )
         self.finished: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         self.draft: Draft | None = None

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     Entry = dict[str, Any]
     Message = dict[str, Any]
 
+_EARLIER_CLIP = 2000
 _SHORTEST_CLIP = 200
 
 
@@ -49,21 +50,29 @@ def say(messages: list[Message], role: str, content: str) -> None:
 def ever_shorter(transcript: list[Entry]) -> Iterator[list[Entry]]:
     """The transcript whole, and then with less and less of it, the least useful going first."""
     yield transcript
-    start = max((i for i, entry in enumerate(transcript) if entry["type"] == "said"), default=0)
-    earlier = [entry for entry in transcript[:start] if entry["type"] != "step"]
+    start = max((i for i, entry in enumerate(transcript) if _is_question(entry)), default=0)
+    earlier = [_clipped(e, _EARLIER_CLIP) for e in transcript[:start] if e["type"] != "step"]
     current = transcript[start:]
-    if len(earlier) < start:
+    if earlier != transcript[:start]:
         yield earlier + current
+    if earlier:
+        yield earlier + [_clipped(entry, 4 * _EARLIER_CLIP) for entry in current]
     while earlier:
         earlier = earlier[(len(earlier) + 1) // 2 :]
         while earlier and earlier[0]["type"] != "said":
             del earlier[0]
-        yield earlier + current
+        yield earlier + [
+            _clipped(entry, 4 * _EARLIER_CLIP) if earlier else entry for entry in current
+        ]
     size = max((len(entry.get("text") or entry.get("result", "")) for entry in current), default=0)
     while (size := size * 2 // 3) >= _SHORTEST_CLIP:
         yield [_clipped(entry, size) for entry in current]
     for dropped in range(1, len(current)):
         yield [_clipped(entry, _SHORTEST_CLIP) for entry in current[:1] + current[1 + dropped :]]
+
+
+def _is_question(entry: Entry) -> bool:
+    return entry["type"] == "said" and not entry.get("aside")
 
 
 def _clipped(entry: Entry, size: int) -> Entry:

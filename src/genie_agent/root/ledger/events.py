@@ -69,6 +69,11 @@ class MessageDeleted(Event):
 
 
 @dataclass(frozen=True)
+class TextWithdrawn(Event):
+    """Text that a running turn or an expert may hold has been edited or deleted."""
+
+
+@dataclass(frozen=True)
 class ControlUsed(Arrival):
     control: Control
     # The position of the answer that it is about, and of what it is a reaction to.
@@ -89,6 +94,7 @@ class RoomTextRead(Event):
     """The `room_context` tool brought in text whose lowest tier is `tier`."""
 
     tier: Tier
+    room_events: list[str]
 
 
 @dataclass(frozen=True)

@@ -33,7 +33,7 @@ CREATE TABLE arrivals (
     thread TEXT NOT NULL,
     sender TEXT NOT NULL,
     at REAL NOT NULL,
-    -- question, aside, control, or the rule that declined it.
+    -- question, aside, edit, control, or the rule that declined it.
     role TEXT NOT NULL,
     pending INTEGER NOT NULL
 );
@@ -48,6 +48,13 @@ CREATE TABLE room_events (
     position INTEGER NOT NULL,
     PRIMARY KEY (room, event)
 ) WITHOUT ROWID;
+
+-- Where `room_context` has copied an event's text to.
+CREATE TABLE room_reads (
+    event TEXT NOT NULL,
+    position INTEGER NOT NULL
+);
+CREATE INDEX room_reads_by_event ON room_reads (event);
 
 CREATE TABLE outbox (
     position INTEGER PRIMARY KEY,

@@ -31,15 +31,18 @@ class Views:
             case events.MessageReceived(aside=aside):
                 self._arrive(record, event, "aside" if aside else "question")
                 thread = self.thread(id).entered_by(event.tier, position)
-                self._save(thread if aside else thread.asked_in())
+                self._save(thread if aside else thread.asked_in(event.sender))
                 self._map(id, event.room_event, position)
             case events.MessageEdited():
-                self._arrive(record, event, "aside")
+                self._arrive(record, event, "edit")
                 self._save(self.thread(id).entered_by(event.tier, position))
             case events.RoomTextRead():
+                for room_event in event.room_events:
+                    self._run("INSERT INTO room_reads VALUES (?, ?)", room_event, position)
                 self._save(self.thread(id).entered_by(event.tier, position))
             case events.MessageDeclined():
                 self._arrive(record, event, event.rule)
+                self._map(id, event.room_event, position)
             case events.ControlUsed():
                 self._arrive(record, event, "control")
                 self._save(self.thread(id).controlled(event.control))
@@ -87,6 +90,10 @@ class Views:
         query = "SELECT position FROM room_events WHERE room = ? AND event = ?"
         position: int | None = self._value(query, room, event)
         return position
+
+    def reads_of(self, room_event: str) -> list[int]:
+        query = "SELECT position FROM room_reads WHERE event = ?"
+        return [position for (position,) in self._run(query, room_event)]
 
     def pending(self, thread: str) -> list[int]:
         """The positions of the thread's unanswered messages, oldest first."""

@@ -16,6 +16,8 @@ from genie_agent.wire.envelope import Done
 from genie_agent.wire.matrix import Room, RoomDeletion, RoomEdit, RoomMessage, RoomReaction
 from genie_agent.wire.server import Table
 
+_EDITS_PER_WINDOW = 30
+
 
 class RoomEvents:
     def __init__(self, parts: Parts) -> None:
@@ -36,7 +38,7 @@ class RoomEvents:
         anchor = self._views.thread(known).anchor if known else request.thread_root
         place = Place(room.id, room.entry, anchor or line.event, line.event)
         message = as_incoming(line, known or f"m{secrets.token_hex(5)}", place)
-        if not known or not self._views.count_in(known, "question"):
+        if not known or not self._views.thread(known).asked:
             # It may come in the middle of a conversation, which its turn will fetch.
             earlier = {
                 "thread": request.thread_root,
@@ -71,55 +73,72 @@ class RoomEvents:
     async def _reaction(self, request: RoomReaction, key: str) -> Done:
         target, control = self._record_of(request.room, request.target), read_control(request.emoji)
         if target and control and not request.emoji.startswith("!"):
-            anchor = self._views.thread(target.thread).anchor or ""
-            place = Place(request.room.id, request.room.entry, anchor, request.target)
-            message = Incoming(f"matrix:{key}", target.thread, request.sender, "", place)
+            message = self._from_room(request, key, target)
             if self._views.position_of(message.key) is None:
                 await controls.use(self._parts, message, control, reaction_to=target.position)
         return Done()
 
     async def _edit(self, request: RoomEdit, key: str) -> Done:
-        parts, key = self._parts, f"matrix:{key}"
         target = self._record_of(request.room, request.target)
-        if not (target and target.body and isinstance(target.event, events.MessageReceived)):
+        if not (target and isinstance(target.event, events.Arrival)):
             return Done()
-        if target.event.sender != request.sender or self._views.position_of(key) is not None:
+        message = self._from_room(request, key, target, request.text)
+        if target.event.sender != request.sender or self._views.position_of(message.key):
             return Done()
-        profile, limits = parts.config.profile(request.sender), parts.config.limits
-        history, text = (
-            History(parts.ledger, target.thread, target.position),
-            printable(request.text),
-        )
-        full = self._views.count_in(target.thread, "aside") >= limits.context_lines
-        if profile.blocked or full or len(text.encode()) > limits.message_size:
-            # The new text cannot be taken, but the old one has been withdrawn all the same.
-            self._delete(target, edit_declined=not profile.blocked)
-            return Done()
-        with parts.ledger.transaction(durable=True):
-            erasure.erase_traces(history, target.position, with_replies=False)
-            parts.ledger.rewrite(target, target.body | {"text": text})
-            edit = events.MessageEdited(key, request.sender, None, target.position, profile.tier)
-            history.enter(edit)
-            if parts.redactor.redact(text) != text and "[redacted:" not in target.body["text"]:
-                outbound.record(history, notices.REVOKE, ends_turn=False)
+        if isinstance(target.event, events.MessageDeclined) and target.event.rule == "message_size":
+            await inbound.submit(self._parts, message)  # They have shortened it, as they were told.
+        elif target.body:
+            self._replace_text(target, message)
         return Done()
 
+    def _replace_text(self, target: Record[Event], edit: Incoming) -> None:
+        parts, text = self._parts, printable(edit.text)
+        profile, limits = parts.config.profile(edit.sender), parts.config.limits
+        history = History(parts.ledger, target.thread, target.position)
+        edits = self._views.count_from(profile.ids, "edit", parts.window_start())
+        with parts.ledger.transaction(durable=True):
+            if (
+                profile.blocked
+                or edits >= _EDITS_PER_WINDOW
+                or len(text.encode()) > limits.message_size
+            ):
+                # The new text cannot be taken, but the old one has been withdrawn all the same.
+                if self._delete(target) and not profile.blocked:
+                    outbound.record(history, notices.EDIT_DECLINED)
+                return
+            erasure.erase_traces(history, target, with_replies=False)
+            erasure.erase_copies(parts.ledger, edit.room_event or "")
+            parts.ledger.rewrite(target, target.body | {"text": text})
+            history.enter(
+                events.MessageEdited(edit.key, edit.sender, None, target.position, profile.tier)
+            )
+            if parts.redactor.redact(text) != text and "[redacted:" not in target.body["text"]:
+                outbound.record(history, notices.REVOKE, ends_turn=False)
+
     async def _deletion(self, request: RoomDeletion, _key: str) -> Done:
+        erasure.erase_copies(self._parts.ledger, request.target)
         target = self._record_of(request.room, request.target)
         if target and target.body:
             self._delete(target)
         return Done()
 
-    def _delete(self, target: Record[Event], *, edit_declined: bool = False) -> None:
+    def _delete(self, target: Record[Event]) -> bool:
+        """Returns whether that cancelled a question."""
         history = History(self._parts.ledger, target.thread, target.position)
         with history.ledger.transaction(durable=True):
             history.ledger.erase([target])
-            erasure.erase_traces(history, target.position, with_replies=True)
+            erasure.erase_traces(history, target, with_replies=True)
             history.record(events.MessageDeleted())
-            if target.position in self._views.pending(target.thread):
+            if unanswered := target.position in self._views.pending(target.thread):
                 history.record(events.TurnCancelled())
-                if edit_declined:
-                    outbound.record(history, notices.EDIT_DECLINED)
+        return unanswered
+
+    def _from_room(
+        self, request: RoomEdit | RoomReaction, key: str, target: Record[Event], text: str = ""
+    ) -> Incoming:
+        anchor = self._views.thread(target.thread).anchor or ""
+        place = Place(request.room.id, request.room.entry, anchor, request.target)
+        return Incoming(f"matrix:{key}", target.thread, request.sender, text, place)
 
     def _record_of(self, room: Room, event: str) -> Record[Event] | None:
         position = self._views.position_in_room(room.id, event)

@@ -6,9 +6,9 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from genie_agent.core.text import printable
-from genie_agent.root import notices, outbound
+from genie_agent.root import notices, outbound, shared_files
 from genie_agent.root.history import History
-from genie_agent.root.incoming import Incoming, Place, is_admitted
+from genie_agent.root.incoming import Incoming, Place
 from genie_agent.root.ledger import events
 from genie_agent.root.parts import Parts
 from genie_agent.wire.envelope import Refused
@@ -56,7 +56,7 @@ async def fetch_attachments(parts: Parts, history: History) -> str | None:
     }
     for admitted in ledger.read(thread.id, events.MessageAdmitted, after=began):
         message = ledger.at(admitted.turn or 0, events.MessageReceived)
-        welcome = is_admitted(parts.config, message.event.sender, "matrix", thread.room_entry)
+        welcome = shared_files.are_welcome(parts, history, message)
         name = message.body.get("attachment")
         if not (name and welcome and admitted.body) or message.position in have:
             continue
