@@ -153,4 +153,4 @@ def test_the_store_path_is_the_one_nix_gives(site):
     (folder / "link").symlink_to("a")
     command = ["nix-store", "--store", site.folder / "store", "--add", folder]
     added = subprocess.run(command, capture_output=True, text=True, check=True).stdout.strip()
-    assert nar.source_path(nar.nar_digest(folder)) == added
+    assert nar.source_path(nar.nar_digest(folder)[0]) == added

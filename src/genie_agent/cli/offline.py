@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import os
 from typing import Any
 
 from pydantic import ValidationError
@@ -28,16 +29,17 @@ async def _answer(config: Config, kind: str, body: dict[str, Any]) -> Body:
     from genie_agent.root.evaluation.evaluator import Evaluator
     from genie_agent.root.ledger.store import FILE_NAME, Ledger
     from genie_agent.root.library import Library
+    from genie_agent.root.repositories import Repositories
 
     if kind == operator.Recall.kind:
         return await queries.recall(Library(config.notes), operator.Recall(**body))
+    os.umask(0o077)  # It may make root's caches.
     redactor = readable_redactor(config)
     if kind == operator.Evaluate.kind:
         sandbox = await preflight.isolate(config)
-        evaluator = Evaluator(sandbox, config.eval, redactor)
-        return await queries.evaluate(
-            config, redactor, sandbox, evaluator, operator.Evaluate(**body)
-        )
+        helpers = Evaluator(config, sandbox, redactor), Repositories(config, sandbox)
+        evaluations = queries.PublicEvaluations(config, redactor, sandbox, *helpers)
+        return await evaluations.evaluate(operator.Evaluate(**body))
     if not (config.state_dir / FILE_NAME).exists():
         raise Refused("no_thread", f"there are no threads in {config.state_dir} yet")
     with contextlib.closing(Ledger(config.state_dir, redactor)) as ledger:

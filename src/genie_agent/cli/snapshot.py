@@ -37,10 +37,12 @@ def pack_flake(reference: str, config_file: str | None) -> dict[str, Any]:
     # As in Nix, `path:` means every file, whether or not git tracks it.
     whole = location.startswith("path:")
     location = location.removeprefix("path:").removeprefix("git+file://")
-    folder = Path(location or ".").expanduser().resolve()
+    folder = Path(os.path.realpath(os.path.expanduser(location or ".")))
+    if not whole and ":" in location.partition("/")[0] and not os.path.exists(folder):
+        return {"source": location, "attribute": attribute}
     folder = folder.parent if folder.name == "flake.nix" else folder
-    if not folder.is_dir():
-        raise UsageError(f"{location} is not a folder. Give a local flake as PATH#ATTRIBUTE.")
+    if not os.path.isdir(folder):
+        raise UsageError(f"{location} is not a folder. Give PATH#ATTR or github:OWNER/REPO#ATTR.")
     if not (folder / "flake.nix").exists():
         raise UsageError(f"{folder} has no flake.nix.")
     limits = _Limits(config_file)

@@ -25,6 +25,7 @@ _STOP_TIMEOUT_S = 10
 class Supervisor:
     def __init__(self, config: Config, *, for_one_call: bool) -> None:
         self._config = config
+        self._for_one_call = for_one_call
         self._daemons = ["guard", "root"]
         self._env = dict(os.environ)
         if for_one_call:
@@ -85,7 +86,10 @@ class Supervisor:
                 started.set()
             since = time.monotonic()
             status = process.wait()
-            if status == _BAD_CONFIGURATION:
+            # With someone waiting at the terminal, a daemon that keeps dying at once is given up.
+            if status == _BAD_CONFIGURATION or (
+                self._for_one_call and status > 0 and pause_s > 0.2
+            ):
                 self._refused = name
                 self._stopping.set()
             stable = time.monotonic() - since > _STABLE_AFTER_S or status < 0

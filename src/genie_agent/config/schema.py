@@ -26,6 +26,10 @@ from genie_agent.config.values import (
 from genie_agent.core.people import Profile
 from genie_agent.core.trust import PUBLIC, TRUSTED
 
+_FORGES_AND_CHANNELS = [
+    *("github.com", "*.github.com", "*.githubusercontent.com", "gitlab.com", "codeberg.org"),
+    *("git.sr.ht", "nixos.org", "*.nixos.org"),
+]
 _LONGEST_RUNTIME_DIR = 80  # A socket's path holds 107 bytes.
 
 
@@ -43,6 +47,14 @@ class Guard(Section):
     timeout_s: Seconds | None = None
 
 
+class Builder(Section):
+    host: Annotated[str, Field(pattern=r"^\w[\w.@:-]*$")]
+    port: Annotated[int, Field(gt=0, lt=65536)] = 22
+    key_file: FilePath
+    known_hosts: FilePath | None = None
+    systems: list[Annotated[str, Field(pattern=r"^[\w-]+$")]] = Field(default=["x86_64-linux"])
+
+
 class Eval(Section):
     backend: Annotated[Literal["local"], BeforeValidator(lower_case)] = "local"
     timeout_s: Seconds = 120
@@ -50,6 +62,10 @@ class Eval(Section):
     disk_max: Annotated[Size, Field(ge=16 * MIB)] = 2 * GIB
     processes_max: Annotated[int, Field(ge=32)] = 256
     max_concurrent: Count = 4
+    fetch_timeout_s: Seconds = 300
+    fetch_hosts: list[Annotated[str, BeforeValidator(lower_case)]] = _FORGES_AND_CHANNELS
+    input_cache_size: Size = 10 * GIB
+    builders: list[Builder] = Field(default_factory=list)
 
 
 class Limits(Section):
@@ -66,6 +82,8 @@ class Limits(Section):
     worktree_size: Size = 64 * MIB
     worktree_files: Count = 20_000
     worktrees: Count = 4
+    mirror_size: Size = 256 * MIB
+    mirror_cache_size: Size = 4 * GIB
     queued_messages: Count = 8
     active_threads: Count = 256
     model_calls: Annotated[int, Field(ge=2)] = 12
@@ -207,6 +225,9 @@ class Config(Section):
         }
         files |= {
             f"experts.{tier}.token_file": e.token_file for tier, e in self.experts.by_tier.items()
+        }
+        files |= {
+            f"eval.builders[{i}].key_file": b.key_file for i, b in enumerate(self.eval.builders)
         }
         listed = enumerate(self.redactor.secret_files)
         files |= {f"redactor.secret_files[{index}]": file for index, file in listed}

@@ -45,7 +45,7 @@ def _mxid(text: str) -> str:
 
 
 def _path(value: Any, info: ValidationInfo) -> Path:
-    if not isinstance(value, str) or not value:
+    if not (isinstance(value, str) and value and value.isprintable()):
         raise ValueError('write a path in quotes, such as "/var/lib/genie-agent"')
     return Path(locate.absolute(value, (info.context or {}).get("file")))
 
@@ -61,7 +61,9 @@ def _size(value: Any) -> Any:
 
 def _url(text: str) -> str:
     parts = urlsplit(text.strip())
-    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+    if parts.scheme not in ("http", "https") or not (
+        parts.hostname and parts.port != 0 and text.isprintable()
+    ):
         raise ValueError('write an http(s) address, such as "http://127.0.0.1:8080/v1"')
     if parts.username or parts.query:
         raise ValueError("leave out the user name and query; a key belongs in its own file")

@@ -6,6 +6,8 @@ from genie_agent.core.controls import FOR_ANYONE_ADMITTED, FOR_TRUSTED_ONLY, Con
 from genie_agent.core.policy import ALLOW, Point, Verdict, deny
 from genie_agent.core.trust import TRUSTED
 
+_NO_JAIL = "This host has no jail, so only trusted threads may evaluate."
+
 
 @dataclass(frozen=True)
 class Use:
@@ -162,10 +164,31 @@ def tool_loop(call: ToolCall) -> Verdict:
 def jail_or_trust(call: ToolCall) -> Verdict:
     if not call.needs_jail or call.jailed or call.tier == TRUSTED:
         return ALLOW
-    return deny("This host has no jail, so only trusted threads may evaluate.")
+    return deny(_NO_JAIL)
 
 
 TOOL_CALL = Point("tool_call", (offered_tools, tool_budget, tool_loop, jail_or_trust))
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    asks_for_trust: bool
+    approved: bool
+    jailed: bool
+    tier: str
+
+
+def trust_clamp(evaluation: Evaluation) -> Verdict:
+    if not evaluation.asks_for_trust or evaluation.approved or evaluation.tier == TRUSTED:
+        return ALLOW
+    return Verdict("pending", "A trusted evaluation in a public thread needs approval.")
+
+
+def evaluation_jail(evaluation: Evaluation) -> Verdict:
+    return ALLOW if evaluation.jailed or evaluation.tier == TRUSTED else deny(_NO_JAIL)
+
+
+EVALUATION = Point("evaluation", (trust_clamp, evaluation_jail))
 
 
 @dataclass(frozen=True)

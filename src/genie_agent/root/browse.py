@@ -12,25 +12,26 @@ class BadPath(Exception):
     """The message is worded for the model."""
 
 
+def confine(top: Path, path: str) -> Path:
+    """Where `path` leads, whether or not anything is there. Raises BadPath if that is outside."""
+    if "\0" in path or len(path) > 1024:
+        raise BadPath("That is not a valid path.")
+    real = Path(os.path.realpath(top / path))
+    # realpath gives up at a symlink loop, and leaves the rest of the path unresolved.
+    if not real.is_relative_to(top.resolve()) or os.path.realpath(real) != str(real):
+        raise BadPath("That path is outside the worktree. Give one relative to its top.")
+    return real
+
+
 class Browser:
-    """Checking a path and then using it is safe, since no tool can create or move a symlink."""
+    """Checking a path and then using it is safe, since a worktree's folder never changes."""
 
     def __init__(self, top: Path, redactor: Redactor) -> None:
         self.top = top.resolve()
         self._redactor = redactor
 
-    def resolve(self, path: str) -> Path:
-        """Where `path` leads, whether or not anything is there."""
-        if "\0" in path or len(path) > 1024:
-            raise BadPath("That is not a valid path.")
-        real = Path(os.path.realpath(self.top / path))
-        # realpath gives up at a symlink loop, and leaves the rest of the path unresolved.
-        if not real.is_relative_to(self.top) or os.path.realpath(real) != str(real):
-            raise BadPath("That path is outside the worktree. Give one relative to its top.")
-        return real
-
     def existing(self, path: str) -> Path:
-        real = self.resolve(path)
+        real = confine(self.top, path)
         if not os.path.exists(real):
             raise BadPath(f"{path} does not exist in the worktree.")
         return real

@@ -1,12 +1,20 @@
 """Evidence in words. Code writes these from root's record, so no model can forge them."""
 
-from genie_agent.core.text import code_block, code_span
-from genie_agent.wire.post import EvalEvidence, Evidence, NoteEvidence, QuoteEvidence
+from genie_agent.core.text import code_block, code_span, without_middle
+from genie_agent.wire.post import EvalEvidence, Evidence, FixEvidence, NoteEvidence, QuoteEvidence
 
 
 def describe_evaluation(evaluation: EvalEvidence) -> str:
     result = evaluation.result
     target = code_span(f"{evaluation.flake}#{evaluation.attribute}".removesuffix("#"))
+    if evaluation.expression:
+        target = f"the expression {code_span(without_middle(evaluation.expression, 300))}"
+    elif evaluation.check:
+        target = f"the checks of {code_span(evaluation.flake)}"
+    if evaluation.apply:
+        target += f" under {code_span(without_middle(evaluation.apply, 300))}"
+    if evaluation.trusted:
+        target += " (trusted)"
     outcome = "it succeeded" if result.exit == 0 else f"it failed with exit status {result.exit}"
     output = "\n".join(filter(None, (result.stderr_tail, result.stdout_tail)))
     paragraphs = [f"Evaluated {target} {evaluation.revision}: {outcome}."]
@@ -19,10 +27,19 @@ def describe_note(note: NoteEvidence, label: str = "Note") -> str:
 
 
 def evidence_block(evidence: list[Evidence]) -> str:
-    return "\n\n".join(["**Evidence**", *map(_describe, evidence)]) if evidence else ""
+    described = [_describe(item) for item in evidence if not isinstance(item, FixEvidence)]
+    return "\n\n".join(["**Evidence**", *described]) if described else ""
 
 
-def _describe(item: Evidence) -> str:
+def describe_fix(fix: FixEvidence) -> str:
+    target = code_span(f"{fix.flake}#{fix.attribute}")
+    label = f"**Fix verified:** {target} failed without this patch, and evaluates with it."
+    if not fix.verified:
+        label = f"**Unverified patch:** {fix.withheld_because}."
+    return f"{label}\n\n{code_block(fix.diff, 'diff')}"
+
+
+def _describe(item: EvalEvidence | NoteEvidence | QuoteEvidence) -> str:
     match item:
         case EvalEvidence():
             return describe_evaluation(item)

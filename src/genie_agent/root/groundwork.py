@@ -2,8 +2,9 @@
 
 from typing import Any
 
+from genie_agent.core import flake_ref
 from genie_agent.root import shared_files
-from genie_agent.root.steps import carry_out, record_step
+from genie_agent.root.steps import FAILURES, carry_out, record_step
 from genie_agent.root.toolkit import ToolContext
 from genie_agent.wire.post import EvalEvidence
 
@@ -20,14 +21,29 @@ async def gather_evidence(context: ToolContext, message: dict[str, Any]) -> None
         where = {"tree": shared_files.TREE_NAME, "path": name}
         read = await _step(context, "read", where | {"first_line": 1 if is_nix else -_LOG_LINES})
         clues += [] if is_nix else [read]
+    shares_flake = any(name.endswith(".nix") for name in new_files) and shared_files.has_flake(
+        history
+    )
+    named = _named_repository(context, message)
     if "tree" in message:
         target = {"tree": message["tree"]["name"], "attribute": message["attribute"]}
         await _step(context, "eval", target)
-    elif any(name.endswith(".nix") for name in new_files) and shared_files.has_flake(history):
+    elif named and ("repository" in message or not shares_flake):
+        repository = flake_ref.parse(named)
+        if not (await _step(context, "clone", {"url": named})).startswith(FAILURES):
+            await _step(
+                context, "eval", {"tree": repository.name, "attribute": repository.attribute}
+            )
+    elif shares_flake:
         await _step(context, "eval", {"tree": shared_files.TREE_NAME})
     found = history.evidence(this_turn=True)
     clues += [item.result.stderr_tail for item in found if isinstance(item, EvalEvidence)][:1]
     await _step(context, "recall", {"query": "\n".join(clues)}, recorded={})
+
+
+def _named_repository(context: ToolContext, message: dict[str, Any]) -> str | None:
+    own_forges = context.parts.config.net.allow
+    return message.get("repository") or flake_ref.named_in(context.history.question(), own_forges)
 
 
 async def _step(

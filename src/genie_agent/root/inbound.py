@@ -15,10 +15,13 @@ from genie_agent.root.history import History
 from genie_agent.root.incoming import Incoming, history_for, sender_is_admitted
 from genie_agent.root.ledger import events
 from genie_agent.root.parts import Parts
+from genie_agent.root.queries import remote_reference
 from genie_agent.wire.envelope import Refused
 from genie_agent.wire.files import Flake
 
 log = structlog.get_logger()
+
+_ASIDES_PER_WINDOW = 30
 
 
 async def submit(parts: Parts, message: Incoming) -> int | None:
@@ -46,6 +49,9 @@ def overhear(parts: Parts, history: History, message: Incoming) -> None:
         parts.ledger.views,
     )
     full = views.count_in(message.thread, "aside") >= limits.context_lines
+    # A turn that fetches a thread's past takes it whole.
+    if live := history.turn is None:
+        full |= views.count_from(profile.ids, "aside", parts.window_start()) >= _ASIDES_PER_WINDOW
     with parts.ledger.transaction(durable=True):
         _resolve_call_for_human(parts, history, message)
         if profile.blocked or full or views.position_of(message.key) is not None:
@@ -53,7 +59,10 @@ def overhear(parts: Parts, history: History, message: Incoming) -> None:
         text = without_middle(parts.redactor.redact(printable(message.text)), limits.message_size)
         arrival = (message.key, message.sender, message.room_event)
         event = events.MessageReceived(*arrival, profile.tier, aside=True)
-        history.enter(event, {"text": text, **message.extras})
+        received = history.enter(event, {"text": text, **message.extras})
+        if live and parts.redactor.redact(message.text) != message.text:
+            about_it = History(parts.ledger, message.thread, received.position)
+            outbound.record(about_it, notices.REVOKE, ends_turn=False)
 
 
 def _known(parts: Parts, message: Incoming) -> int | None:
@@ -64,6 +73,8 @@ def _known(parts: Parts, message: Incoming) -> int | None:
 
 
 async def _store_files(parts: Parts, thread: str, flake: Flake) -> dict[str, Any]:
+    if isinstance(flake.source, str):
+        return {"repository": remote_reference(flake.source, flake.attribute)}
     most = parts.config.limits.worktrees
     names = History(parts.ledger, thread).trees() if parts.ledger.views.find_thread(thread) else {}
     if len({*names, flake.source.name}) > most:
@@ -107,8 +118,7 @@ def _goes_unremarked(parts: Parts, message: Incoming, verdict: Verdict) -> bool:
     profile, views = parts.config.profile(message.sender), parts.ledger.views
     if verdict.rule == rules.thread_length.__name__:
         return profile.blocked or views.count_in(message.thread, verdict.rule) > 0
-    since = parts.ledger.clock() - parts.config.limits.question_window_s
-    told = views.count_from(profile.ids, verdict.rule, since)
+    told = views.count_from(profile.ids, verdict.rule, parts.window_start())
     # Another try at a shorter message, or at a less busy time, deserves its own reply.
     repeats = 1 if verdict.rule in (rules.admission.__name__, rules.rate_limit.__name__) else 5
     return profile.blocked or told >= repeats
@@ -119,8 +129,9 @@ def _facts(parts: Parts, message: Incoming) -> rules.Inbound:
     profile = parts.config.profile(message.sender)
     by_sender = in_thread = None
     if profile.questions is not None:
-        since = parts.ledger.clock() - limits.question_window_s
-        by_sender = rules.Use(views.count_from(profile.ids, "question", since), profile.questions)
+        by_sender = rules.Use(
+            views.count_from(profile.ids, "question", parts.window_start()), profile.questions
+        )
     if message.place:
         in_thread = rules.Use(views.count_in(message.thread, "question"), limits.thread_questions)
     pending = views.pending_by_thread()

@@ -10,6 +10,7 @@ from genie_agent.root.evaluation.evaluator import Evaluator
 from genie_agent.root.guard import Guard
 from genie_agent.root.ledger.store import Ledger
 from genie_agent.root.library import Library
+from genie_agent.root.repositories import Repositories
 from genie_agent.root.rooms.link import RoomLink
 from genie_agent.root.trees import TreeStore
 from genie_agent.root.workers import Workers
@@ -30,7 +31,12 @@ class Parts:
     sandbox: Sandbox
     workers: Workers
     evaluator: Evaluator
+    repositories: Repositories
     trees: TreeStore
     library: Library
     rooms: RoomLink
     addresses: AddressFilter
+
+    def window_start(self) -> float:
+        """From when a sender's messages count towards their rate limit."""
+        return self.ledger.clock() - self.config.limits.question_window_s

@@ -2,15 +2,19 @@
 
 import asyncio
 import tempfile
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
 from genie_agent.config.schema import Config
+from genie_agent.core import flake_ref
 from genie_agent.core.redactor import Redactor
 from genie_agent.root.evaluation.evaluator import Evaluator
+from genie_agent.root.evaluation.query import Query
 from genie_agent.root.ledger.events import Event, Record
 from genie_agent.root.ledger.store import Ledger
 from genie_agent.root.library import Library
+from genie_agent.root.repositories import Repositories
 from genie_agent.root.trees import TreeStore
 from genie_agent.sandbox.host import Sandbox
 from genie_agent.wire.envelope import Refused
@@ -18,17 +22,38 @@ from genie_agent.wire.operator import Evaluate, Log, ReadLog, Recall, Recalled
 from genie_agent.wire.results import EvalResult
 
 
-async def evaluate(
-    config: Config, redactor: Redactor, sandbox: Sandbox, evaluator: Evaluator, request: Evaluate
-) -> EvalResult:
-    if not sandbox.jailed:
-        raise Refused("no_jail", f"a public evaluation needs a jail: {sandbox.problem}")
-    with tempfile.TemporaryDirectory(prefix="genie-") as folder:
-        store = TreeStore(Path(folder), config.limits, redactor)
-        tree = await asyncio.to_thread(store.unpack, "", request.flake.source)
-        async with evaluator.slots.hold(config.owner_mxid):
-            evidence = await evaluator.evaluate(tree, store.path("", tree), request.flake.attribute)
-    return evidence.result
+def remote_reference(location: str, attribute: str) -> str:
+    try:
+        flake_ref.parse(reference := f"{location}#{attribute}".removesuffix("#"))
+    except flake_ref.BadReference as error:
+        raise Refused("invalid", str(error)) from None
+    return reference
+
+
+@dataclass(frozen=True)
+class PublicEvaluations:
+    config: Config
+    redactor: Redactor
+    sandbox: Sandbox
+    evaluator: Evaluator
+    repositories: Repositories
+
+    async def evaluate(self, request: Evaluate) -> EvalResult:
+        if not self.sandbox.jailed:
+            raise Refused("no_jail", f"a public evaluation needs a jail: {self.sandbox.problem}")
+        source, attribute = request.flake.source, request.flake.attribute
+        with tempfile.TemporaryDirectory(prefix="genie-") as folder:
+            store = TreeStore(Path(folder), self.config.limits, self.redactor)
+            async with self.evaluator.slots.hold(self.config.owner_mxid):
+                if isinstance(source, str):
+                    repository = flake_ref.parse(remote_reference(source, attribute))
+                    tree = await self.repositories.clone(repository, store, "")
+                else:
+                    tree = await asyncio.to_thread(store.unpack, "", source)
+                evidence = await self.evaluator.evaluate(
+                    tree, store.path("", tree), Query(attribute)
+                )
+        return evidence.result
 
 
 async def recall(library: Library, request: Recall) -> Recalled:

@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import AsyncIterator
+from dataclasses import replace
 from functools import partial
 
 import structlog
@@ -19,6 +20,7 @@ from genie_agent.root.guard import Guard
 from genie_agent.root.ledger.store import Ledger
 from genie_agent.root.library import Library
 from genie_agent.root.parts import Parts
+from genie_agent.root.repositories import Repositories
 from genie_agent.root.rooms.courier import Courier
 from genie_agent.root.rooms.events import RoomEvents
 from genie_agent.root.rooms.link import RoomLink
@@ -28,6 +30,7 @@ from genie_agent.root.terminal import Terminal
 from genie_agent.root.trees import TreeStore
 from genie_agent.root.waits import Expiry
 from genie_agent.root.workers import Workers
+from genie_agent.sandbox import cgroup
 from genie_agent.sandbox.addresses import AddressFilter
 from genie_agent.sandbox.host import BASELINE
 from genie_agent.wire.envelope import FRAME_SIZE
@@ -67,7 +70,8 @@ async def _assemble(config: Config, stack: contextlib.AsyncExitStack) -> Parts:
     configure_logs("root", redactor)
     model = ModelClient(or_embedded(config.model), key)
     stack.push_async_callback(model.close)
-    sandbox = await preflight.check(config)
+    delegation = cgroup.claim()
+    sandbox = replace(await preflight.check(config), delegation=delegation)
     if not sandbox.jailed:
         log.warning(f"bubblewrap is unusable: {sandbox.problem}")
         log.warning(BASELINE)
@@ -88,7 +92,8 @@ async def _assemble(config: Config, stack: contextlib.AsyncExitStack) -> Parts:
         weak_model=config.model is None and model.model.id == catalog.FALLBACK.name,
         sandbox=sandbox,
         workers=workers,
-        evaluator=Evaluator(sandbox, config.eval, redactor),
+        evaluator=Evaluator(config, sandbox, redactor),
+        repositories=Repositories(config, sandbox),
         trees=TreeStore(config.state_dir / "worktrees", config.limits, redactor),
         library=Library(config.notes),
         rooms=rooms,

@@ -12,7 +12,7 @@ from genie_agent.core.policy import Verdict
 from genie_agent.core.text import without_middle
 from genie_agent.root.browse import BadPath
 from genie_agent.root.history import as_step
-from genie_agent.root.ledger.events import Incident, StepTaken
+from genie_agent.root.ledger.events import Incident, StepTaken, WorktreeAdded
 from genie_agent.root.toolkit import Outcome, ToolContext, ToolError
 from genie_agent.root.tools import TOOLS, offered
 from genie_agent.wire.envelope import Refused, explain
@@ -21,6 +21,8 @@ from genie_agent.wire.worker import Step
 log = structlog.get_logger()
 
 _ENDS_TOOL_USE = (rules.tool_budget.__name__, rules.tool_loop.__name__)
+# How the result of a call that did not work begins.
+FAILURES = ("Refused:", "Error:", "Invalid arguments:")
 _ARGUMENTS_SIZE = 6000
 
 
@@ -35,7 +37,10 @@ def _kept(arguments: dict[str, Any]) -> dict[str, Any]:
 def _permit(context: ToolContext, name: str, arguments: dict[str, Any]) -> Verdict:
     history, tool = context.history, TOOLS.get(name)
     made = [step for step in history.steps(this_turn=True) if not step.event.by_root]
-    same = [s for s in made if (s.event.tool, s.body["arguments"]) == (name, _kept(arguments))]
+    # After a change to the files, the same call may well give something new.
+    changed = max((added.position for added in history.in_turn(WorktreeAdded)), default=0)
+    recent = [step for step in made if step.position > changed or name in ("write", "clone")]
+    same = [s for s in recent if (s.event.tool, s.body["arguments"]) == (name, _kept(arguments))]
     # The reply has a call kept back for it, so that running out never silences tier 1.
     budget = context.parts.config.limits.tool_calls + (2 if name == "reply" else 0)
     facts = rules.ToolCall(

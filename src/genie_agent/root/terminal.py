@@ -30,9 +30,9 @@ class Terminal:
             operator.ReadStatus: self._status,
             operator.ReadLog: partial(queries.read_log, parts.ledger),
             operator.Recall: partial(queries.recall, parts.library),
-            operator.Evaluate: partial(
-                queries.evaluate, parts.config, parts.redactor, parts.sandbox, parts.evaluator
-            ),
+            operator.Evaluate: queries.PublicEvaluations(
+                parts.config, parts.redactor, parts.sandbox, parts.evaluator, parts.repositories
+            ).evaluate,
         }
 
     async def _ask(self, request: operator.Ask, key: str) -> operator.Accepted:
@@ -77,7 +77,9 @@ class Terminal:
             healthy=set(daemons.values()) == {"up"},
             pid=os.getpid(),
             daemons=daemons,
-            isolation="bubblewrap" if parts.sandbox.jailed else BASELINE,
+            isolation=f"bubblewrap; memory by {parts.sandbox.memory_enforcer}"
+            if parts.sandbox.jailed
+            else BASELINE,
             model=parts.model.model.id,
             queues={
                 "active_threads": len(pending),

@@ -1,29 +1,41 @@
 """What a tool is, and what it may use. Each tool is one file in `tools/`."""
 
 import asyncio
+import os
 from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 from urllib.parse import unquote
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel
 
 from genie_agent.config.community import Room
+from genie_agent.core import diff, rules
 from genie_agent.core.text import head
 from genie_agent.llm.schema import compact_schema
 from genie_agent.root.browse import Browser
+from genie_agent.root.evaluation.query import Query
 from genie_agent.root.guard import GuardUnavailable
 from genie_agent.root.history import History
+from genie_agent.root.ledger.events import WorktreeAdded
 from genie_agent.root.parts import Parts
 from genie_agent.root.trees import Tree
-from genie_agent.wire.post import Evidence, Post
+from genie_agent.wire.files import Snapshot
+from genie_agent.wire.post import EvalEvidence, Evidence, Post
 from genie_agent.wire.results import Draft, Reject, Rewrite
 
 Arguments = TypeVar("Arguments", bound=BaseModel)
 
+_FILE_SIZE = 256 * 1024
+_FILES_CHANGED = 32
+
 
 class ToolError(Exception):
     """The call cannot be carried out. The message is worded for the model."""
+
+
+class NeedsApproval(Exception):
+    pass
 
 
 @dataclass(frozen=True)
@@ -37,7 +49,7 @@ class Outcome:
 
 
 class InTree(BaseModel):
-    tree: str = Field("", description="A worktree's name; default: the newest")
+    tree: str = ""
 
 
 @dataclass(frozen=True)
@@ -53,7 +65,46 @@ class ToolContext:
             raise ToolError("This thread has no files. Ask for the flake if you need it.")
         if name and name not in trees:
             raise ToolError(f"There is no such worktree. This thread has: {', '.join(trees)}.")
-        return trees[name or next(reversed(trees))]
+        return trees[name] if name else max(reversed(trees.values()), key=self._has_flake)
+
+    def _has_flake(self, tree: Tree) -> bool:
+        top = self.parts.trees.path(self.history.thread_id, tree)
+        return os.path.lexists(top / tree.subfolder / "flake.nix")
+
+    async def empty_tree(self) -> Tree:
+        empty = Snapshot(name="scratch", files=[])
+        return await asyncio.to_thread(self.parts.trees.unpack, self.history.thread_id, empty)
+
+    def require_jail_or_trust(self, *, trusted: bool = False, approved: bool = False) -> None:
+        """Call it after any wait, since it reads the tier as it is now."""
+        facts = rules.Evaluation(
+            trusted, approved, self.parts.sandbox.jailed, self.history.thread.tier
+        )
+        verdict = self.history.decide(rules.EVALUATION, facts)
+        if not verdict.allowed:
+            raise NeedsApproval if verdict.effect == "pending" else ToolError(verdict.reason)
+
+    async def evaluate(self, tree: Tree, query: Query, *, approved: bool = False) -> EvalEvidence:
+        evaluator, history = self.parts.evaluator, self.history
+        async with evaluator.slots.hold(history.sender):
+            self.require_jail_or_trust(trusted=query.trusted, approved=approved)
+            path = self.parts.trees.path(history.thread_id, tree)
+            return await evaluator.evaluate(tree, path, query, history.question())
+
+    async def patch(self, tree: Tree) -> str:
+        store, thread = self.parts.trees, self.history.thread_id
+        return await asyncio.to_thread(lambda: diff.unified(store.changes(thread, tree)))
+
+    async def write(self, name: str, path: str, text: str) -> Outcome:
+        tree, path = self.tree(name), os.path.normpath(path)
+        if len(text.encode()) > _FILE_SIZE or len({*tree.changed, path}) > _FILES_CHANGED:
+            raise ToolError(
+                f"A patch may change {_FILES_CHANGED} files of {_FILE_SIZE:,} bytes each."
+            )
+        store, thread = self.parts.trees, self.history.thread_id
+        edited = await asyncio.to_thread(store.edited, thread, tree, {path: text})
+        self.history.record(WorktreeAdded(), vars(edited))
+        return Outcome(f"Wrote {path}.")
 
     def browser(self, name: str) -> Browser:
         path = self.parts.trees.path(self.history.thread_id, self.tree(name))

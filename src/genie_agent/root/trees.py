@@ -6,13 +6,15 @@ import contextlib
 import os
 import secrets
 import shutil
+import threading
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
+from weakref import WeakValueDictionary
 
 from genie_agent.config.schema import Limits
 from genie_agent.core.redactor import Redactor
-from genie_agent.root.browse import BadPath, Browser
+from genie_agent.root.browse import BadPath, Browser, confine
 from genie_agent.wire.envelope import Refused
 from genie_agent.wire.files import File, Snapshot
 
@@ -49,6 +51,24 @@ def new_folder_name() -> str:
     return secrets.token_hex(8)
 
 
+def linked_copy(source: Path, copy: Path, files: Mapping[str, bytes]) -> None:
+    """Copies a tree by hard links, then writes `files`, never through a link of either kind."""
+    shutil.copytree(source, copy, symlinks=True, copy_function=os.link)
+    for name, data in files.items():
+        file = confine(copy, name)
+        plain = file == copy.resolve() / name and ".git" not in PurePosixPath(name).parts
+        try:
+            if not plain or name.startswith("/") or file.is_dir():
+                raise BadPath(f"{name} is not the plain path of a file.")
+            file.parent.mkdir(parents=True, exist_ok=True)
+            mode = file.stat().st_mode if file.exists() else 0o600
+            file.unlink(missing_ok=True)
+            file.write_bytes(data)
+            file.chmod(mode)
+        except OSError as error:
+            raise BadPath(f"{name} cannot be written: {error.strerror}.") from None
+
+
 class TreeStore:
     """The methods that touch many files block, so root calls them in a thread."""
 
@@ -57,6 +77,8 @@ class TreeStore:
         self._limits = limits
         self._redactor = redactor
         self._arriving: list[str] = []
+        self._locks: WeakValueDictionary[str, threading.Lock] = WeakValueDictionary()
+        self._locks_lock = threading.Lock()
 
     @contextlib.contextmanager
     def arriving(self, thread: str) -> Iterator[None]:
@@ -71,6 +93,10 @@ class TreeStore:
         return self._folder / thread / tree.folder
 
     def unpack(self, thread: str, snapshot: Snapshot) -> Tree:
+        with self._writing(thread):
+            return self._unpack(thread, snapshot)
+
+    def _unpack(self, thread: str, snapshot: Snapshot) -> Tree:
         self._check(snapshot)
         tree = Tree(folder=new_folder_name(), **snapshot.model_dump(exclude={"files"}))
         top = self.path(thread, tree)
@@ -89,25 +115,9 @@ class TreeStore:
         copy = replace(
             tree, folder=new_folder_name(), base=tree.base or tree.folder, changed=changed
         )
-        top = self.path(thread, copy)
-        shutil.copytree(self.path(thread, tree), top, symlinks=True, copy_function=os.link)
-        browser = Browser(top, self._redactor)
-        for name, text in files.items():
-            file = browser.resolve(name)
-            if (
-                file != browser.top / name
-                or file.is_dir()
-                or ".git" in file.relative_to(browser.top).parts
-            ):
-                raise BadPath(f"{name} is not the plain path of a file.")
-            try:
-                file.parent.mkdir(parents=True, exist_ok=True)
-            except (FileExistsError, NotADirectoryError):
-                raise BadPath(f"Part of {name} is a file, not a folder.") from None
-            mode = file.stat().st_mode if file.exists() else 0o600
-            file.unlink(missing_ok=True)
-            file.write_bytes(self._redactor.redact_file(text.encode()))
-            file.chmod(mode)
+        contents = {name: self._redactor.redact_file(text.encode()) for name, text in files.items()}
+        with self._writing(thread):
+            linked_copy(self.path(thread, tree), self.path(thread, copy), contents)
         return copy
 
     def changes(self, thread: str, tree: Tree) -> dict[str, tuple[str | None, str]]:
@@ -138,8 +148,14 @@ class TreeStore:
             return set()
 
     def remove(self, thread: str, folders: Collection[str]) -> None:
-        for folder in folders:
-            shutil.rmtree(self._folder / thread / folder, ignore_errors=True)
+        with self._writing(thread):
+            for folder in folders:
+                shutil.rmtree(self._folder / thread / folder, ignore_errors=True)
+
+    def _writing(self, thread: str) -> "threading.Lock":
+        """Cancelling a turn does not stop its file work, so removal must wait for that to end."""
+        with self._locks_lock:
+            return self._locks.setdefault(thread, threading.Lock())
 
     def _check(self, snapshot: Snapshot) -> None:
         size = sum(len(file.base64.rstrip("=")) * 3 // 4 for file in snapshot.files)

@@ -18,6 +18,7 @@ from genie_agent.root.screening import screen
 from genie_agent.root.steps import carry_out_approved, record_step
 from genie_agent.root.tier1 import NoDraft, get_draft
 from genie_agent.root.toolkit import Outcome, ToolContext
+from genie_agent.wire.envelope import Refused
 from genie_agent.wire.post import Post
 
 log = structlog.get_logger()
@@ -45,6 +46,8 @@ class Turn:
             outbound.record(self._history, notices.GUARD_UNAVAILABLE)
         except NoDraft as obstacle:
             await self._post_evidence_alone(str(obstacle))
+        except Refused as refusal:
+            outbound.record(self._history, notices.no_answer(f"Cause: {refusal}"))
         except TimeoutError:
             await self._post_evidence_alone(
                 f"It took over {timeout_s:g} s (`limits.turn_timeout_s`)."
@@ -79,7 +82,10 @@ class Turn:
         return await self._draft_and_post()
 
     def _begin(self) -> None:
-        if len(self._history.in_turn(events.TurnStarted)) >= _STARTS:
+        ledger, history = self._parts.ledger, self._history
+        on_purpose = (events.ThreadFell, events.TextWithdrawn)
+        restarts = len(ledger.read(history.thread_id, *on_purpose, after=history.arrival.position))
+        if len(history.in_turn(events.TurnStarted)) - restarts >= _STARTS:
             raise NoDraft("My work on it was interrupted too often.")
         self._history.record(events.TurnStarted())
         self._parts.workers.acquire(self._history.thread_id)  # It starts while the guard reads.

@@ -1,10 +1,11 @@
 """Runs a program in a cell to its end, with bounded time and output."""
 
 import asyncio
+import contextlib
 import os
 import ssl
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from subprocess import DEVNULL, PIPE
 from typing import Any
@@ -16,7 +17,8 @@ from genie_agent.sandbox.egress import Egress
 from genie_agent.sandbox.system import PYTHON
 
 _KEPT_AT_EACH_END = 256 * 1024
-_PROXIED = Path(__file__).with_name("jobs") / "proxied.py"
+JOBS = Path(__file__).with_name("jobs")
+_PROXIED = JOBS / "proxied.py"
 _AUTHORITY_VARIABLES = (
     "NIX_SSL_CERT_FILE",
     "SSL_CERT_FILE",
@@ -32,6 +34,9 @@ class Finished:
     stdout: str
     stderr: str
     timed_out: bool
+    out_of_memory: bool = False
+    # What the egress filter last refused.
+    cut_off: str | None = None
 
 
 async def run(
@@ -43,13 +48,14 @@ async def run(
 ) -> Finished:
     """Without `egress`, the program has no network at all."""
     streams: dict[str, Any] = {"stdin": DEVNULL, "stdout": PIPE, "stderr": PIPE}
-    if egress is None:
-        return await _finish(await cell.spawn(command, env, **streams), timeout_s)
-    async with egress.serving() as handover:
-        command, env = with_proxy(cell, handover, command, env)
-        return await _finish(
-            await cell.spawn(command, env, pass_fds=[handover], **streams), timeout_s
-        )
+    async with contextlib.AsyncExitStack() as stack:
+        if egress:
+            handover = await stack.enter_async_context(egress.serving())
+            command, env = with_proxy(cell, handover, command, env)
+            streams["pass_fds"] = [handover]
+        finished = await _finish(await cell.spawn(command, env, **streams), timeout_s)
+    cut_off = egress.last_refusal if egress else None
+    return replace(finished, out_of_memory=cell.ran_out_of_memory, cut_off=cut_off)
 
 
 def with_proxy(

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from genie_agent.sandbox.cgroup import Cgroup
 from genie_agent.sandbox.seccomp import compiled_filter
 
 
@@ -27,14 +28,20 @@ class Cell(ABC):
 
     tmp: str
 
-    def __init__(self, prlimit: Path, limits: Limits) -> None:
+    def __init__(self, prlimit: Path, limits: Limits, cgroup: Cgroup | None = None) -> None:
         self._limits = limits
+        self._cgroup = cgroup
         self._limited = [
             str(prlimit),
             "--core=0",
-            f"--data={limits.memory}",
+            *([] if cgroup else [f"--data={limits.memory}"]),
             f"--fsize={limits.disk}",
         ]
+
+    @property
+    def ran_out_of_memory(self) -> bool:
+        """Only a cgroup can tell. Under an rlimit, the program itself fails to allocate."""
+        return self._cgroup is not None and self._cgroup.ran_out_of_memory
 
     @abstractmethod
     def expose(self, path: Path, at: str, *, writable: bool = False) -> str:
@@ -42,7 +49,7 @@ class Cell(ABC):
 
     @abstractmethod
     def place(self, folder: Path, at: str) -> None:
-        """Puts a folder at exactly `at`, under `tmp`. The process must not change it."""
+        """Puts a folder or file at exactly `at`, under `tmp`. The process must not change it."""
 
     @abstractmethod
     def copy_in(self, file: Path, at: str) -> None:
@@ -58,8 +65,10 @@ class Cell(ABC):
 class Jail(Cell):
     tmp = "/tmp"
 
-    def __init__(self, bwrap: Sequence[str], prlimit: Path, limits: Limits) -> None:
-        super().__init__(prlimit, limits)
+    def __init__(
+        self, bwrap: Sequence[str], prlimit: Path, limits: Limits, cgroup: Cgroup | None
+    ) -> None:
+        super().__init__(prlimit, limits, cgroup)
         self._bwrap = bwrap
         self._mounts: list[str] = []
         self._copies: list[tuple[Path, str]] = []
@@ -83,6 +92,7 @@ class Jail(Cell):
             copies = {opened.enter_context(f.open("rb")).fileno(): at for f, at in self._copies}
             os.pwrite(program.fileno(), compiled_filter(alone=alone), 0)
             return await asyncio.create_subprocess_exec(
+                *(self._cgroup.launcher if self._cgroup else ()),
                 self._bwrap[0],
                 # /tmp comes first, so that a Python installed under it can be bound on top.
                 *("--size", str(self._limits.disk), "--tmpfs", self.tmp),
@@ -112,7 +122,10 @@ class Unjailed(Cell):
         return str(path)
 
     def place(self, folder: Path, at: str) -> None:
-        shutil.copytree(folder, at, symlinks=True)
+        if folder.is_dir():
+            shutil.copytree(folder, at, symlinks=True)
+        else:
+            self.copy_in(folder, at)
 
     def copy_in(self, file: Path, at: str) -> None:
         Path(at).parent.mkdir(parents=True, exist_ok=True)

@@ -28,7 +28,7 @@ class Egress:
         self._hosts = hosts
         self._bytes_left = size_max
         self._tasks: set[asyncio.Task[None]] = set()
-        self.refusals: list[str] = []
+        self.last_refusal: str | None = None
 
     @property
     def exhausted(self) -> bool:
@@ -79,7 +79,7 @@ class Egress:
                     writer.write(b"HTTP/1.1 200 Connected\r\n\r\n")
                 await asyncio.gather(self._pump(inside, outside), self._pump(outside, inside))
         except AddressRefused as refusal:
-            self.refusals = [*self.refusals[-3:], str(refusal)]
+            self.last_refusal = str(refusal)
             writer.write(
                 b"HTTP/1.1 403 Forbidden\r\nContent-Length: 0\r\nConnection: close\r\n\r\n"
             )
@@ -103,6 +103,7 @@ class Egress:
             while chunk := await source[0].read(_CHUNK):
                 self._bytes_left -= len(chunk)
                 if self.exhausted:
+                    self.last_refusal = "the download is too large"
                     break
                 sink[1].write(chunk)
                 await sink[1].drain()

@@ -9,6 +9,7 @@ from pathlib import Path
 from genie_agent.config.locate import ConfigError
 from genie_agent.sandbox.capture import run
 from genie_agent.sandbox.cell import Cell, Jail, Limits, Unjailed
+from genie_agent.sandbox.cgroup import Delegation
 from genie_agent.sandbox.system import PYTHON, find_program, system_mounts
 
 BASELINE = "baseline: credential custody, no OS isolation"
@@ -41,6 +42,11 @@ class Sandbox:
     _bwrap: tuple[str, ...] = ()
     # Why there is no jail, with the remedy.
     problem: str | None = None
+    delegation: Delegation | None = None
+
+    @property
+    def memory_enforcer(self) -> str:
+        return "cgroup" if self.delegation else "rlimit"
 
     @property
     def jailed(self) -> bool:
@@ -48,8 +54,11 @@ class Sandbox:
 
     @contextlib.contextmanager
     def cell(self, limits: Limits) -> Iterator[Cell]:
-        if self.jailed:
-            yield Jail(self._bwrap, self._prlimit, limits)
+        if self.jailed and self.delegation and limits.processes > 1:
+            with self.delegation.child(limits.memory, limits.processes) as cgroup:
+                yield Jail(self._bwrap, self._prlimit, limits, cgroup)
+        elif self.jailed:
+            yield Jail(self._bwrap, self._prlimit, limits, None)
         else:
             with tempfile.TemporaryDirectory(prefix="genie-") as tmp:
                 yield Unjailed(tmp, self._prlimit, limits)

@@ -1,5 +1,6 @@
 """The host paths that every jail sees, read-only."""
 
+import functools
 import os
 import shutil
 import sys
@@ -7,6 +8,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from genie_agent.config.locate import ConfigError
+from genie_agent.core.errors import Refused
 
 # The interpreter behind any venv. The worker needs only its standard library.
 PYTHON = Path(getattr(sys, "_base_executable", sys.executable)).resolve()
@@ -16,14 +18,25 @@ _SYSTEM = ("/usr", "/bin", "/lib", "/lib64", "/nix/store", "/etc/ld.so.cache")
 
 def find_program(name: str) -> Path | None:
     """Where `name` is, with links to folders resolved so that the path holds inside a jail."""
-    found = shutil.which(name)
+    return _find_on(name, os.environ.get("PATH"))
+
+
+@functools.cache
+def _find_on(name: str, search_path: str | None) -> Path | None:
+    found = shutil.which(name, path=search_path)
     return Path(found).resolve() if found else None
+
+
+def require_program(name: str) -> Path:
+    if program := find_program(name):
+        return program
+    raise Refused("unavailable", f"{name} is not installed on Genie's host.")
 
 
 def bound_paths() -> list[Path]:
     wanted = [*map(Path, _SYSTEM), PYTHON, Path(sys.base_prefix, sys.platlibdir).resolve()]
     for program in filter(None, map(find_program, ("nix", "git", "prlimit"))):
-        wanted += [program, program.parent.with_name("lib")]
+        wanted += [program, program.with_name("nix-store"), program.parent.with_name("lib")]
     bound: list[Path] = []
     for path in wanted:
         if path.exists() and not any(path.is_relative_to(folder) for folder in bound):

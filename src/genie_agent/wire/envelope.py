@@ -6,6 +6,8 @@ from typing import Annotated, Any, ClassVar, Literal
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from pydantic_core import to_json
 
+from genie_agent.core.errors import Refused as Refused
+
 FRAME_SIZE = 8 * 1024 * 1024
 
 Name = Annotated[str, Field(min_length=1, max_length=512)]
@@ -40,14 +42,6 @@ class Envelope(Shape):
     reply_to: Name | None = None
     idempotency_key: Name | None = None
     body: dict[str, Any]
-
-
-class Refused(Exception):
-    """A request that was understood well enough to be answered with a `failure`."""
-
-    def __init__(self, code: str, message: str) -> None:
-        super().__init__(message)
-        self.code = code
 
 
 class BadFrame(Exception):

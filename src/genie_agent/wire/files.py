@@ -25,5 +25,5 @@ class Snapshot(Shape):
 
 
 class Flake(Shape):
-    source: Snapshot
+    source: Snapshot | Name = Field(description="Its files, or a public repository")
     attribute: Annotated[str, Field(max_length=512)] = ""

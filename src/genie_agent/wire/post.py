@@ -14,7 +14,13 @@ class EvalEvidence(Shape):
     type: Literal["eval"] = "eval"
     flake: str
     attribute: str
+    expression: str = ""
+    check: bool = False
+    apply: str = ""
+    stub_secrets: bool = False
+    trusted: bool = False
     revision: str
+    stubbed: list[str] = Field(default_factory=list)
     result: EvalResult
     remarks: list[str]
 
@@ -32,7 +38,16 @@ class QuoteEvidence(Shape):
     quote: str
 
 
-Evidence = EvalEvidence | NoteEvidence | QuoteEvidence
+class FixEvidence(Shape):
+    type: Literal["fix"] = "fix"
+    flake: str
+    attribute: str
+    diff: str
+    verified: bool
+    withheld_because: str | None
+
+
+Evidence = EvalEvidence | NoteEvidence | QuoteEvidence | FixEvidence
 
 
 class Post(Shape):

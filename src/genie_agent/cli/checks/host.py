@@ -6,12 +6,14 @@ from collections.abc import AsyncIterator
 from pathlib import Path
 
 from genie_agent.cli.checks.finding import Finding
+from genie_agent.cli.link import call_if_running
 from genie_agent.config.locate import ConfigError
 from genie_agent.config.schema import Config
 from genie_agent.core.redactor import Redactor
 from genie_agent.core.text import one_line
 from genie_agent.root import preflight
 from genie_agent.root.evaluation.evaluator import Evaluator
+from genie_agent.root.evaluation.query import Query
 from genie_agent.root.trees import Tree
 from genie_agent.sandbox.host import BASELINE, Sandbox
 from genie_agent.sandbox.system import find_program
@@ -23,8 +25,8 @@ async def check_host(config: Config) -> AsyncIterator[Finding]:
         yield _folder(key, getattr(config, key))
     for key, file in config.credential_files.items():
         yield _credential(key, file)
-    if not find_program("git"):
-        yield Finding("FAIL", "git", "git is not on PATH. Install it.")
+    if config.eval.builders and not find_program("ssh"):
+        yield Finding("FAIL", "builders", "ssh is not on PATH. Install OpenSSH's client.")
     try:
         sandbox = await preflight.check(config)
     except ConfigError as error:
@@ -55,17 +57,34 @@ def _credential(key: str, file: Path) -> Finding:
 
 
 async def _evaluation(config: Config, sandbox: Sandbox) -> Finding:
-    evaluator, settings = Evaluator(sandbox, config.eval, Redactor()), config.eval
+    settings = config.eval
     with tempfile.TemporaryDirectory(prefix="genie-") as folder:
-        Path(folder, "flake.nix").write_text("{ outputs = _: { version = builtins.nixVersion; }; }")
+        evaluator = Evaluator(
+            config.model_copy(update={"state_dir": Path(folder)}), sandbox, Redactor()
+        )
+        flake = Path(folder, "flake")
+        flake.mkdir()
+        (flake / "flake.nix").write_text("{ outputs = _: { version = builtins.nixVersion; }; }")
         try:
-            result = (await evaluator.evaluate(Tree("probe", ""), Path(folder), "version")).result
+            result = (await evaluator.evaluate(Tree("probe", ""), flake, Query("version"))).result
         except Refused as refusal:
-            return Finding("FAIL", "nix", f"{refusal} Install it (on Debian: nix-bin).")
+            return Finding("FAIL", "nix", f"{refusal} On Debian, install nix-bin and git.")
     if result.exit:
         problem = one_line(result.stderr_tail)
         return Finding(
             "FAIL", "nix", f"{problem}. Use Nix 2.8 or newer, and check [eval]'s limits."
         )
-    limits = f"{settings.timeout_s:g} s, {settings.memory_max >> 20:,} MiB by rlimit"
+    running = call_if_running(config.file, "read_status", {}) or {"isolation": ""}
+    by = "cgroup" if "cgroup" in running["isolation"] else "rlimit"
+    # The kernel exempts uid 0 from the rlimit on processes.
+    processes = (
+        f"{settings.processes_max} processes by {by}"
+        if by == "cgroup" or os.getuid()
+        else "no limit on processes for uid 0"
+    )
+    disk = (
+        f"{settings.disk_max >> 20:,} MiB of disk by {'tmpfs' if sandbox.jailed else 'file size'}"
+    )
+    memory = f"{settings.memory_max >> 20:,} MiB of memory by {by}"
+    limits = ", ".join([f"{settings.timeout_s:g} s", memory, disk, processes])
     return Finding("ok", "nix", f"{result.stdout_tail.strip(chr(34))} evaluates; limits: {limits}")

@@ -17,7 +17,7 @@ def run(arguments: Namespace) -> int:
         print(f"Thread {conversation.thread}. Ctrl-D ends the chat.", file=sys.stderr)
         for number, line in enumerate(_lines(arguments.text)):
             try:
-                # The folder is sent again whenever it has changed, so a fix can be checked.
+                # A folder is sent again whenever it has changed, so a fix can be checked.
                 flake = flake_argument(arguments) if number else sent
                 conversation.say(read_text(line), flake if number == 0 or flake != sent else None)
                 sent = flake

@@ -6,21 +6,31 @@ import re2
 
 from genie_agent.config.schema import Eval
 from genie_agent.core.text import code_span
+from genie_agent.root.evaluation.query import Query, Ran
 from genie_agent.root.trees import Tree
 from genie_agent.sandbox.capture import Finished
-from genie_agent.wire.results import EvalResult, LimitHit
+from genie_agent.wire.results import LimitHit
 
 # Nix's own last words start in the first column. A flake's `throw` has a trace around it.
 _OUT_OF_MEMORY = re2.compile(
     r"(?m)^(?:error: out of memory\s*\z|GC Warning: Out of Memory|.*std::bad_alloc.*\s*\z)"
 )
-_EGRESS = re2.compile(r"(?m)^\s*(?:error: unable to download '|fatal: unable to access ')")
+_NETWORK = re2.compile(
+    r"(?m)^\s*(?:error: unable to download '|fatal: unable to access '|fatal: transport '\w+' not)"
+)
+# The server was reached, and would have told the asker the same.
+_ANSWERED = re2.compile(
+    r"HTTP error 4(?:01|04|10)|returned error: 404|repository '[^']*' not found"
+)
+_SECRET_FILE = re2.compile(r"(?i)\.age$|(?:secret|sops).*\.(?:ya?ml|json|env|ini|bin|enc)$")
 _OTHER_LIMIT = re2.compile(r"No space left on device|File too large|temporarily unavailable")
 _IMPURE = re2.compile(
     r"--impure|in pure (?:eval(?:uation)? )?mode|'current(?:System|Time)' missing"
 )
-_MISSING = re2.compile(r"'([^']+)'(?:: No such file| does not exist)")
+_MISSING = re2.compile(r"'([^']+)'(?:: No such file| does not exist| set in sops\.)")
 
+_IFD = "allow-import-from-derivation"
+_REGISTRY = "in the flake registries"
 _NOT_YOURS = "so you may not have this error"
 
 
@@ -29,9 +39,11 @@ def limit_hit(finished: Finished) -> LimitHit | None:
         return None
     if finished.timed_out:
         return "timeout"
-    if _OUT_OF_MEMORY.search(finished.stderr):
+    if finished.out_of_memory or _OUT_OF_MEMORY.search(finished.stderr):
         return "oom"
-    if _EGRESS.search(finished.stderr):
+    if finished.cut_off or (
+        wanted_network(finished.stderr) and not _ANSWERED.search(finished.stderr)
+    ):
         return "egress"
     # Nix exits with 1 for an error in the code. Anything else is a signal or a broken jail.
     if finished.exit != 1 or finished.stderr.startswith("bwrap:"):
@@ -39,17 +51,39 @@ def limit_hit(finished: Finished) -> LimitHit | None:
     return "unknown" if _OTHER_LIMIT.search(finished.stderr) else None
 
 
-def remarks(result: EvalResult, tree: Tree, source: str, settings: Eval) -> list[str]:
-    if result.exit == 0:
-        return []
-    error = result.stderr_tail
-    found = [_about_limit(result.limit_hit, settings)] if result.limit_hit else []
-    if "allow-import-from-derivation" in error:
-        found.append(f"Genie evaluates with import-from-derivation off, {_NOT_YOURS}.")
+def wanted_network(error: str) -> bool:
+    return _NETWORK.search(error) is not None
+
+
+def may_be_genies_doing(error: str) -> bool:
+    return _IFD in error or _REGISTRY in error or _IMPURE.search(error) is not None
+
+
+def is_secret_file(path: str) -> bool:
+    return _SECRET_FILE.search(path) is not None
+
+
+def missing_secret(error: str, source: str) -> str | None:
+    inside = (path for path in _MISSING.findall(error) if path.startswith(f"{source}/"))
+    return next(filter(is_secret_file, (path.removeprefix(f"{source}/") for path in inside)), None)
+
+
+def remarks(ran: Ran, tree: Tree, query: Query, settings: Eval) -> list[str]:
+    error, source = ran.finished.stderr, ran.source
+    found = [f"An empty stub stood in for {code_span(path)}." for path in ran.stubbed]
+    if ran.finished.exit == 0:
+        return found
+    if ran.limit_hit:
+        found.append(_about_limit(ran.limit_hit, ran.finished, settings))
+    if _IFD in error:
+        unset = " It has no builders to do so (`eval.builders`)." if query.trusted else ""
+        found.append(f"Genie evaluates with import-from-derivation off, {_NOT_YOURS}.{unset}")
     if _IMPURE.search(error):
         found.append("Genie evaluates in pure mode. With `--impure` you may not have this error.")
-    if "in the flake registries" in error:
+    if _REGISTRY in error:
         found.append(f"Genie evaluates with an empty flake registry, {_NOT_YOURS}.")
+    if missing_secret(error, source):
+        found.append("The missing file looks like a secret. Genie can stub it to get further.")
     if tree.redacted:
         files = ", ".join(map(code_span, tree.redacted[:3]))
         found.append(f"Secrets in {files} were redacted before the evaluation.")
@@ -61,11 +95,12 @@ def remarks(result: EvalResult, tree: Tree, source: str, settings: Eval) -> list
     return found
 
 
-def _about_limit(limit: LimitHit, settings: Eval) -> str:
+def _about_limit(limit: LimitHit, finished: Finished, settings: Eval) -> str:
+    refusal = code_span(finished.cut_off) if finished.cut_off else "it failed"
     stopped = {
-        "timeout": f"at its limit of {settings.timeout_s:g} s (`eval.timeout_s`)",
+        "timeout": "at its time limit (`eval.timeout_s`; for inputs, `eval.fetch_timeout_s`)",
         "oom": f"at its limit of {settings.memory_max >> 20:,} MiB (`eval.memory_max`)",
-        "egress": "where it needed the network, which the jail does not have",
+        "egress": f"at a download ({refusal}; see `eval.fetch_hosts` and `net.allow`)",
         "unknown": "abnormally, perhaps at `eval.disk_max` or `eval.processes_max`",
     }[limit]
     return f"Genie's evaluation stopped {stopped}, {_NOT_YOURS}."

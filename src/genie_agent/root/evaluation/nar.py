@@ -1,5 +1,6 @@
-"""Works out the store path that Nix will give a folder, to tell the asker's files in a trace."""
+"""Hashes a folder as Nix does, and works out the store path that Nix will give it."""
 
+import base64
 import hashlib
 import os
 import stat
@@ -9,14 +10,19 @@ from pathlib import Path
 _NIX_BASE32 = "0123456789abcdfghijklmnpqrsvwxyz"
 
 
-def nar_digest(folder: Path) -> bytes:
-    """The SHA-256 of the folder's Nix archive."""
-    digest = hashlib.sha256()
+def nar_digest(folder: Path) -> tuple[bytes, int]:
+    """The SHA-256 of the folder's Nix archive, and the archive's size."""
+    digest, size = hashlib.sha256(), 0
     for token in _archive(bytes(folder)):
         digest.update(len(token).to_bytes(8, "little"))
         digest.update(token)
         digest.update(bytes(-len(token) % 8))
-    return digest.digest()
+        size += 8 + len(token) + -len(token) % 8
+    return digest.digest(), size
+
+
+def sri(nar_digest: bytes) -> str:
+    return f"sha256-{base64.b64encode(nar_digest).decode()}"
 
 
 def source_path(nar_digest: bytes) -> str:
@@ -43,7 +49,7 @@ def _node(path: bytes) -> Iterator[bytes]:
             yield from (b"entry", b"(", b"name", name, b"node")
             yield from _node(os.path.join(path, name))
             yield b")"
-    else:
+    elif stat.S_ISREG(mode):
         yield b"regular"
         if mode & stat.S_IXUSR:
             yield from (b"executable", b"")

@@ -1,12 +1,11 @@
 """How Nix is run: its settings, its environment and its limits, defined once."""
 
-from pathlib import Path
+from collections.abc import Mapping
 
 from genie_agent.config.schema import Eval
 from genie_agent.config.values import MIB
 from genie_agent.sandbox.cell import Limits
-from genie_agent.sandbox.system import find_program
-from genie_agent.wire.envelope import Refused
+from genie_agent.sandbox.system import require_program
 
 _SETTINGS = {
     "experimental-features": "nix-command flakes",
@@ -15,12 +14,15 @@ _SETTINGS = {
     "accept-flake-config": "false",
     "substituters": "",
     "builders": "",
+    # Nothing is ever built on this host.
     "max-jobs": "0",
     "build-users-group": "",
     "eval-cache": "false",
     "show-trace": "true",
     "warn-dirty": "false",
     "download-attempts": "1",
+    # `--offline` would make it one second.
+    "connect-timeout": "30",
     # The store is thrown away, so nothing is gained by making it durable.
     "fsync-metadata": "false",
     "use-sqlite-wal": "false",
@@ -28,27 +30,28 @@ _SETTINGS = {
 }
 
 
-def program() -> Path:
-    if nix := find_program("nix"):
-        return nix
-    raise Refused("unavailable", "Nix is not installed on Genie's host.")
+def command(*arguments: str) -> list[str]:
+    return [str(require_program("nix")), *arguments, "--offline"]
 
 
 def store(tmp: str) -> str:
     return f"{tmp}/store"
 
 
-def environment(tmp: str, settings: Eval) -> dict[str, str]:
+def environment(tmp: str, settings: Eval, more: Mapping[str, str] = {}) -> dict[str, str]:
     """Built from nothing. Every file that Nix would read settings or a registry from is absent."""
-    options = _SETTINGS | {"store": store(tmp), "flake-registry": f"{tmp}/no-registry.json"}
+    options = _SETTINGS | {"store": store(tmp), "flake-registry": f"{tmp}/no-registry.json", **more}
     return {
         "HOME": tmp,
         "TMPDIR": tmp,
         "USER": "genie",
-        "PATH": str(program().parent),
+        "PATH": f"{tmp}/bin:{require_program('git').parent}",
         "NIX_CONF_DIR": f"{tmp}/etc",
         "NIX_USER_CONF_FILES": "",
         "NIX_CONFIG": "\n".join(f"{name} = {value}" for name, value in options.items()),
+        "GIT_CONFIG_NOSYSTEM": "1",
+        "GIT_TERMINAL_PROMPT": "0",
+        "GIT_ALLOW_PROTOCOL": "http:https:file",
         # Nix's own 384 MiB would take all of a small limit. Marker threads' stacks count too.
         "GC_INITIAL_HEAP_SIZE": str(min(384 * MIB, settings.memory_max // 4)),
         "GC_MARKERS": "1",

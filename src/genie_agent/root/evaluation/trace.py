@@ -2,6 +2,9 @@
 
 import textwrap
 
+import re2
+
+from genie_agent.core.patch_review import Site
 from genie_agent.core.text import without_middle
 
 _OWN_FRAMES = 3
@@ -9,6 +12,7 @@ _OTHER_MESSAGES = 4
 _LINE_SIZE = 400
 _PART_SIZE = 500
 _ERROR_SIZE = 2000
+_SITE = re2.compile(r"(?m)^\s*at ([^/«\s][^:\n]*):(\d{1,7}):(\d{1,7}):?$")
 _FRAME = "… "
 _MESSAGES = ("trace:", "warning:", "evaluation warning:")
 _NOISE = ("GC Warning", "(use '--show-trace'", "warning: not writing modified lock file")
@@ -32,6 +36,15 @@ def shorten(stderr: str, source: str) -> str:
         if i in kept
     ]
     return "\n\n".join(shown).replace(f" at {source}/", " at ")
+
+
+def sites(shortened: str) -> list[Site]:
+    """The places in the asker's files that a shortened trace names, the innermost first."""
+    parts = shortened.split("\n\n")
+    error = max((i for i, part in enumerate(parts) if part.startswith("error:")), default=0)
+    order = sorted(range(len(parts)), key=lambda i: abs(i - error))
+    found = (_SITE.search(parts[i]) for i in order)
+    return [Site(match[1], int(match[2]), int(match[3])) for match in found if match]
 
 
 def _split(stderr: str) -> list[str]:

@@ -1,28 +1,72 @@
+import json
+from typing import Any
+
 from pydantic import Field
 
+from genie_agent.core.text import code_block, code_span
+from genie_agent.root import approvals
+from genie_agent.root.evaluation.query import Query
 from genie_agent.root.evidence import describe_evaluation
-from genie_agent.root.toolkit import InTree, Outcome, Tool, ToolContext
+from genie_agent.root.toolkit import InTree, NeedsApproval, Outcome, Tool, ToolContext, ToolError
+from genie_agent.root.trees import Tree
+from genie_agent.wire.post import EvalEvidence
 
 
 class Arguments(InTree):
     attribute: str = Field("", max_length=512, description="Empty picks the likeliest output")
+    apply: str = Field("", max_length=4000, description="A Nix function to apply to it")
+    expression: str = Field("", max_length=16000, description="Nix code to evaluate instead")
+    check: bool = Field(False, description="Run flake check instead")
+    stub_secrets: bool = Field(False, description="Stub missing agenix and sops files")
+    trusted: bool = Field(False, description="Allow import-from-derivation; may need approval")
 
 
 async def evaluate(context: ToolContext, arguments: Arguments) -> Outcome:
-    parts, history = context.parts, context.history
-    async with parts.evaluator.slots.hold(history.thread.asker):
+    if "\0" in arguments.apply + arguments.attribute:
+        raise ToolError("That is not valid Nix.")
+    attribute = arguments.attribute.strip().removeprefix(".#").removeprefix("#")
+    query = Query(attribute, **arguments.model_dump(exclude={"tree", "attribute"}))
+    if query.expression and not context.history.trees():
+        tree = await context.empty_tree()
+    else:
         tree = context.tree(arguments.tree)
-        path = parts.trees.path(history.thread_id, tree)
-        attribute = arguments.attribute.strip().removeprefix(".#").removeprefix("#")
-        evidence = await parts.evaluator.evaluate(tree, path, attribute, history.question())
+    try:
+        return _outcome(await context.evaluate(tree, query))
+    except NeedsApproval:
+        return await _ask(context, tree, query)
+
+
+async def _ask(context: ToolContext, tree: Tree, query: Query) -> Outcome:
+    exact = {name: value for name, value in vars(query).items() if value}
+    exact |= {"flake": tree.url or tree.name, "revision": tree.described_revision}
+    heading = (
+        f"May I evaluate {code_span(tree.name)} once with import-from-derivation? "
+        "That runs its code on the remote builders."
+    )
+    details = [code_block(json.dumps(exact, indent=2, ensure_ascii=False), "json")]
+    if patch := await context.patch(tree):
+        details.append(code_block(patch, "diff"))
+    action = {"tree": tree.name, "folder": tree.folder, "query": vars(query)}
+    return await approvals.request(context, "eval", action, heading, "\n\n".join(details))
+
+
+async def evaluate_approved(context: ToolContext, action: dict[str, Any]) -> Outcome:
+    tree = context.tree(action["tree"])
+    if tree.folder != action["folder"]:
+        raise ToolError("The files have changed since approval was requested, so it is void.")
+    return _outcome(await context.evaluate(tree, Query(**action["query"]), approved=True))
+
+
+def _outcome(evidence: EvalEvidence) -> Outcome:
     return Outcome(describe_evaluation(evidence), [evidence])
 
 
 TOOL = Tool(
     "eval",
-    "Evaluate one attribute of the asker's flake with Nix: pure, jailed, nothing is built.",
+    "Evaluate with Nix: pure, jailed, nothing is built.",
     Arguments,
     evaluate,
     progress="Evaluating the flake",
     needs_jail=True,
+    on_approval=evaluate_approved,
 )

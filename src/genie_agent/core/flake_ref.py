@@ -1,0 +1,103 @@
+"""Reads repositories as people write them: flake references and browser addresses."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from urllib.parse import SplitResult, parse_qsl, unquote, urlsplit
+
+import re2
+
+_SHORTHANDS = {"github": "github.com", "gitlab": "gitlab.com", "sourcehut": "git.sr.ht"}
+_FORGES = {*_SHORTHANDS.values(), "codeberg.org"}
+_FILE_VIEWS = ("tree", "blob", "commit", "src")
+_WRITTEN = re2.compile(
+    r"\b(?:github:|gitlab:|sourcehut:|git\+https?://|https?://)[^\s<>`'\"()\[\]]+"
+)
+_SEGMENT = re2.compile(r"~?[\w+@][\w.+@-]*|\.[\w][\w.-]*")
+_HOST = re2.compile(r"(?:[A-Za-z0-9][\w.-]*|\[[0-9a-fA-F:.]+\])(?::\d{1,5})?")
+# In these lines a repository is somebody's input, not the subject.
+_INCIDENTAL = re2.compile(r"\burl\s*=|\binputs?\b[ .]['\w]|fetch(?:Tarball|Git|Tree)|\"url\"")
+
+
+class BadReference(Exception):
+    pass
+
+
+@dataclass(frozen=True)
+class Repository:
+    url: str
+    # A branch, tag or commit. From a browser's address, a folder or file may follow it.
+    ref: str = ""
+    subfolder: str = ""
+    attribute: str = ""
+
+    @property
+    def name(self) -> str:
+        return self.url.rpartition("/")[2].removesuffix(".git")[:60] or "repository"
+
+
+def parse(written: str) -> Repository:
+    location, _, attribute = written.strip().partition("#")
+    if location.partition("/")[0].lower() in _FORGES:
+        location = f"https://{location}"
+    try:
+        parts = urlsplit(location)
+    except ValueError:
+        raise BadReference("That is not a valid address.") from None
+    query = dict(parse_qsl(parts.query))
+    host, scheme, path, ref = _locate(parts, query)
+    ref, subfolder = query.get("rev") or query.get("ref") or ref, query.get("dir", "").strip("/")
+    segments = [*path, *filter(None, f"{ref}/{subfolder}".split("/"))]
+    if "@" in host:
+        raise BadReference("Only public repositories work, so leave out the user name.")
+    if not (path and _HOST.fullmatch(host) and all(map(_SEGMENT.fullmatch, segments))):
+        raise BadReference("That does not name a repository, as github:OWNER/REPOSITORY does.")
+    from_browser = parts.scheme in ("http", "https")
+    anchor = from_browser and re2.fullmatch(r"L\d+(?:-L?\d+)?|readme", attribute)
+    url = f"{scheme}://{host.lower()}/{'/'.join(path)}"
+    return Repository(url, ref, subfolder, "" if anchor else unquote(attribute))
+
+
+def named_in(text: str, own_forges: Collection[str] = ()) -> str | None:
+    """The repository that a question is about, as written there. `own_forges` are host:port."""
+    found = []
+    for line in text.split("\n"):
+        if ":" in line and not _INCIDENTAL.search(line):
+            found += [word.rstrip(".,;:!?*") for word in _WRITTEN.findall(line)]
+    candidates = []
+    for word in found[:20]:
+        try:
+            repository = parse(word)
+        except BadReference:
+            continue
+        host = urlsplit(repository.url).netloc
+        is_forge = host in _FORGES or not {host, f"{host}:443"}.isdisjoint(own_forges)
+        is_certain = not word.startswith("http") or repository.url.endswith(".git")
+        if (is_forge or is_certain) and repository.name.lower() != "nixpkgs":
+            candidates.append(word)
+    return min(candidates, key=lambda word: not parse(word).attribute, default=None)
+
+
+def _locate(parts: SplitResult, query: dict[str, str]) -> tuple[str, str, list[str], str]:
+    """The host, the scheme, the repository's path, and whatever ref the path goes on to."""
+    path = [segment for segment in parts.path.split("/") if segment]
+    if parts.scheme in _SHORTHANDS:
+        # GitLab's subgroups are written with %2F.
+        repository = unquote("/".join(path[:2])).split("/") if len(path) > 1 else []
+        return query.get("host", _SHORTHANDS[parts.scheme]), "https", repository, "/".join(path[2:])
+    scheme, path = parts.scheme.removeprefix("git+"), [unquote(segment) for segment in path]
+    if scheme not in ("http", "https"):
+        raise BadReference("Only public repositories over HTTP(S) work, such as github:o/r.")
+    host = parts.netloc.removeprefix("www.")
+    if parts.scheme != scheme:
+        return host, scheme, path, ""
+    if "-" in path:  # GitLab: GROUP/…/PROJECT/-/tree/REF/FOLDER
+        repository, view = path[: path.index("-")], path[path.index("-") + 1 :]
+    elif (host in _FORGES and host != "gitlab.com") or set(path[2:3]) & set(_FILE_VIEWS):
+        repository, view = path[:2] if len(path) > 1 else [], path[2:]
+    else:
+        repository, view = path, []
+    if view and view[0] not in _FILE_VIEWS:
+        raise BadReference("That page is not a repository, a branch or a folder.")
+    # Forgejo: src/branch/REF/FOLDER. SourceHut: tree/REF/item/FOLDER.
+    rest = view[2:] if view[:1] == ["src"] else view[1:]
+    return host, scheme, repository, "/".join(s for s in rest if (host, s) != ("git.sr.ht", "item"))

@@ -1,0 +1,162 @@
+"""Tells a repair from a patch that only makes the error go away. In doubt it objects."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from difflib import SequenceMatcher, get_close_matches
+from itertools import pairwise
+
+from genie_agent.core.diff import Changes
+from genie_agent.core.nix_tokens import Token, tokenize
+
+REMOVES = "the patch removes code instead of repairing it"
+REPLACES = "the patch replaces the failing value instead of repairing it"
+MASKS = "the patch catches or switches off the error instead of repairing it"
+INVENTS = "the patch only adds files that Genie made up"
+TOO_LARGE = "the patch is too large to judge"
+
+PROBE_MARK = "reached by the probe"
+
+_FILE_SIZE = 256 * 1024
+_CHANGED_TOKENS = 3000
+_CHECKS = {"throw", "abort", "assert"}
+_CATCHERS = {"tryEval", "or"}
+_FIXED_CONDITIONS = {(word, value) for word in ("if", "mkIf") for value in ("true", "false")}
+
+
+class Objection(Exception):
+    pass
+
+
+@dataclass(frozen=True)
+class Site:
+    """A place in the unpatched files that the error's trace names."""
+
+    file: str
+    line: int
+    column: int
+
+
+class Comparison:
+    def __init__(self, before: str, after: str) -> None:
+        self.before, self.after = before.encode(), after.encode()
+        if max(len(self.before), len(self.after)) > _FILE_SIZE:
+            raise Objection(TOO_LARGE)
+        self.old, self.new = tokenize(self.before), tokenize(self.after)
+        self.hunks = list(_hunks([t.text for t in self.old], [t.text for t in self.new]))
+
+    def index_at(self, site: Site) -> int | None:
+        offset = sum(len(line) + 1 for line in self.before.split(b"\n")[: site.line - 1])
+        return next(
+            (i for i, t in enumerate(self.old) if t.offset >= offset + site.column - 1), None
+        )
+
+    def moved(self, index: int) -> int:
+        """Where an old token, or whatever took its place, is now."""
+        shift = 0
+        for old, new in self.hunks:
+            if index < old.stop:
+                return new.start if index >= old.start else index + shift
+            shift = new.stop - old.stop
+        return index + shift
+
+
+def review(changes: Changes) -> None:
+    """Raises Objection on what the patch's text alone gives away."""
+    files = [Comparison(before or "", after) for before, after in changes.values()]
+    if all(before is None for before, _ in changes.values()):
+        raise Objection(INVENTS)
+    # What stands in any addition has been moved, not lost.
+    kept = {token.text for file in files for _, new in file.hunks for token in file.new[new]}
+    for file in files:
+        for old, new in file.hunks:
+            _review_hunk(file, old, new, kept)
+
+
+def review_site(file: Comparison, site: Site) -> None:
+    """Raises Objection if nothing is left of the value that failed."""
+    if (index := file.index_at(site)) is None or not (value := _value_around(file.old, index)):
+        return
+    was = [token for token in file.old[value.start : value.stop] if token.kind != "mark"]
+    now = _value_around(file.new, file.moved(value.start - 1) + 1)
+    words = [token.text for token in file.new[now.start : now.stop] if token.kind != "mark"]
+    if was and not any(get_close_matches(token.text, words) for token in was[:50]):
+        raise Objection(REPLACES)
+
+
+def probes(file: Comparison, site: Site) -> Iterator[str]:
+    """The patched file, made to abort where it failed. If it still evaluates, that code is dead.
+
+    A probe may be no valid Nix where it stands; the next is then coarser.
+    """
+    if (index := file.index_at(site)) is None:
+        return
+    value, alarm = _value_around(file.old, index), f'abort "{PROBE_MARK}"'
+    # A fix may rightly keep a guarded `throw` from being reached.
+    guarded = file.old[index].text in _CHECKS and index != value.start
+    places = [] if guarded else [(index, f"({alarm}) ")]
+    places += [(value.start, f"assert {alarm}; ")] if value else []
+    for old_index, inserted in places:
+        if (new_index := file.moved(old_index)) < len(file.new):
+            offset = file.new[new_index].offset
+            yield (file.after[:offset] + inserted.encode() + file.after[offset:]).decode(
+                errors="replace"
+            )
+
+
+def _review_hunk(file: Comparison, old: slice, new: slice, kept: set[str]) -> None:
+    lost = [t for t in file.old[old] if t.kind != "mark" and t.text not in kept]
+    added = [t for t in file.new[new] if t.kind != "mark"]
+    in_context = [t.text for t in file.new[max(new.start - 2, 0) : new.stop]]
+    if (
+        any(token.text in _CHECKS for token in lost)
+        or any(token.text in _CATCHERS for token in file.new[new])
+        or (added and _FIXED_CONDITIONS.intersection(pairwise(in_context)))
+        or (lost and in_context[-3:] == ["enable", "=", "false"])
+    ):
+        raise Objection(MASKS)
+    if len(lost) > len(added) and not _is_path_segment(file.old, old):
+        raise Objection(REMOVES)
+    if added and any(t.kind != "literal" for t in lost) and all(t.kind == "literal" for t in added):
+        raise Objection(REPLACES)
+
+
+def _is_path_segment(tokens: list[Token], hunk: slice) -> bool:
+    """As in `pkgs.gnome.nautilus` becoming `pkgs.nautilus`."""
+    texts = [token.text for token in tokens[hunk.start : hunk.stop + 1]]
+    return len(texts) == 3 and (texts[1] == "." or texts[::2] == [".", "."])
+
+
+def _value_around(tokens: list[Token], index: int) -> range:
+    """The tokens of the innermost binding's value that holds `index`, or else that it names."""
+    texts = [token.text for token in tokens]
+    name_end = index
+    while name_end < len(texts) and (tokens[name_end].kind == "name" or texts[name_end] == "."):
+        name_end += 1
+    starts = [name_end + 1] if texts[name_end : name_end + 1] == ["="] else []
+    starts += [i + 1 for i in range(min(index, len(texts)) - 1, -1, -1) if texts[i] == "="][:200]
+    values = (range(start, _value_end(texts, start)) for start in starts)
+    return next((value for value in values if index < value.stop), range(0))
+
+
+def _value_end(texts: list[str], start: int) -> int:
+    depth = own_semicolons = 0
+    for index in range(start, len(texts)):
+        text = texts[index]
+        depth += (text in ("{", "${", "(", "[", "let")) - (text in ("}", ")", "]", "in"))
+        if depth == 0:
+            own_semicolons += (text in ("with", "assert")) - (text == ";")
+        if depth < 0 or own_semicolons < 0:
+            return index
+    return len(texts)
+
+
+def _hunks(old: list[str], new: list[str]) -> Iterator[tuple[slice, slice]]:
+    shortest = min(len(old), len(new))
+    start = next((i for i in range(shortest) if old[i] != new[i]), shortest)
+    end = next((i for i in range(shortest - start) if old[-1 - i] != new[-1 - i]), shortest - start)
+    old, new = old[start : len(old) - end], new[start : len(new) - end]
+    if max(len(old), len(new)) > _CHANGED_TOKENS:  # Matching takes quadratic time.
+        raise Objection(TOO_LARGE)
+    for change, i, j, k, m in SequenceMatcher(None, old, new, autojunk=False).get_opcodes():
+        if change != "equal":
+            yield slice(start + i, start + j), slice(start + k, start + m)

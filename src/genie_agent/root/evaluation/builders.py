@@ -1,0 +1,107 @@
+"""Remote builders for trusted evaluations. Root runs ssh; the jail gets only its two pipes."""
+
+import asyncio
+import contextlib
+import tempfile
+from collections.abc import AsyncIterator, Sequence
+from functools import partial
+from pathlib import Path
+from subprocess import DEVNULL, PIPE
+
+from genie_agent.config.schema import Builder
+from genie_agent.sandbox.capture import JOBS, python_command
+from genie_agent.sandbox.cell import Cell, kill
+from genie_agent.sandbox.system import require_program
+
+_CONNECTIONS = 16
+_CHUNK = 256 * 1024
+
+
+class Builders:
+    def __init__(self, builders: Sequence[Builder]) -> None:
+        self._builders = builders
+
+    @contextlib.asynccontextmanager
+    async def relayed(self, cell: Cell, *, wanted: bool) -> AsyncIterator[dict[str, str]]:
+        """Gives the Nix settings that reach the builders from this cell, and from no other."""
+        if not (wanted and self._builders):
+            yield {}
+            return
+        relays: set[asyncio.Task[None]] = set()
+
+        def accept(
+            builder: Builder, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
+        ) -> None:
+            if sum(not relay.done() for relay in relays) < _CONNECTIONS:
+                relays.add(asyncio.create_task(_relay(builder, reader, writer)))
+            else:
+                writer.close()
+
+        with contextlib.ExitStack() as stack:
+            folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="genie-")))
+            # Nix runs `ssh`, and finds this in its place.
+            python, *flags, script = python_command(cell, JOBS / "ssh_relay.py")
+            sockets = cell.expose(folder, "/builders")
+            (folder / "bin").mkdir()
+            (folder / "bin/ssh").write_text(
+                f'#!/bin/sh\nexec {python} {" ".join(flags)} {script} {sockets} "$@"\n'
+            )
+            (folder / "bin/ssh").chmod(0o700)
+            cell.place(folder / "bin", f"{cell.tmp}/bin")
+            machines = []
+            for number, builder in enumerate(self._builders):
+                name = f"builder-{number}"
+                server = await asyncio.start_unix_server(partial(accept, builder), folder / name)
+                stack.callback(server.close)
+                machines.append(f"ssh://{name} {','.join(builder.systems)} - 4 1 big-parallel")
+            try:
+                yield {"allow-import-from-derivation": "true", "builders": "; ".join(machines)}
+            finally:
+                for relay in relays:
+                    relay.cancel()
+                await asyncio.gather(*relays, return_exceptions=True)
+
+
+async def _relay(
+    builder: Builder, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
+) -> None:
+    """The remote command is root's choice, so the jail can build there and do nothing else."""
+    options = [
+        "BatchMode=yes",
+        "IdentitiesOnly=yes",
+        "StrictHostKeyChecking=yes",
+        "ConnectTimeout=20",
+    ]
+    options += [f'UserKnownHostsFile="{builder.known_hosts}"'] if builder.known_hosts else []
+    ssh = await asyncio.create_subprocess_exec(
+        *(
+            require_program("ssh"),
+            "-F",
+            "none",
+            "-T",
+            "-i",
+            builder.key_file,
+            "-p",
+            str(builder.port),
+        ),
+        *(f"-o{option}" for option in options),
+        *("--", builder.host, "nix-store --serve --write"),
+        stdin=PIPE,
+        stdout=PIPE,
+        stderr=DEVNULL,
+        env={},
+        start_new_session=True,
+    )
+    assert ssh.stdin and ssh.stdout  # noqa: PT018
+    try:
+        await asyncio.gather(_pump(reader, ssh.stdin), _pump(ssh.stdout, writer))
+    finally:
+        kill(ssh)
+        writer.close()
+
+
+async def _pump(source: asyncio.StreamReader, sink: asyncio.StreamWriter) -> None:
+    with contextlib.suppress(OSError), contextlib.closing(sink):
+        while chunk := await source.read(_CHUNK):
+            sink.write(chunk)
+            await sink.drain()

@@ -1,0 +1,35 @@
+from pydantic import Field
+
+from genie_agent.root.toolkit import InTree, Outcome, Tool, ToolContext, ToolError
+
+
+class Arguments(InTree):
+    path: str
+    old: str = Field(min_length=1, description="Exact text that occurs once")
+    new: str
+
+
+async def edit(context: ToolContext, arguments: Arguments) -> Outcome:
+    browser = context.browser(arguments.tree)
+    browser.text(arguments.path)  # It words what is wrong with a missing or binary file.
+    try:
+        text = browser.existing(arguments.path).read_bytes().decode()
+    except UnicodeDecodeError:
+        raise ToolError("That file is not UTF-8, so editing would damage it.") from None
+    old, new = arguments.old, arguments.new
+    if "\r\n" in text:  # `read` shows such a file with plain line ends.
+        old, new = (part.replace("\r\n", "\n").replace("\n", "\r\n") for part in (old, new))
+    if (count := text.count(old)) != 1:
+        raise ToolError(
+            f"`old` occurs {count} times. Give text that occurs once, without line numbers."
+        )
+    return await context.write(arguments.tree, arguments.path, text.replace(old, new))
+
+
+TOOL = Tool(
+    "edit",
+    "Replace text in your copy of a file.",
+    Arguments,
+    edit,
+    progress="Patching",
+)

@@ -1,0 +1,50 @@
+from typing import Literal
+
+from pydantic import Field
+
+from genie_agent.core.text import printable
+from genie_agent.root.toolkit import InTree, Outcome, Tool, ToolContext, ToolError
+
+_PLAIN_DIFFS = ("--no-ext-diff", "--no-textconv")
+
+
+class Arguments(InTree):
+    command: Literal["log", "show", "diff", "blame", "grep"]
+    # It cannot begin with a dash, so it is never an option.
+    revision: str = Field("", max_length=200, pattern=r"^([\w@][\w./~^@:-]*)?$")
+    path: str = Field("", max_length=500)
+    pattern: str = Field("", max_length=500, description="For grep")
+
+
+async def git(context: ToolContext, arguments: Arguments) -> Outcome:
+    tree = context.tree(arguments.tree)
+    if arguments.command == "diff" and not arguments.revision:
+        return Outcome(await context.patch(tree) or "You have changed nothing.")
+    if not (tree.url and tree.revision):
+        raise ToolError("Only a clone has a history.")
+    if "\0" in arguments.path + arguments.pattern:
+        raise ToolError("That is not a valid path or pattern.")
+    # The mirror serves every thread, so its own HEAD means nothing.
+    revision = (arguments.revision or "HEAD").replace("HEAD", tree.revision)
+    command = {
+        "log": ["log", "--max-count=30", "--date=short", "--format=%h %ad %s", revision],
+        "show": ["show", *_PLAIN_DIFFS, "--format=%H %ad%n%B", revision],
+        "diff": ["diff", *_PLAIN_DIFFS, revision, *([] if ".." in revision else [tree.revision])],
+        "blame": ["blame", "-s", "--no-textconv", revision],
+        "grep": ["grep", "-nIE", "--no-textconv", "-e", arguments.pattern, revision],
+    }[arguments.command]
+    paths = [arguments.path] if arguments.path else []
+    finished = await context.parts.repositories.read(tree.url, [*command, "--", *paths])
+    output = (finished.stdout or finished.stderr).replace(f"{tree.revision}:", "")
+    lines = context.parts.redactor.redact(printable(output)).splitlines()
+    return await context.listing(lines, "Nothing was found.", "name a path")
+
+
+TOOL = Tool(
+    "git",
+    "Read a clone's history. diff without a revision shows your own changes.",
+    Arguments,
+    git,
+    progress="Reading the history",
+    needs_jail=True,
+)

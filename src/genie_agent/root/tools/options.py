@@ -1,0 +1,34 @@
+from importlib.resources import files
+
+import re2
+from pydantic import Field
+
+from genie_agent.core.lockfile import nix_literal
+from genie_agent.root.evaluation.query import Query
+from genie_agent.root.toolkit import InTree, Outcome, Tool, ToolContext
+
+_LOOK_UP = files("genie_agent.root.evaluation").joinpath("option.nix").read_text(encoding="utf-8")
+_NAME = re2.compile(r'"([^"]*)"|([^."]+)')
+
+
+class Arguments(InTree):
+    option: str = Field(max_length=300, description="Such as services.nginx.enable")
+    configuration: str = Field("", max_length=300, description="Such as nixosConfigurations.x")
+
+
+async def options(context: ToolContext, arguments: Arguments) -> Outcome:
+    names = [quoted or plain for quoted, plain in _NAME.findall(arguments.option)]
+    apply = f"({_LOOK_UP}) [ {' '.join(map(nix_literal, names))} ]"
+    query = Query(arguments.configuration, apply=apply, stub_secrets=True)
+    result = (await context.evaluate(context.tree(arguments.tree), query)).result
+    return Outcome(result.stderr_tail if result.exit else result.stdout_tail)
+
+
+TOOL = Tool(
+    "options",
+    "An option's type, default, description and defining files, in the asker's configuration.",
+    Arguments,
+    options,
+    progress="Looking up an option",
+    needs_jail=True,
+)
