@@ -53,3 +53,18 @@ need_synapse() {
   python3 -m venv "$folder"
   "$folder/bin/pip" install --quiet --disable-pip-version-check 'matrix-synapse==1.163.*' >&2
 }
+
+# need_debian_13: a folder with a newer Nix and systemd than Debian 12 has. Only root can make it.
+need_debian_13() {
+  local folder=$repository/.cache/debian13 mirror
+  [ -e "$folder/complete" ] && return
+  need_packages debootstrap:debootstrap
+  say "Installing Debian 13 in $folder"
+  apt-get update -qq >&2
+  mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Origin: Debian' 'Label: Debian' | head -n 1)
+  rm -rf --one-file-system "$folder"
+  debootstrap --variant=minbase \
+    --include=systemd,dbus,python3,python3-venv,bubblewrap,nix-bin,libdbi-perl,git,procps \
+    trixie "$folder" ${mirror:+"$mirror"} >/dev/null
+  touch "$folder/complete"
+}
