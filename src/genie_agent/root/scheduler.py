@@ -4,11 +4,11 @@ import asyncio
 
 import structlog
 
+from genie_agent.daemon.tasks import TasksByKey
 from genie_agent.root.history import History
 from genie_agent.root.ledger import events
 from genie_agent.root.ledger.events import Event, Record
 from genie_agent.root.parts import Parts
-from genie_agent.root.tasks import TasksByKey
 from genie_agent.root.turn import Turn
 
 log = structlog.get_logger()

@@ -2,12 +2,12 @@
 
 import structlog
 
+from genie_agent.daemon.tasks import TasksByKey
 from genie_agent.root import notices
 from genie_agent.root.history import History
 from genie_agent.root.ledger import events
 from genie_agent.root.ledger.events import Event, Record
 from genie_agent.root.parts import Parts
-from genie_agent.root.tasks import TasksByKey
 from genie_agent.wire.envelope import Refused
 from genie_agent.wire.matrix import Deliver, Delivered, TellOwner
 from genie_agent.wire.post import Post

@@ -3,10 +3,10 @@
 import asyncio
 import contextlib
 
+from genie_agent.daemon.tasks import TasksByKey
 from genie_agent.root.ledger import events
 from genie_agent.root.ledger.events import Event, Record
 from genie_agent.root.parts import Parts
-from genie_agent.root.tasks import TasksByKey
 from genie_agent.wire.envelope import Body, Done, Refused
 from genie_agent.wire.matrix import MarkSeen, SetTyping
 
