@@ -9,8 +9,9 @@ import os
 import signal
 import sys
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import AbstractAsyncContextManager
+from functools import partial
 
 from genie_agent.config import locate
 from genie_agent.config.load import load
@@ -21,15 +22,20 @@ from genie_agent.daemon.lock import AlreadyRunning, hold_lock
 Service = Callable[[Config], AbstractAsyncContextManager[object]]
 
 
-def run_daemon(name: str) -> None:
-    """Runs the `service` of the package `name`."""
+def run_daemon(name: str, tiers: Sequence[str] = ()) -> None:
+    """Runs the `service` of the package `name`, for one of `tiers` if there are any."""
     parser = argparse.ArgumentParser(prog=f"genie-{name}")
     parser.add_argument("--config", metavar="FILE", help="default: $GENIE_CONFIG")
-    file = locate.find(parser.parse_args().config)
+    if tiers:
+        parser.add_argument("tier", choices=tiers)
+    arguments = parser.parse_args()
+    file = locate.find(arguments.config)
     os.umask(0o077)
     # httpx and structlog load these whenever they are installed, which costs each daemon 9 MiB.
     sys.modules.update(dict.fromkeys(("rich", "click", "pygments")))  # type: ignore[arg-type]
     service = importlib.import_module(f"genie_agent.{name}.service").service
+    if tiers:
+        name, service = f"{name}@{arguments.tier}", partial(service, tier=arguments.tier)
     try:
         config = load(file)
         with hold_lock(config.runtime_dir / f"{name}.lock", f"genie-{name}"):
