@@ -35,11 +35,18 @@ async def request(
         raise ToolError("An earlier request still waits for approval. Tell the asker, and reply.")
     verdict = history.decide(rules.APPROVAL, _facts(parts, history, asker_agrees, []))
     summary = f"{verdict.reason} `!approve` or 🔓 agrees, and `!deny` refuses."
-    post = Post(kind="approval_request", body=f"{heading}\n\n{details}".strip(), summary=summary)
+    shown = f"{heading}\n\n{details}".strip()
+    post = Post(kind="approval_request", body=shown, summary=summary)
     try:
         post = await outbound.clear(parts, history, post)
-    except (Blocked, GuardUnavailable):
+    except Blocked:
         raise ToolError("The guard did not pass this request, so it was not made.") from None
+    except GuardUnavailable:
+        raise ToolError("The guard is unavailable, so the request was not made.") from None
+    # The way out and the ledger both clean what they are given. Then what is shown, what is
+    # stored and what was meant would differ.
+    if post.body != shown.replace("\r\n", "\n") or parts.redactor.redact_json(action) != action:
+        raise ToolError("That holds a secret or control characters, so it cannot be approved.")
     with parts.ledger.transaction(durable=True):
         body = {"tool": tool, "action": action, "asker_agrees": asker_agrees}
         waits.open_wait(history, waits.APPROVAL, parts.config.limits.approval_wait_s, body)
