@@ -8,7 +8,7 @@ from pydantic import BeforeValidator, Field, PrivateAttr, field_validator, model
 from genie_agent.config import locate
 from genie_agent.config.community import BUNDLED_BANK, Bank, Matrix, Person
 from genie_agent.config.experts import Experts
-from genie_agent.config.outside import Net
+from genie_agent.config.outside import GitHub, Net, Web
 from genie_agent.config.values import (
     GIB,
     KIB,
@@ -117,6 +117,8 @@ class Config(Section):
     limits: Limits = Limits()
     redactor: RedactorSettings = RedactorSettings()
     net: Net = Net()
+    web: Web = Web()
+    github: GitHub = GitHub()
     matrix: Matrix | None = None
     experts: Experts = Experts()
     people: dict[str, Person] = Field(default_factory=dict)
@@ -222,6 +224,8 @@ class Config(Section):
             "model.key_file": self.model and self.model.key_file,
             "guard.model.key_file": self.guard.model and self.guard.model.key_file,
             "matrix.token_file": self.matrix and self.matrix.token_file,
+            "github.read_token_file": self.github.read_token_file,
+            "github.broker_token_file": self.github.broker_token_file,
         }
         files |= {
             f"experts.{tier}.token_file": e.token_file for tier, e in self.experts.by_tier.items()

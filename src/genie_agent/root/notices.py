@@ -66,6 +66,10 @@ def owner_call(sender: str, thread: str) -> str:
     return f"{code_span(sender)} asks for a human in thread {code_span(thread)}."
 
 
+def published(kind: str, link: str) -> Post:
+    return plain(f"Here is the {kind.replace('_', ' ')}: <{link}>")
+
+
 def declined(reason: str) -> Post:
     return Post(kind="notice", body=reason, failed=True)
 

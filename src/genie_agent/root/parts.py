@@ -13,6 +13,7 @@ from genie_agent.root.library import Library
 from genie_agent.root.repositories import Repositories
 from genie_agent.root.rooms.link import RoomLink
 from genie_agent.root.trees import TreeStore
+from genie_agent.root.web.clients import WebClients
 from genie_agent.root.workers import Workers
 from genie_agent.sandbox.addresses import AddressFilter
 from genie_agent.sandbox.host import Sandbox
@@ -35,6 +36,7 @@ class Parts:
     trees: TreeStore
     library: Library
     rooms: RoomLink
+    web: WebClients
     addresses: AddressFilter
 
     def window_start(self) -> float:

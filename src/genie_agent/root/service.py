@@ -29,6 +29,7 @@ from genie_agent.root.scheduler import Scheduler
 from genie_agent.root.terminal import Terminal
 from genie_agent.root.trees import TreeStore
 from genie_agent.root.waits import Expiry
+from genie_agent.root.web.clients import WebClients
 from genie_agent.root.workers import Workers
 from genie_agent.sandbox import cgroup
 from genie_agent.sandbox.addresses import AddressFilter
@@ -66,7 +67,9 @@ async def service(config: Config) -> AsyncIterator[Parts]:
 
 async def _assemble(config: Config, stack: contextlib.AsyncExitStack) -> Parts:
     key = read_credential(config, "model.key_file")
-    redactor = build_redactor(config, key)
+    read_token = read_credential(config, "github.read_token_file")
+    broker_token = read_credential(config, "github.broker_token_file")
+    redactor = build_redactor(config, key, read_token, broker_token)
     configure_logs("root", redactor)
     model = ModelClient(or_embedded(config.model), key)
     stack.push_async_callback(model.close)
@@ -97,5 +100,6 @@ async def _assemble(config: Config, stack: contextlib.AsyncExitStack) -> Parts:
         trees=TreeStore(config.state_dir / "worktrees", config.limits, redactor),
         library=Library(config.notes),
         rooms=rooms,
+        web=WebClients(config, read_token, broker_token),
         addresses=AddressFilter(config.net.allow),
     )

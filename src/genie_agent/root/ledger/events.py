@@ -90,6 +90,13 @@ class ActionApproved(Event):
 
 
 @dataclass(frozen=True)
+class PublishingStarted(Event):
+    """Comes before anything is written to GitHub, where the result will carry `marker`."""
+
+    marker: str
+
+
+@dataclass(frozen=True)
 class RoomTextRead(Event):
     """The `room_context` tool brought in text whose lowest tier is `tier`."""
 

@@ -113,6 +113,13 @@ class Views:
         query = "SELECT count(*) FROM arrivals WHERE thread = ? AND role = ?"
         return int(self._value(query, thread, role))
 
+    def proposals_since(self, since: float) -> set[str]:
+        """Their markers. It reads back from the newest event, and no further than `since`."""
+        start = self._value("SELECT max(position) FROM events WHERE at <= ?", since) or 0
+        query = "SELECT facts FROM events WHERE position > ? AND kind = ?"
+        rows = self._run(query, start, events.PublishingStarted.__name__)
+        return {json.loads(facts)["marker"] for (facts,) in rows}
+
     def undelivered(self) -> list[tuple[int, str]]:
         """Each position with its thread, oldest first."""
         return self._run("SELECT position, thread FROM outbox ORDER BY position").fetchall()

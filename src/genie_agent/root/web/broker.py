@@ -1,0 +1,142 @@
+"""Publishes an approved proposal, and never twice.
+
+A proposal's marker follows from its thread and its files, and GitHub keeps it: in a gist's
+description, or as a pull request's branch. So every attempt can find what an earlier one made.
+"""
+
+import asyncio
+import contextlib
+import hashlib
+from datetime import UTC, datetime
+
+from genie_agent.root.ledger.events import PublishingStarted
+from genie_agent.root.toolkit import ToolContext, ToolError
+from genie_agent.root.web.github import GitHubError
+from genie_agent.root.web.http import WebError
+from genie_agent.root.web.proposals import Gist, PullRequest, allowed_repository
+
+_DAY_S = 24 * 3600
+# GitHub makes a fork in the background, and until then answers 404 or 409.
+_FORK_PAUSES_S = (0.25, 1, 2, 4, 8, 15, 30, 60)
+
+
+class Broker:
+    def __init__(self, context: ToolContext, proposal: Gist | PullRequest) -> None:
+        self._context = context
+        self._proposal = proposal
+        self._github = context.parts.web.broker
+        self._ledger = context.parts.ledger
+        # A second try is often worded anew, and is the same proposal all the same.
+        identity = context.history.thread_id + proposal.model_dump_json(exclude={"title", "body"})
+        self._marker = f"genie-{hashlib.sha256(identity.encode()).hexdigest()[:16]}"
+
+    def check_quota(self) -> None:
+        quota = self._context.parts.config.github.daily_quota
+        others = self._ledger.views.proposals_since(self._ledger.clock() - _DAY_S) - {self._marker}
+        if len(others) >= quota:
+            raise ToolError(f"The quota of {quota} a day is used up (`github.daily_quota`).")
+
+    async def publish(self) -> str:
+        """Returns the link."""
+        if isinstance(self._proposal, Gist):
+            return await self._publish_gist(self._proposal)
+        return await self._open_pull_request(self._proposal)
+
+    def _record_intent(self) -> None:
+        with self._ledger.transaction(durable=True):
+            self.check_quota()
+            self._context.history.record(PublishingStarted(self._marker))
+
+    async def _publish_gist(self, gist: Gist) -> str:
+        if link := await self._earlier_gist():
+            return link
+        self._record_intent()
+        files = {file.path: {"content": file.content} for file in gist.files}
+        description = f"{gist.title} [{self._marker}]"
+        try:
+            made = await self._github.post(
+                "/gists", description=description, public=False, files=files
+            )
+        except WebError:
+            if link := await self._find_gist(self._ledger.clock()):  # Only the reply was lost.
+                return link
+            raise
+        return str(made["html_url"])
+
+    async def _earlier_gist(self) -> str | None:
+        started = self._ledger.read(self._context.history.thread_id, PublishingStarted)
+        times = [each.at for each in started if each.event.marker == self._marker]
+        if not times:
+            return None
+        if link := await self._find_gist(times[0]):
+            return link
+        # Nothing at GitHub keeps gists apart, and it may still be at work on the last request.
+        settled_at = times[-1] + 2 * self._context.parts.config.web.timeout_s
+        await asyncio.sleep(settled_at - self._ledger.clock())
+        return await self._find_gist(times[0])
+
+    async def _find_gist(self, asked_at: float) -> str | None:
+        since = datetime.fromtimestamp(asked_at - _DAY_S, UTC)  # The two clocks may differ.
+        gists, more = await self._github.listing("/gists", since=f"{since:%Y-%m-%dT%H:%M:%SZ}")
+        links = [
+            g["html_url"] for g in gists if (g["description"] or "").endswith(f"[{self._marker}]")
+        ]
+        if more and not links:
+            raise ToolError("There are too many gists to tell whether this one is among them.")
+        return str(links[0]) if links else None
+
+    async def _open_pull_request(self, pull: PullRequest) -> str:
+        github, settings = self._github, self._context.parts.config.github
+        name = (await allowed_repository(github, settings, pull.repository))["full_name"]
+        head = f"{(await github.get('/user'))['login']}:{self._marker}"
+        if link := await self._find_pull_request(name, head):
+            return link
+        self._record_intent()
+        # Asked again, GitHub answers with the fork that it has.
+        fork = (await github.post(f"/repos/{name}/forks", default_branch_only=True))["full_name"]
+        if fork == name:
+            raise ToolError("The broker's account owns that repository, so it cannot fork it.")
+        await self._push(fork, pull)
+        try:
+            made = await github.post(
+                f"/repos/{name}/pulls",
+                title=pull.title,
+                body=pull.body,
+                head=head,
+                base=pull.branch,
+            )
+        except WebError:
+            # The reply was lost, or GitHub refused a second one from the same branch.
+            if link := await self._find_pull_request(name, head):
+                return link
+            raise
+        return str(made["html_url"])
+
+    async def _find_pull_request(self, repository: str, head: str) -> str | None:
+        found = await self._github.get(f"/repos/{repository}/pulls", head=head, state="all")
+        return str(found[0]["html_url"]) if found else None
+
+    async def _push(self, fork: str, pull: PullRequest) -> None:
+        git, branch = f"/repos/{fork}/git", f"heads/{self._marker}"
+        tree = await self._tree_once_forked(git, pull)
+        with contextlib.suppress(GitHubError):
+            await self._github.get(f"{git}/ref/{branch}")
+            return
+        commit = await self._github.post(
+            f"{git}/commits", message=pull.title, tree=tree, parents=[pull.revision]
+        )
+        await self._github.post(f"{git}/refs", ref=f"refs/{branch}", sha=commit["sha"])
+
+    async def _tree_once_forked(self, git: str, pull: PullRequest) -> str:
+        entries = [file.model_dump() | {"type": "blob"} for file in pull.files]
+        for pause_s in _FORK_PAUSES_S:
+            try:
+                tree = await self._github.post(
+                    f"{git}/trees", base_tree=pull.base_tree, tree=entries
+                )
+                return str(tree["sha"])
+            except GitHubError as error:
+                if error.status not in (404, 409):
+                    raise
+            await asyncio.sleep(pause_s)
+        raise ToolError("GitHub has not finished the fork. Propose it again in a few minutes.")

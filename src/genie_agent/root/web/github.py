@@ -1,0 +1,126 @@
+"""GitHub's REST API. The token goes to the configured address and nowhere else."""
+
+import asyncio
+import json
+import math
+import time
+from typing import Any
+
+import httpx
+
+from genie_agent.root.web.http import Http, Response, WebError, origin, web_address
+
+_PAGES = 5
+_REDIRECTS = 3
+_LONGEST_PAUSE_S = 5
+_PAUSE_IF_UNTOLD_S = 60
+# One wording for both, or the reply would tell which private things exist.
+NOT_PUBLIC = "GitHub has no such thing, or it is not public."
+
+
+class GitHubError(WebError):
+    """GitHub answered, with an error."""
+
+    def __init__(self, status: int) -> None:
+        causes = {401: "GitHub does not accept the configured token.", 404: NOT_PUBLIC}
+        super().__init__(causes.get(status, f"GitHub answered with status {status}."))
+        self.status = status
+
+
+class GitHubClient:
+    def __init__(self, http: Http, api_url: str, token: str | None) -> None:
+        self._http = http
+        self._api_url = api_url
+        self._headers = {
+            "Accept": "application/vnd.github+json",
+            "X-GitHub-Api-Version": "2022-11-28",
+        }
+        if token:
+            self._headers["Authorization"] = f"Bearer {token}"
+        self._resume_at = 0.0
+
+    async def get(self, path: str, **query: str | int) -> Any:
+        return _parsed(await self._send("GET", self._url(path, query)))
+
+    async def post(self, path: str, **body: object) -> Any:
+        return _parsed(await self._send("POST", self._url(path), body))
+
+    async def get_moved(self, path: str) -> Any:
+        """Follows a rename or a transfer, so the caller must check where the result lives."""
+        url = self._url(path)
+        response = await self._send("GET", url)
+        for _ in range(_REDIRECTS):
+            if (target := response.redirect) and origin(target) == origin(url):
+                response = await self._send("GET", target)
+        return _parsed(response)
+
+    async def listing(self, path: str, key: str = "", **query: str) -> tuple[list[Any], bool]:
+        """The items, which some lists keep under a `key`, and whether there are more still."""
+        items: list[Any] = []
+        for page in range(1, _PAGES + 1):
+            url = self._url(path, {**query, "per_page": 100, "page": page})
+            response = await self._send("GET", url)
+            items += _parsed(response)[key] if key else _parsed(response)
+            if 'rel="next"' not in response.headers.get("link", ""):
+                return items, False
+        return items, True
+
+    async def download(self, path: str) -> Response:
+        """For what GitHub serves from another host, which is asked without the token."""
+        response = await self._send("GET", self._url(path))
+        if target := response.redirect:
+            response = await self._http.get(target)
+        if response.status != 200:
+            raise GitHubError(response.status)
+        return response
+
+    async def public_repository(self, name: str) -> dict[str, Any]:
+        """Its `full_name` is the one to use from here on, since no other call follows a move."""
+        try:
+            found: dict[str, Any] = await self.get_moved(f"/repos/{name}")
+        except GitHubError as error:
+            raise (GitHubError(404) if error.status == 403 else error) from None
+        if found.get("private") is not False or found.get("visibility", "public") != "public":
+            raise GitHubError(404)
+        return found
+
+    def _url(self, path: str, query: dict[str, str | int] | None = None) -> httpx.URL:
+        url = web_address(self._api_url + path)
+        return url.copy_merge_params(query) if query else url
+
+    async def _send(self, method: str, url: httpx.URL, body: object = None) -> Response:
+        """GitHub bans clients that go on asking while they are limited."""
+        for _ in range(2):
+            if (pause_s := self._resume_at - time.time()) > _LONGEST_PAUSE_S:
+                break
+            await asyncio.sleep(max(pause_s, 0))
+            response = await self._http.call_configured(method, url, self._headers, body)
+            if (resume_at := _limited_until(response)) is None:
+                return response
+            self._resume_at = resume_at
+        minutes = max(1, math.ceil((self._resume_at - time.time()) / 60))
+        raise WebError(f"GitHub's rate limit is used up for about {minutes} min.")
+
+
+def _limited_until(response: Response) -> float | None:
+    if response.status not in (403, 429):
+        return None
+    headers = response.headers
+    if (seconds := headers.get("retry-after", "")).isdecimal():
+        return time.time() + int(seconds)
+    reset = headers.get("x-ratelimit-reset", "")
+    if headers.get("x-ratelimit-remaining") == "0" and reset.isdecimal():
+        return int(reset)
+    limited = response.status == 429 or b"rate limit" in response.body
+    return time.time() + _PAUSE_IF_UNTOLD_S if limited else None
+
+
+def _parsed(response: Response) -> Any:
+    if not 200 <= response.status < 300:
+        raise GitHubError(response.status)
+    if response.cut:
+        raise WebError("GitHub's reply is over `web.download_size`.")
+    try:
+        return json.loads(response.body)
+    except ValueError:
+        raise WebError("The reply is not JSON, so `github.api_url` may be wrong.") from None

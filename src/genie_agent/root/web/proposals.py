@@ -1,0 +1,187 @@
+"""Works out exactly what would be published, and shows all of it to those who approve."""
+
+import asyncio
+import hashlib
+import textwrap
+from typing import Any, Literal
+from urllib.parse import quote
+
+import re2
+from pydantic import BaseModel
+
+from genie_agent.config.outside import GitHub
+from genie_agent.core.diff import Changes, unified
+from genie_agent.core.text import code_block, code_span, one_line, printable
+from genie_agent.root.toolkit import ToolContext, ToolError
+from genie_agent.root.trees import Tree
+from genie_agent.root.web.github import GitHubClient
+from genie_agent.root.web.references import repository_of
+
+_PLAIN, _EXECUTABLE = "100644", "100755"
+_TITLE_LENGTH = 200
+# What GitHub reads as a mention, or as an issue that "fixes" would close.
+_SIGNAL = re2.compile(r"(?i)(@)(\w)|(#|gh-|/issues/|/pull/)(\d)")
+_ZERO_WIDTH_SPACE = "\u200b"
+
+
+class File(BaseModel):
+    path: str
+    content: str
+    mode: str = _PLAIN
+
+
+class Gist(BaseModel):
+    kind: Literal["gist"] = "gist"
+    title: str
+    files: list[File]
+
+
+class PullRequest(BaseModel):
+    kind: Literal["pull_request"] = "pull_request"
+    title: str
+    files: list[File]
+    body: str
+    repository: str
+    branch: str
+    revision: str
+    base_tree: str
+
+
+async def gist(context: ToolContext, title: str, text: str, tree_name: str) -> tuple[Gist, str]:
+    """The gist, and the words that show it. Without text, it holds the worktree's patch."""
+    if text.strip():
+        file = File(path="genie.txt", content=_cleaned(context, text).rstrip() + "\n")
+    else:
+        changes = _changes(context, context.tree(tree_name))
+        file = File(path="fix.patch", content=await asyncio.to_thread(unified, changes))
+    proposal = Gist(title=_title(context, title), files=[file])
+    heading = f"I would like to publish an unlisted gist, {code_span(proposal.title)}:"
+    return proposal, f"{heading}\n\n{code_block(file.content)}"
+
+
+async def pull_request(
+    context: ToolContext, title: str, text: str, tree_name: str
+) -> tuple[PullRequest, str]:
+    """The pull request, and the words that show it."""
+    settings, github = context.parts.config.github, context.parts.web.broker
+    tree = context.tree(tree_name)
+    name = repository_of(tree.url or "", settings.web_url)
+    if not (name and tree.revision):
+        raise ToolError(f"A pull request needs a clone from {settings.web_url}. Offer a gist.")
+    changes = _changes(context, tree)
+    repository = await allowed_repository(github, settings, name)
+    name, branch = repository["full_name"], tree.branch or repository["default_branch"]
+    # Any commit that the branch lacks would join the pull request without having been shown.
+    comparison = f"/repos/{name}/compare/{quote(branch)}...{tree.revision}"
+    if (await github.get(comparison, per_page=1))["ahead_by"]:
+        raise ToolError("The clone's revision is not on the branch. Clone a branch and edit that.")
+    base_tree = (await github.get(f"/repos/{name}/git/commits/{tree.revision}"))["tree"]["sha"]
+    upstream = _Upstream(github, name, base_tree)
+    proposal = PullRequest(
+        title=_defused(_title(context, title)),
+        files=[await upstream.changed(path, *texts) for path, texts in changes.items()],
+        body=_body(context, text),
+        repository=name,
+        branch=branch,
+        revision=tree.revision,
+        base_tree=base_tree,
+    )
+    heading = (
+        f"I would like to open a pull request, {code_span(proposal.title)}, to {code_span(name)} "
+        f"on its branch {code_span(branch)}, based on {code_span(tree.revision[:12])}:"
+    )
+    patch = await asyncio.to_thread(unified, changes)
+    return proposal, "\n\n".join([heading, code_block(proposal.body), code_block(patch, "diff")])
+
+
+async def allowed_repository(github: GitHubClient, settings: GitHub, name: str) -> dict[str, Any]:
+    """A repository that has moved must be allowed under its new name too."""
+    if settings.allows(name):
+        repository = await github.public_repository(name)
+        if settings.allows(repository["full_name"]):
+            return repository
+    raise ToolError("That repository is not in `github.repositories`. Offer a gist.")
+
+
+def _changes(context: ToolContext, tree: Tree) -> Changes:
+    changes = context.parts.trees.changes(context.history.thread_id, tree)
+    if not changes:
+        raise ToolError("The worktree has no changes to propose.")
+    for path, (before, after) in changes.items():
+        if path in tree.redacted or after.count("[redacted:") > (before or "").count("[redacted:"):
+            raise ToolError(f"A secret was removed from my copy of {path}, so it is not proposed.")
+        if before is None and not after:
+            raise ToolError(f"{path} is new and empty, which a patch cannot show.")
+    return changes
+
+
+class _Upstream:
+    """The revision's files as GitHub has them, read one folder at a time."""
+
+    def __init__(self, github: GitHubClient, repository: str, top: str) -> None:
+        self._github = github
+        self._repository = repository
+        self._top = top
+        self._folders: dict[str, dict[str, Any]] = {}
+
+    async def changed(self, path: str, before: str | None, after: str) -> File:
+        """Whole files are sent, so the diff is all that changes only if `before` is GitHub's."""
+        entry = await self._entry(path)
+        if entry is None and before is None:
+            return File(path=path, content=after)
+        same = entry and before is not None and entry["sha"] == _blob_id(before)
+        if not (entry and same and entry["mode"] in (_PLAIN, _EXECUTABLE)):
+            raise ToolError(f"{path} is not a UTF-8 file that is the same here as on GitHub.")
+        return File(path=path, content=after, mode=entry["mode"])
+
+    async def _entry(self, path: str) -> dict[str, Any] | None:
+        """What is at `path`, or the submodule or link that is in the way."""
+        entry: dict[str, Any] | None = {"type": "tree", "sha": self._top}
+        for name in path.split("/"):
+            if entry is None or entry["type"] != "tree":
+                break
+            if (sha := entry["sha"]) not in self._folders:
+                folder = await self._github.get(f"/repos/{self._repository}/git/trees/{sha}")
+                self._folders[sha] = {each["path"]: each for each in folder["tree"]}
+            entry = self._folders[sha].get(name)
+        return entry
+
+
+def _blob_id(text: str) -> str:
+    data = text.encode()
+    return hashlib.sha1(b"blob %d\0%s" % (len(data), data)).hexdigest()
+
+
+def _cleaned(context: ToolContext, text: str) -> str:
+    return context.parts.redactor.redact(printable(text))
+
+
+def _title(context: ToolContext, text: str) -> str:
+    title = one_line(_cleaned(context, text))
+    if not 0 < len(title) <= _TITLE_LENGTH:
+        raise ToolError(f"Give a title of at most {_TITLE_LENGTH} characters.")
+    return title
+
+
+def _body(context: ToolContext, text: str) -> str:
+    """In a code block the model's words stay text. They are defused for a squashed commit too."""
+    lines = _defused(_cleaned(context, text)).strip().split("\n")
+    words = "\n".join(
+        textwrap.fill(line, 100, break_long_words=False, break_on_hyphens=False) for line in lines
+    )
+    thread, matrix = context.history.thread, context.parts.config.matrix
+    where = f"its terminal thread {code_span(thread.id)}"
+    if matrix and thread.room and thread.anchor:
+        ids = "/".join(quote(id, safe="") for id in (thread.room, thread.anchor))
+        server = quote(matrix.user_id.partition(":")[2], safe="")
+        where = f"https://matrix.to/#/{ids}?via={server}"
+    origin = (
+        f"A language model wrote this change for Genie, a support bot. It was agreed in {where}"
+    )
+    return f"{code_block(words)}\n\n{origin}" if words else origin
+
+
+def _defused(text: str) -> str:
+    return str(
+        _SIGNAL.sub(lambda found: _ZERO_WIDTH_SPACE.join(filter(None, found.groups())), text)
+    )
