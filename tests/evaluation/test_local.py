@@ -12,12 +12,9 @@ DERIVATION = 'derivation { name = "x"; system = "x86_64-linux"; builder = "/bin/
 LOOP = "let l = builtins.genList (x: x) 99999; in builtins.all (_: builtins.all (_: true) l) l"
 
 
-@pytest.fixture
-def evaluate(genie):
-    async def evaluate(reference, question="hello"):
-        return (await genie.ask(question, flake=reference)).evidence[0]
-
-    return evaluate
+async def test_the_version_under_test_is_the_one_that_runs(evaluate, site, nix):
+    version = (await evaluate(f"{site.flake('a = builtins.nixVersion;')}#a")).result.stdout_tail
+    assert version.startswith('"2.' if nix == "host" else f'"{nix}')
 
 
 async def test_values_are_forced_and_printed(evaluate, site):
@@ -105,7 +102,7 @@ async def test_an_untracked_file_is_unseen_and_pointed_at(evaluate, site):
     git(flake, "commit", "-m", "start")
     site.flake("a = import ./new/shell.nix;", {"new/shell.nix": '"PRIVATE"'})
     evidence = await evaluate(f"{flake}#a")
-    assert "`git add new`" in evidence.remarks[0]
+    assert "`git add new" in evidence.remarks[0]
     assert b"PRIVATE" not in site.stored()
     git(flake, "add", ".")
     evidence = await evaluate(f"{flake}#a")
@@ -154,3 +151,59 @@ def test_the_store_path_is_the_one_nix_gives(site):
     command = ["nix-store", "--store", site.folder / "store", "--add", folder]
     added = subprocess.run(command, capture_output=True, text=True, check=True).stdout.strip()
     assert nar.source_path(nar.nar_digest(folder)[0]) == added
+
+
+async def test_apply_check_and_expressions(use, genie, site):
+    flake = site.flake('lib.n = 20; checks.x86_64-linux.c = throw "unchecked";', {"b.nix": "7"})
+    assert "succeeded" in await use("eval", expression="1 + 1")
+    await genie.ask(flake=f"{flake}#lib.n")
+    assert "\n21\n" in await use("eval", attribute="lib", apply="l: l.n + 1 # a comment")
+    assert "\n14\n" in await use("eval", expression="2 * import ./b.nix")
+    assert "unchecked" in await use("eval", check=True)
+    assert "pure" in await use("eval", expression="builtins.readFile /etc/passwd")
+
+
+async def test_results_are_cached_by_content(evaluate, site, monkeypatch):
+    flake = site.flake("a = 1;")
+    await evaluate(f"{flake}#a")
+    with monkeypatch.context() as broken:
+        broken.setattr("genie_agent.root.evaluation.evaluator.Attempt", None)
+        assert (await evaluate(f"{flake}#a", thread="other")).result.stdout_tail == "1"
+    assert (await evaluate(f"{site.flake('a = 2;')}#a")).result.stdout_tail == "2"
+
+
+async def test_a_full_store_is_an_unknown_limit(evaluate, genie, site):
+    await genie.start(eval={"disk_max": "16MiB"})
+    flake = site.flake("a = 1;", {f"{n}.bin": bytes(5_000_000) for n in range(4)})
+    assert (await evaluate(f"{flake}#a")).result.limit_hit == "unknown"
+
+
+async def test_secret_files_are_stubbed_on_request(use, evaluate, site):
+    flake = site.flake(
+        'a = [ "${./db.age}" (builtins.readFile ./secrets/x.yaml) ];', {"secrets/a": ""}
+    )
+    assert "can stub it" in (await evaluate(f"{flake}#a")).remarks[0]
+    stubbed = await use("eval", attribute="a", stub_secrets=True)
+    assert "succeeded" in stubbed
+    assert "stood in for `secrets/x.yaml`" in stubbed
+    assert "db.age" not in await use("ls")
+
+
+async def test_options_are_looked_up_through_submodules(use, genie, site):
+    port = """{ _type = "option"; default = 80; description = "The port."; files = [ ./web.nix ];
+      type = { description = "integer"; getSubOptions = _: { }; }; }"""
+    hosts = f"""{{ _type = "option"; default = throw "needs config";
+      type = {{ description = "set"; getSubOptions = _: {{ port = {port}; }}; }}; }}"""
+    flake = site.flake(
+        f"nixosConfigurations.x = {{ config = {{ }}; options.web.hosts = {hosts}; }};"
+    )
+    await genie.ask(flake=flake)
+    assert json.loads(await use("options", option='web.hosts."a.org".port')) == {
+        "type": "integer",
+        "default": 80,
+        "description": "The port.",
+        "declaredIn": [],
+        "definedIn": ["web.nix"],
+    }
+    assert json.loads(await use("options", option="web.hosts"))["default"] is None
+    assert json.loads(await use("options", option="web.host"))["here"] == ["hosts"]
