@@ -90,7 +90,7 @@ def test_an_unusable_key_file_is_named(loaded, tmp_path, saved):
 
 
 def test_every_key_is_in_the_manual(request):
-    manual = (request.config.rootpath / "docs/configuration.md").read_text()
-    keys = [key for key in known_keys() if not key.startswith("guard.model.")]
+    manual = "".join(page.read_text() for page in (request.config.rootpath / "docs").glob("*.md"))
+    keys = [key for key in known_keys() if not key.startswith(("guard.model.", "experts.trusted."))]
     leaves = [key for key in keys if not any(other.startswith(f"{key}.") for other in keys)]
     assert [key for key in leaves if f"`{key}`" not in manual] == []

@@ -10,7 +10,8 @@ import pytest
 
 from genie_agent.root.ledger.store import FILE_NAME
 from support.daemons import PATIENCE_S, reached, until
-from support.model import replies
+from support.github import GitHub
+from support.model import calls, replies
 
 BROKEN = b"{\n  outputs = { self }: {\n    packages.x86_64-linux.default = helo;\n  };\n}\n"
 
@@ -187,3 +188,27 @@ async def test_against_a_peer_that_answers_everything_the_thread_stops(scene, mo
     other = await scene.ask("another thread")
     assert (await scene.replied_to(4))[3:] == [other]
     assert len(model.seen("tier1")) == 3
+
+
+async def test_a_linked_flake_gets_its_error_a_verified_diff_and_one_pull_request(
+    scene, site, model, alice, bot, bob, tmp_path
+):
+    with contextlib.closing(GitHub(tmp_path)) as github:
+        github.add_repository(
+            "o/r", {"flake.nix": "{ outputs = _: { a = { hello = 1; }.helo; }; }"}
+        )
+        await scene.up(trusted_mxids=[bob.id], **github.settings(site))
+        proposal = calls("propose", kind="pull_request", title="Fix a typo", body="It is hello.")
+        model.script("tier1", calls("edit", path="flake.nix", old="helo", new="hello"), proposal)
+        question = await scene.ask(f"Why does {github.url}/o/r fail?")
+        request, answer = await scene.posts(2)
+        for words in ("attribute 'helo' missing", "Fix verified", "+{ outputs"):
+            assert words in answer["body"]
+        await alice.react(scene.room, request["id"], "🔓")
+        await scene.posts(3)
+        assert not github.pulls
+        await bob.join(scene.room)
+        await bob.say(scene.room, "!approve", thread=question)
+        *_, link = await scene.posts(4)
+        (pull,) = github.pulls
+        assert pull["html_url"] in link["body"]

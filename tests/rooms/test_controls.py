@@ -107,7 +107,7 @@ async def test_forget_leaves_nothing_in_the_state_folder(room, model, site):
     await room.say(STRANGER, "!forget", thread)
     held.release.set()
     assert "erased" in room.posts[-1].body
-    assert not list(site.state.rglob("PRIVATE*"))
+    assert not site.files("PRIVATE*")
     await room.say(STRANGER, "Anything left?", thread)
     assert "PRIVATE" not in model.seen("tier1")[-1].text
     assert b"PRIVATE" not in site.stored()

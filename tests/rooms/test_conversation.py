@@ -156,7 +156,7 @@ async def test_a_deleted_message_is_nowhere_also_after_a_restart(room, genie, mo
     model.script("tier1", calls("read", path="b.nix"), replies("You wrote REGRETTED."))
     regretted = await room.say(STRANGER, 'b.nix\n```nix\n"REGRETTED"\n```', thread)
     await room.send(matrix.RoomDeletion(room=ROOM, target=regretted))
-    await until(lambda: not list(site.state.rglob("*.nix")))
+    await until(lambda: not site.files("*.nix"))
     assert b"REGRETTED" not in site.stored()
     await genie.start()
     model.script("tier1", calls("ls"))

@@ -61,7 +61,7 @@ async def test_a_fall_restarts_the_turn_without_what_was_never_posted(genie, mod
     assert not [x for x in posts + model.requests[before:] if "TRUSTED-ONLY" in x.text]
     assert "A posted answer." in model.requests[before].text
     await until(worker.life.done)
-    await until(lambda: not list(site.state.rglob("private.txt")))
+    await until(lambda: not site.files("private.txt"))
 
 
 async def test_a_draft_at_guard_out_is_dropped_by_a_fall(genie, model):

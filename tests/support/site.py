@@ -1,5 +1,6 @@
 """A throwaway installation: its folders, its configuration, and the `genie` command."""
 
+import contextlib
 import json
 import os
 import random
@@ -122,8 +123,16 @@ class Site:
 
     def stored(self):
         """Every byte under the state folder."""
-        files = [path for path in self.state.rglob("*") if path.is_file() and not path.is_symlink()]
-        return b"".join(file.read_bytes() for file in files)
+        found = []
+        for file in self.files():
+            with contextlib.suppress(FileNotFoundError):
+                found.append(file.read_bytes())
+        return b"".join(found)
+
+    def files(self, pattern="*"):
+        """Those under the state folder. Root may be removing some meanwhile."""
+        paths = (Path(folder, name) for folder, _, names in os.walk(self.state) for name in names)
+        return [path for path in paths if path.match(pattern) and not path.is_symlink()]
 
     def close(self):
         for process in self._processes:

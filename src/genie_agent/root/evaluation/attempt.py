@@ -157,10 +157,11 @@ class Attempt:
                 network = egress if self._online else None
                 finished = await capture.run(cell, command, env, settings.timeout_s, network)
         # The asker knows neither the throwaway store's prefix nor the flake's alias.
-        stderr = finished.stderr.replace(f"{nix.store(cell.tmp)}/nix/", "/nix/")
-        return replace(finished, stderr=stderr.replace(_ALIAS, self._tree.name)), nar.source_path(
-            digest
+        stdout, stderr = (
+            output.replace(f"{nix.store(cell.tmp)}/nix/", "/nix/").replace(_ALIAS, self._tree.name)
+            for output in ("" if finished.exit else finished.stdout, finished.stderr)
         )
+        return replace(finished, stdout=stdout, stderr=stderr), nar.source_path(digest)
 
     def _command(
         self, cell: Cell, folder: Path, query: Query, digest: bytes, file: str | None

@@ -16,7 +16,7 @@ _OUT_OF_MEMORY = re2.compile(
     r"(?m)^(?:error: out of memory\s*\z|GC Warning: Out of Memory|.*std::bad_alloc.*\s*\z)"
 )
 _NETWORK = re2.compile(
-    r"(?m)^\s*(?:error: unable to download '|fatal: unable to access '|fatal: transport '\w+' not)"
+    r"error: unable to download '|fatal: unable to access '|fatal: transport '\w+' not allowed"
 )
 # The server was reached, and would have told the asker the same.
 _ANSWERED = re2.compile(
@@ -45,8 +45,8 @@ def limit_hit(finished: Finished) -> LimitHit | None:
         wanted_network(finished.stderr) and not _ANSWERED.search(finished.stderr)
     ):
         return "egress"
-    # Nix exits with 1 for an error in the code. Anything else is a signal or a broken jail.
-    if finished.exit != 1 or finished.stderr.startswith("bwrap:"):
+    # A signal, or a broken jail.
+    if finished.exit > 125 or finished.stderr.startswith("bwrap:"):
         return "unknown"
     return "unknown" if _OTHER_LIMIT.search(finished.stderr) else None
 

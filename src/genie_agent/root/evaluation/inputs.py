@@ -76,7 +76,7 @@ class Inputs:
     async def lock(
         self, command: Callable[[Cell], list[str]], present: Sequence[LockedInput]
     ) -> Finished | str:
-        """Runs `nix flake metadata`, keeps what it downloads, and returns the lock or the failure."""
+        """Runs `nix flake metadata`, keeps its downloads, and returns the lock or the failure."""
 
         def lock_in(finished: Finished) -> str:
             return json.dumps(json.loads(finished.stdout)["locks"])

@@ -1,0 +1,68 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from genie_agent.core.flake_ref import BadReference, Repository, named_in, parse
+
+GITHUB = "https://github.com/o/r"
+
+
+@pytest.mark.parametrize(
+    ("written", "meant"),
+    [
+        ("github:o/r", Repository(GITHUB)),
+        ("GitHub:o/r/fix/it?dir=a/b#x.y", Repository(GITHUB, "fix/it", "a/b", "x.y")),
+        ("github.com/o/r/", Repository(GITHUB)),
+        ("https://www.github.com/o/r/blob/main/a.nix#L3-L9", Repository(GITHUB, "main/a.nix")),
+        ("github:o/.dotfiles", Repository("https://github.com/o/.dotfiles")),
+        ("gitlab:g%2Fs/r?host=x.org", Repository("https://x.org/g/s/r")),
+        ("https://gitlab.com/g/s/r/-/tree/dev/x", Repository("https://gitlab.com/g/s/r", "dev/x")),
+        ("https://codeberg.org/o/r/src/branch/dev", Repository("https://codeberg.org/o/r", "dev")),
+        ("sourcehut:~o/r", Repository("https://git.sr.ht/~o/r")),
+        ("git+http://h:8/r.git?ref=dev#a", Repository("http://h:8/r.git", "dev", "", "a")),
+    ],
+)
+def test_references_are_read_as_people_write_them(written, meant):
+    assert parse(written) == meant
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        *("github:o", "git+ssh://h/r", "file:///etc", "ext::sh", "https://u:p@h/r", "https://[/r"),
+        *("github:o/r/--upload-pack=x", "github:o/r?dir=../x", f"{GITHUB}/issues/1"),
+    ],
+)
+def test_anything_else_is_refused(written):
+    with pytest.raises(BadReference):
+        parse(written)
+
+
+@pytest.mark.parametrize(
+    ("question", "found"),
+    [
+        (f"see <{GITHUB}>.", GITHUB),
+        ("with github:a/b, `nix build github:o/r#x` fails", "github:o/r#x"),
+        ('inputs.hm.url = "github:o/r";', None),
+        (f"like {GITHUB}/issues/5 and https://nixos.org/manual/nix", None),
+        ("nix run github:NixOS/nixpkgs#hello", None),
+        ("it is at https://git.internal/o/r", "https://git.internal/o/r"),
+    ],
+)
+def test_the_repository_that_a_question_is_about(question, found):
+    assert named_in(question, ["git.internal:443"]) == found
+
+
+@given(
+    st.lists(
+        st.sampled_from(["github:", "https://", *"o/-.?#@%[ \n", "ref=", "dir=", "%2F", "tree"])
+    )
+)
+def test_no_reference_becomes_an_option_or_leaves_its_folder(pieces):
+    try:
+        repository = parse("github:o/r" + "".join(pieces))
+    except BadReference:
+        return
+    assert repository.url.startswith("https://")
+    assert not repository.ref.startswith("-")
+    assert ".." not in repository.subfolder.split("/")

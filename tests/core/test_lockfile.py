@@ -1,0 +1,32 @@
+import json
+
+from hypothesis import given
+from hypothesis import strategies as st
+
+from genie_agent.core.lockfile import flake_of_one, locked_inputs
+
+HASH = "sha256-" + "A" * 43 + "="
+words = st.sampled_from(["nodes", "root", "inputs", "locked", "narHash", "type", "git", HASH])
+anything = st.recursive(
+    words | st.none() | st.integers(), lambda x: st.lists(x) | st.dictionaries(words, x)
+)
+
+
+def lock_of(node):
+    return json.dumps({"root": "root", "nodes": {"root": {"inputs": {"a": "a"}}, "a": node}})
+
+
+@given(anything)
+def test_no_lock_raises(value):
+    for text in (json.dumps(value), lock_of(value), lock_of({"locked": value})):
+        assert all(len(found.digest) == 32 for found in locked_inputs(text))
+
+
+def test_a_locks_text_stays_text_in_the_flake_made_of_it():
+    (found,) = locked_inputs(lock_of({"locked": {"type": "git", "narHash": HASH, "url": '"${x}'}}))
+    assert found.direct
+    assert r'url = "\"\${x}";' in flake_of_one(found)["flake.nix"]
+
+
+def test_a_local_input_is_never_fetched():
+    assert not locked_inputs(lock_of({"locked": {"type": "path", "narHash": HASH, "path": "/"}}))

@@ -1,0 +1,54 @@
+import asyncio
+import os
+
+import pytest
+
+from genie_agent.sandbox.egress import Egress
+from support.forge import HOSTS, Forge
+from support.model import calls
+from support.newer_nix import newer_nix_folder
+
+
+@pytest.fixture(autouse=True, params=["host", pytest.param("2.26", marks=pytest.mark.needs_root)])
+def nix(request, monkeypatch):
+    """Everything in this folder runs on both versions of Nix."""
+    if request.param != "host":
+        monkeypatch.setenv("PATH", f"{newer_nix_folder()}:{os.environ['PATH']}")
+    return request.param
+
+
+@pytest.fixture
+def forge(site, monkeypatch):
+    """Also stands in for github.com and gitlab.com, and is all that a jail can reach."""
+    forge, connect = Forge(site.folder / "forge"), Egress._connect
+
+    async def connect_on_loopback(self, host, port):
+        if host in HOSTS:
+            return await asyncio.open_connection("127.0.0.1", forge.secure_port)
+        return await connect(self, host, port)
+
+    monkeypatch.setattr(Egress, "_connect", connect_on_loopback)
+    monkeypatch.setenv("NIX_SSL_CERT_FILE", str(forge.authority))
+    site.configure(net={"allow": [forge.address]})
+    yield forge
+    forge.close()
+
+
+@pytest.fixture
+def evaluate(genie):
+    async def evaluate(reference, question="hello", thread="t"):
+        return (await genie.ask(question, thread, flake=reference)).evidence[0]
+
+    return evaluate
+
+
+@pytest.fixture
+def use(genie, model):
+    """Has the model call a tool in the thread, and returns what it is told."""
+
+    async def use(tool, **arguments):
+        model.script("tier1", calls(tool, **arguments))
+        await genie.ask("hello")
+        return "\n".join(model.seen("tier1")[-1].last.split("\n")[1:-1])
+
+    return use
