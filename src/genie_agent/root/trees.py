@@ -17,6 +17,7 @@ from genie_agent.core.redactor import Redactor
 from genie_agent.root.browse import BadPath, Browser, confine
 from genie_agent.wire.envelope import Refused
 from genie_agent.wire.files import File, Snapshot
+from genie_agent.wire.unpack import check_paths, check_size, write_file
 
 
 @dataclass(frozen=True)
@@ -97,7 +98,9 @@ class TreeStore:
             return self._unpack(thread, snapshot)
 
     def _unpack(self, thread: str, snapshot: Snapshot) -> Tree:
-        self._check(snapshot)
+        check_size(snapshot.files, self._limits)
+        flake = PurePosixPath(snapshot.subfolder, "flake.nix")
+        check_paths([file.path for file in snapshot.files], also=[flake])
         tree = Tree(folder=new_folder_name(), **snapshot.model_dump(exclude={"files"}))
         top = self.path(thread, tree)
         top.mkdir(parents=True)
@@ -157,27 +160,9 @@ class TreeStore:
         with self._locks_lock:
             return self._locks.setdefault(thread, threading.Lock())
 
-    def _check(self, snapshot: Snapshot) -> None:
-        size = sum(len(file.base64.rstrip("=")) * 3 // 4 for file in snapshot.files)
-        if excess := self._limits.worktree_excess(len(snapshot.files), size):
-            raise Refused("too_large", f"the snapshot {excess}")
-        paths = {PurePosixPath(file.path) for file in snapshot.files}
-        if len(paths) < len(snapshot.files):
-            raise Refused("invalid", "the snapshot names a path twice")
-        for path in {*paths, PurePosixPath(snapshot.subfolder, "flake.nix")}:
-            # No file may be another's folder: it could be a symlink, and be written through.
-            if path.is_absolute() or {"..", ".git"} & set(path.parts) or paths & set(path.parents):
-                raise Refused("invalid", f"the snapshot's path {str(path)!r} is not allowed")
-
     def _write(self, top: Path, file: File) -> bool:
         """Returns whether the redactor changed it."""
         sent = base64.b64decode(file.base64, validate=True)
         data = self._redactor.redact_file(sent)
-        path = top / file.path
-        path.parent.mkdir(parents=True, exist_ok=True)
-        if file.type == "symlink":
-            os.symlink(data, bytes(path))
-        else:
-            path.write_bytes(data)
-            path.chmod(0o700 if file.type == "executable" else 0o600)
+        write_file(top / file.path, file.type, data)
         return data != sent
