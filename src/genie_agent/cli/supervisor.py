@@ -26,7 +26,8 @@ class Supervisor:
     def __init__(self, config: Config, *, for_one_call: bool) -> None:
         self._config = config
         self._for_one_call = for_one_call
-        self._daemons = ["guard", "root"]
+        dispatchers = [f"dispatcher@{tier}" for tier in config.experts.by_tier]
+        self._daemons = ["guard", *dispatchers, "root"]
         self._env = dict(os.environ)
         if for_one_call:
             self._env[LOG_LEVEL] = "warning"
@@ -43,7 +44,7 @@ class Supervisor:
             self._start_embedded_model()
         options = ["--config", self._config.file] if self._config.file else []
         for name in self._daemons:
-            self._keep(f"genie-{name}", [f"genie_agent.{name}", *options])
+            self._keep(f"genie-{name}", [*f"genie_agent.{name}".split("@"), *options])
 
     def check(self, wait_s: float | None = 0) -> None:
         """Raises once a daemon has refused to start, which restarting would not mend."""

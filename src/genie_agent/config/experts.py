@@ -16,7 +16,6 @@ class Expert(Section):
     daily_cap: Count = 50
     max_concurrent: Count = 4
     reply_timeout_s: Seconds = 900
-    park_after_s: Seconds = 300
     archive_after_s: Seconds = 96 * 3600
 
 

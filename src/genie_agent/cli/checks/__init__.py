@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator
 
+from genie_agent.cli.checks.experts import check_experts
 from genie_agent.cli.checks.finding import Finding
 from genie_agent.cli.checks.host import check_host
 from genie_agent.cli.checks.matrix import check_matrix
@@ -11,6 +12,6 @@ from genie_agent.config.schema import Config
 
 async def all_checks(config: Config) -> AsyncIterator[Finding]:
     yield Finding("ok", "configuration", config.file or "no file, so every default applies")
-    for check in (check_host, check_models, check_matrix):
+    for check in (check_host, check_models, check_matrix, check_experts):
         async for finding in check(config):
             yield finding

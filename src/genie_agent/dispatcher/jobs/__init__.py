@@ -1,0 +1,1 @@
+"""Scripts that run as processes of their own, on the standard library alone."""
