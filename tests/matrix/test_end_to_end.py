@@ -198,7 +198,7 @@ async def test_a_linked_flake_gets_its_error_a_verified_diff_and_one_pull_reques
             "o/r", {"flake.nix": "{ outputs = _: { a = { hello = 1; }.helo; }; }"}
         )
         await scene.up(trusted_mxids=[bob.id], **github.settings(site))
-        proposal = calls("propose", kind="pull_request", title="Fix a typo", body="It is hello.")
+        proposal = calls("propose", kind="pull_request", title="Fix a typo", text="It is hello.")
         model.script("tier1", calls("edit", path="flake.nix", old="helo", new="hello"), proposal)
         question = await scene.ask(f"Why does {github.url}/o/r fail?")
         request, answer = await scene.posts(2)

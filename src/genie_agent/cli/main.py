@@ -72,6 +72,7 @@ def _parser() -> argparse.ArgumentParser:
     command("redact", "copy standard input to standard output, less its secrets")
     command("status", "show health and queues", json=True)
     command("log", "show a thread's record", json=True).add_argument("thread", metavar="THREAD")
+    command("watch", "follow a thread's expert live").add_argument("thread", metavar="THREAD")
     command("doctor", "check the set-up, and name remedies")
     command("matrix", "set up Matrix").add_argument(
         "action", choices=["login"], help="login: ask for the password, and write the token file"

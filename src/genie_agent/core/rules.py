@@ -229,6 +229,42 @@ RECALL = Point("recall", (bank_scope,))
 
 
 @dataclass(frozen=True)
+class Escalation:
+    tier: str
+    draft_taken: bool
+    # None if that tier has no expert.
+    tiers_day: Use | None
+    # None for a trusted sender.
+    askers_day: Use | None
+
+
+def expert_configured(escalation: Escalation) -> Verdict:
+    if escalation.tiers_day:
+        return ALLOW
+    return deny(f"No expert is configured for {escalation.tier} threads. `!human` calls my owner.")
+
+
+def once_for_each_draft(escalation: Escalation) -> Verdict:
+    return deny("That answer has gone to the expert already.") if escalation.draft_taken else ALLOW
+
+
+def daily_caps(escalation: Escalation) -> Verdict:
+    caps = {
+        f"experts.{escalation.tier}.daily_cap": escalation.tiers_day,
+        "experts.daily_cap_per_public_asker": escalation.askers_day,
+    }
+    reached = [key for key, use in caps.items() if use and use.left <= 0]
+    return (
+        deny(f"Sorry, expert unavailable: today's reviews are used up (`{reached[0]}`).")
+        if reached
+        else ALLOW
+    )
+
+
+ESCALATION = Point("escalation", (expert_configured, once_for_each_draft, daily_caps))
+
+
+@dataclass(frozen=True)
 class Outbound:
     verdict: str
     console_thread: bool

@@ -29,6 +29,11 @@ class Thread:
     def trusted(self) -> bool:
         return self.tier == TRUSTED
 
+    @property
+    def expert_tier(self) -> Tier:
+        """After one fall it is the public expert for good, whatever `!trust` does."""
+        return TRUSTED if self.trusted and self.fell_at is None else PUBLIC
+
     def entered_by(self, tier: str, position: int) -> "Thread":
         """The state after text of `tier` has entered."""
         if self.trusted and lowest(tier) == PUBLIC:

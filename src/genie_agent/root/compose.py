@@ -2,7 +2,7 @@
 
 import re2
 
-from genie_agent.core.text import code_span, one_line, printable
+from genie_agent.core.text import code_span, one_line, printable, without_middle
 from genie_agent.root import notices
 from genie_agent.root.citations import is_supported
 from genie_agent.root.evidence import describe_fix, evidence_block
@@ -10,6 +10,7 @@ from genie_agent.root.history import History
 from genie_agent.root.ledger.events import WorktreeAdded
 from genie_agent.root.steps import FAILURES
 from genie_agent.root.toolkit import ToolContext
+from genie_agent.root.trees import Tree
 from genie_agent.root.verification import verify
 from genie_agent.wire.post import (
     EvalEvidence,
@@ -53,6 +54,20 @@ async def answer_post(context: ToolContext, draft: Draft) -> Post:
         confidence=confidence,
         gaps=gaps,
         evidence=evidence,
+    )
+
+
+async def review_post(context: ToolContext, text: str, tree: Tree | None) -> Post:
+    # Tier 1's own patch has been shown already.
+    is_edited = tree is not None and tree not in context.history.trees().values()
+    evidence = await verify(context, tree) if tree and is_edited else []
+    text = without_middle(unlabelled(text), context.parts.config.limits.answer_size)
+    return Post(
+        kind="expert_review",
+        body=f"### Expert review\n\n{text}",
+        summary="".join(describe_fix(item) for item in evidence if isinstance(item, FixEvidence)),
+        details=evidence_block(evidence),
+        evidence=evidence or None,
     )
 
 

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from genie_agent.core import rules
 from genie_agent.core.controls import Control
 from genie_agent.root import approvals, erasure, notices, outbound, waits
+from genie_agent.root.experts import decision
 from genie_agent.root.history import History
 from genie_agent.root.incoming import Incoming, history_for, sender_is_admitted
 from genie_agent.root.ledger import events
@@ -86,7 +87,9 @@ def _stop(parts: Parts, history: History) -> str:
     pending = parts.ledger.views.pending(history.thread_id)
     for turn in pending:
         history.record(events.TurnCancelled(), turn=turn)
-    return "Stopped." if pending else "I was not working on anything here."
+    reviews = parts.ledger.views.open_waits(history.thread_id, waits.EXPERT)
+    waits.end_all(history, "cancelled", waits.EXPERT)
+    return "Stopped." if pending or reviews else "I was not working on anything here."
 
 
 def _forget(parts: Parts, history: History) -> str:
@@ -106,7 +109,7 @@ def _says(words: str) -> Callable[[Parts, History], str]:
 _EFFECTS: dict[Control, Callable[[Parts, History], str | None]] = {
     "done": _done,
     "wrong": _says("Noted: that answer was wrong."),
-    "deeper": _says("No expert is configured here. `!human` calls my owner."),
+    "deeper": decision.deeper,
     "trust": _says("This thread is trusted, until someone public writes in it."),
     "human": _human,
     "stop": _stop,

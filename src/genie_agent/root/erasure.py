@@ -9,7 +9,13 @@ from genie_agent.root.ledger.store import Ledger
 from genie_agent.root.parts import Parts
 
 # Anything of these kinds may repeat an earlier message, and can be made again without it.
-_DERIVED = (events.StepTaken, events.PostBlocked, events.WaitOpened)
+_DERIVED = (
+    events.StepTaken,
+    events.PostBlocked,
+    events.WaitOpened,
+    events.ExpertReplied,
+    events.ExpertArchived,
+)
 # What was made of the message's own text.
 _READINGS = (events.MessageAdmitted, events.MessageRejected, events.FileShared)
 
@@ -22,6 +28,7 @@ async def remove_files(parts: Parts, thread: str) -> None:
 def erase_thread(history: History) -> None:
     records: list[Record[Event]] = history.ledger.read(history.thread_id)
     history.ledger.erase(records)
+    _erase_at_experts(history)
     for record in records:
         if isinstance(record.event, events.Arrival) and record.event.room_event:
             erase_copies(history.ledger, record.event.room_event)
@@ -55,4 +62,12 @@ def _erase_derived(history: History, after: int) -> None:
         for post in ledger.read(thread, events.Posted, after=after):
             if post.body.get("evidence"):
                 ledger.rewrite(post, post.body | {"details": "", "evidence": None})
+        _erase_at_experts(history)
         history.record(events.TextWithdrawn())
+
+
+def _erase_at_experts(history: History) -> None:
+    for tier in {
+        sent.event.tier for sent in history.ledger.read(history.thread_id, events.PackageSent)
+    }:
+        history.record(events.ExpertMustForget(tier))

@@ -122,6 +122,10 @@ def as_entry(record: Record[Event]) -> Entry | None:
             return Said(sender=sender, text=body["text"], aside=aside)
         case events.StepTaken():
             return as_step(record.event, body)
+        case events.Posted(kind="expert_review"):
+            return Said(
+                sender="the expert", text=f"{body['body']}\n\n{body['summary']}", aside=True
+            )
         case events.Posted(kind="answer"):
             draft = {"answer": body["body"], "confidence": body["confidence"], "gaps": body["gaps"]}
             return Answered(draft=draft | {"escalate_forced": False})

@@ -40,6 +40,20 @@ APPROVAL_VOID = Post(
     body="The thread has changed since that request, so it is void. Please ask again.",
     failed=True,
 )
+PACKAGE_REFUSED = Post(
+    kind="notice",
+    body="My guard refused part of what the expert would have read, so I have sent nothing.",
+)
+REVIEW_WITHHELD = Post(
+    kind="notice",
+    body="The expert replied, but it did not pass my check on outgoing text, so I can't post it.",
+)
+ESCALATING = "*I am asking the expert too.*"
+EXPERT_PROBLEMS: dict[str | None, str] = {
+    "quota": "its quota is used up until it resets",
+    "token": "its token was refused",
+    "deadline": "it did not reply in time",
+}
 HINT = "✅ solved · 👎 wrong · 🔍 ask the expert · !help for more"
 HELP = """\
 I am Genie, a program that answers Nix questions. Paste or attach your files, and I evaluate them.
@@ -59,6 +73,10 @@ All but the last two are for the asker and for trusted people."""
 
 def plain(words: str) -> Post:
     return Post(kind="notice", body=words)
+
+
+def expert_unavailable(cause: str | None = None) -> Post:
+    return plain(f"Sorry, expert unavailable: {cause or 'it met an error'}.")
 
 
 def owner_call(sender: str, thread: str) -> str:

@@ -17,11 +17,6 @@ class Blocked(Exception):
     """The message is the guard's reason. It is for tier 1 and the operator, never for the room."""
 
 
-async def send(parts: Parts, history: History, post: Post) -> None:
-    """Posts and ends the turn, or raises Blocked or GuardUnavailable."""
-    record(history, await clear(parts, history, post))
-
-
 async def clear(parts: Parts, history: History, post: Post) -> Post:
     """The post as it may leave, or raises Blocked or GuardUnavailable."""
     # Control characters go first, or removing them could put a secret back together.
@@ -32,7 +27,6 @@ async def clear(parts: Parts, history: History, post: Post) -> Post:
     to_console = typed_there and post.kind != "approval_request"
     verdict = None
     if not (to_console and history.thread.console):
-        parts.activity.report(history.thread_id, "Checking the answer")
         verdict = await parts.guard.screen_out(post.text, history.sender)
     facts = rules.Outbound(
         verdict.verdict if verdict else "skipped", history.thread.console, to_console

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from genie_agent.config.schema import Config
 from genie_agent.core.redactor import Redactor
+from genie_agent.core.trust import Tier
 from genie_agent.llm.client import ModelClient
 from genie_agent.root.activity import Activity
 from genie_agent.root.evaluation.evaluator import Evaluator
@@ -17,6 +18,7 @@ from genie_agent.root.web.clients import WebClients
 from genie_agent.root.workers import Workers
 from genie_agent.sandbox.addresses import AddressFilter
 from genie_agent.sandbox.host import Sandbox
+from genie_agent.wire.client import Client
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,7 @@ class Parts:
     trees: TreeStore
     library: Library
     rooms: RoomLink
+    dispatchers: dict[Tier, Client]
     web: WebClients
     addresses: AddressFilter
 

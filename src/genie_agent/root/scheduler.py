@@ -41,7 +41,7 @@ class Scheduler:
             self._tasks.ensure(thread)
         elif isinstance(event, events.Arrival):
             self._tasks.ensure(thread)
-        elif isinstance(event, events.Posted):
+        elif isinstance(event, events.Posted | events.WaitEnded):
             self._parts.activity.changed(thread)
 
     async def _run(self, thread: str) -> None:

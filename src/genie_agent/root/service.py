@@ -16,6 +16,8 @@ from genie_agent.llm.embedded import catalog
 from genie_agent.root import preflight
 from genie_agent.root.activity import Activity
 from genie_agent.root.evaluation.evaluator import Evaluator
+from genie_agent.root.experts.desk import Desk
+from genie_agent.root.experts.errands import Errands
 from genie_agent.root.guard import Guard
 from genie_agent.root.ledger.store import Ledger
 from genie_agent.root.library import Library
@@ -34,6 +36,7 @@ from genie_agent.root.workers import Workers
 from genie_agent.sandbox import cgroup
 from genie_agent.sandbox.addresses import AddressFilter
 from genie_agent.sandbox.host import BASELINE
+from genie_agent.wire.client import Client
 from genie_agent.wire.envelope import FRAME_SIZE
 from genie_agent.wire.server import is_operator, is_own_user, listen
 
@@ -53,6 +56,10 @@ async def service(config: Config) -> AsyncIterator[Parts]:
             await stack.enter_async_context(
                 listen(config.channel_socket, RoomEvents(parts).table, is_own_user)
             )
+        stack.push_async_callback(Errands(parts).close)
+        for tier in parts.dispatchers:
+            table = Desk(parts, tier).table
+            await stack.enter_async_context(listen(config.expert_socket(tier), table, is_own_user))
         terminal = Terminal(parts)
         if config.operator_group:
             config.runtime_dir.chmod(0o711)
@@ -85,6 +92,9 @@ async def _assemble(config: Config, stack: contextlib.AsyncExitStack) -> Parts:
     stack.push_async_callback(workers.close)
     rooms = RoomLink(config.matrix_socket)
     stack.push_async_callback(rooms.close)
+    dispatchers = {tier: Client(config.dispatcher_socket(tier)) for tier in config.experts.by_tier}
+    for dispatcher in dispatchers.values():
+        stack.push_async_callback(dispatcher.close)
     return Parts(
         config=config,
         redactor=redactor,
@@ -100,6 +110,7 @@ async def _assemble(config: Config, stack: contextlib.AsyncExitStack) -> Parts:
         trees=TreeStore(config.state_dir / "worktrees", config.limits, redactor),
         library=Library(config.notes),
         rooms=rooms,
+        dispatchers=dispatchers,
         web=WebClients(config, read_token, broker_token),
         addresses=AddressFilter(config.net.allow),
     )

@@ -70,7 +70,7 @@ async def carry_out(
         valid = tool.arguments.model_validate(arguments, strict=False)
     except ValidationError as error:
         return Outcome(f"Invalid arguments: {explain(error)}.")
-    return await _contained(context, name, tool.run(context, valid))
+    return await contained(context, name, tool.run(context, valid))
 
 
 async def carry_out_approved(context: ToolContext, name: str, action: dict[str, Any]) -> Outcome:
@@ -80,10 +80,10 @@ async def carry_out_approved(context: ToolContext, name: str, action: dict[str, 
     if not verdict.allowed:
         return Outcome(f"Refused: {verdict.reason}")
     context.parts.activity.report(context.history.thread_id, tool.progress)
-    return await _contained(context, name, tool.on_approval(context, action))
+    return await contained(context, name, tool.on_approval(context, action))
 
 
-async def _contained(context: ToolContext, name: str, running: Awaitable[Outcome]) -> Outcome:
+async def contained(context: ToolContext, name: str, running: Awaitable[Outcome]) -> Outcome:
     try:
         return await running
     except (ToolError, BadPath, Refused) as error:
@@ -103,5 +103,5 @@ def record_step(
         "result": without_middle(result, context.parts.config.limits.tool_output_size),
         "evidence": [item.model_dump() for item in outcome.evidence],
     }
-    taken = context.history.record(StepTaken(name, by_root), body)
+    taken = context.history.record(StepTaken(name, by_root, outcome.screened), body)
     return as_step(taken.event, taken.body)

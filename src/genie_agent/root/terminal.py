@@ -1,18 +1,16 @@
 """The operator's socket: the terminal as a channel, and questions about root itself."""
 
-import contextlib
-import os
 from functools import partial
 
 from genie_agent.config.values import is_mxid
-from genie_agent.root import inbound, queries
+from genie_agent.root import inbound, queries, waits
 from genie_agent.root.incoming import Incoming
-from genie_agent.root.ledger.events import Posted
+from genie_agent.root.ledger.events import PackageSent, Posted
 from genie_agent.root.parts import Parts
-from genie_agent.sandbox.host import BASELINE
+from genie_agent.root.status import read_status
 from genie_agent.wire import operator
 from genie_agent.wire.envelope import Refused
-from genie_agent.wire.matrix import Health, ReadHealth
+from genie_agent.wire.expert import Watch, Watched
 from genie_agent.wire.post import Post
 from genie_agent.wire.server import Table
 
@@ -27,7 +25,8 @@ class Terminal:
         return {
             operator.Ask: self._ask,
             operator.Follow: self._follow,
-            operator.ReadStatus: self._status,
+            Watch: self._watch,
+            operator.ReadStatus: partial(read_status, parts),
             operator.ReadLog: partial(queries.read_log, parts.ledger),
             operator.Recall: partial(queries.recall, parts.library),
             operator.Evaluate: queries.PublicEvaluations(
@@ -56,39 +55,21 @@ class Terminal:
                 for r in ledger.read(request.thread, Posted, after=request.after)
                 if r.body
             ]
-            in_flight = bool(ledger.views.pending(request.thread))
-            progress = activity.progress(request.thread)
+            with_expert = bool(ledger.views.open_waits(request.thread, waits.EXPERT))
+            in_flight = with_expert or bool(ledger.views.pending(request.thread))
+            progress = activity.progress(request.thread) or (
+                "Asking the expert" if with_expert else ""
+            )
             if posts or not in_flight or request.progress not in (None, progress):
                 return operator.Update(posts=posts, progress=progress, in_flight=in_flight)
             await activity.next_change(request.thread)
 
-    async def _status(self, _request: operator.ReadStatus) -> operator.Status:
-        parts = self._parts
-        daemons = {"root": "up", "guard": "up" if await parts.guard.is_up() else "down"}
-        counts: dict[str, int] = {}
-        if parts.config.matrix:
-            daemons["matrix"] = "down"
-            with contextlib.suppress(Refused):
-                health = await parts.rooms.ask(ReadHealth(), Health, patience_s=1)
-                daemons["matrix"] = "up" if health.syncing else "not syncing"
-                counts = {"rooms": health.rooms, "undecryptable_events": health.undecryptable}
-        pending = parts.ledger.views.pending_by_thread()
-        return operator.Status(
-            healthy=set(daemons.values()) == {"up"},
-            pid=os.getpid(),
-            daemons=daemons,
-            isolation=f"bubblewrap; memory by {parts.sandbox.memory_enforcer}"
-            if parts.sandbox.jailed
-            else BASELINE,
-            model=parts.model.model.id,
-            queues={
-                "active_threads": len(pending),
-                "unanswered_messages": sum(pending.values()),
-                "waiting_for_model": parts.model.slots.waiting,
-                "waiting_for_evaluation": parts.evaluator.slots.waiting,
-                "workers": len(parts.workers),
-                "undelivered_posts": len(parts.ledger.views.undelivered()),
-                "open_waits": len(parts.ledger.views.open_waits()),
-                **counts,
-            },
-        )
+    async def _watch(self, request: Watch) -> Watched:
+        sent = self._parts.ledger.read(request.thread, PackageSent)
+        dispatcher = self._parts.dispatchers.get(sent[-1].event.tier) if sent else None
+        if dispatcher is None:
+            raise Refused("no_thread", f"thread {request.thread} has not gone to an expert")
+        try:
+            return await dispatcher.call_once(request, Watched)
+        except OSError:
+            raise Refused("unavailable", "that thread's dispatcher is not running") from None

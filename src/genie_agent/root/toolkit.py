@@ -12,6 +12,7 @@ from pydantic import BaseModel
 from genie_agent.config.community import Room
 from genie_agent.core import diff, rules
 from genie_agent.core.text import head
+from genie_agent.core.trust import TRUSTED, Tier, lowest
 from genie_agent.llm.schema import compact_schema
 from genie_agent.root.browse import Browser
 from genie_agent.root.evaluation.query import Query
@@ -46,6 +47,7 @@ class Outcome:
     draft: Draft | None = None
     # Fixed words that end an approved action's turn, with no need for tier 1.
     notice: Post | None = None
+    screened: bool = False
 
 
 class InTree(BaseModel):
@@ -58,9 +60,19 @@ class ToolContext:
 
     parts: Parts
     history: History
+    # An expert acts with no more trust than its own tier, on no files but those that it was sent.
+    ceiling: Tier = TRUSTED
+    only_trees: dict[str, Tree] | None = None
+
+    @property
+    def tier(self) -> Tier:
+        return lowest(self.history.thread.tier, self.ceiling)
+
+    def trees(self) -> dict[str, Tree]:
+        return self.history.trees() if self.only_trees is None else self.only_trees
 
     def tree(self, name: str) -> Tree:
-        trees = self.history.trees()
+        trees = self.trees()
         if not trees:
             raise ToolError("This thread has no files. Ask for the flake if you need it.")
         if name and name not in trees:
@@ -77,9 +89,7 @@ class ToolContext:
 
     def require_jail_or_trust(self, *, trusted: bool = False, approved: bool = False) -> None:
         """Call it after any wait, since it reads the tier as it is now."""
-        facts = rules.Evaluation(
-            trusted, approved, self.parts.sandbox.jailed, self.history.thread.tier
-        )
+        facts = rules.Evaluation(trusted, approved, self.parts.sandbox.jailed, self.tier)
         verdict = self.history.decide(rules.EVALUATION, facts)
         if not verdict.allowed:
             raise NeedsApproval if verdict.effect == "pending" else ToolError(verdict.reason)
@@ -131,7 +141,9 @@ class ToolContext:
             raise ToolError("The guard is unavailable, so the text is withheld.") from None
         if isinstance(verdict, Reject):
             raise ToolError("The guard refused that text.")
-        return Outcome(verdict.cleaned_text if isinstance(verdict, Rewrite) else text)
+        return Outcome(
+            verdict.cleaned_text if isinstance(verdict, Rewrite) else text, screened=True
+        )
 
     async def listing(self, lines: Iterable[str], empty: str, more: str) -> Outcome:
         """Takes from `lines` only what fits, and does so off the event loop."""

@@ -7,6 +7,7 @@ import structlog
 
 from genie_agent.root import inbound, notices, outbound
 from genie_agent.root.compose import answer_post, no_answer_post
+from genie_agent.root.experts import decision
 from genie_agent.root.groundwork import gather_evidence
 from genie_agent.root.guard import GuardUnavailable
 from genie_agent.root.history import History
@@ -20,6 +21,7 @@ from genie_agent.root.tier1 import NoDraft, get_draft
 from genie_agent.root.toolkit import Outcome, ToolContext
 from genie_agent.wire.envelope import Refused
 from genie_agent.wire.post import Post
+from genie_agent.wire.results import Draft
 
 log = structlog.get_logger()
 
@@ -94,7 +96,7 @@ class Turn:
         while self._blocked_answers() < _DRAFTS:
             draft = await get_draft(self._tools)
             try:
-                return await self._send(await answer_post(self._tools, draft))
+                return await self._post_and_escalate(await answer_post(self._tools, draft), draft)
             except Blocked as block:
                 result = Outcome(f"Not posted: {block}\nReply once more, without that material.")
                 record_step(self._tools, "reply", draft.model_dump(), result, by_root=False)
@@ -109,8 +111,22 @@ class Turn:
         post = no_answer_post(self._history, reason)
         if post.evidence:
             with contextlib.suppress(Blocked, GuardUnavailable):
-                return await self._send(post)
-        return outbound.record(self._history, notices.no_answer(reason))
+                return await self._post_and_escalate(post, None)
+        return await self._post_and_escalate(notices.no_answer(reason), None, is_fixed=True)
 
-    async def _send(self, post: Post) -> None:
-        await outbound.send(self._parts, self._history, post)
+    async def _post_and_escalate(
+        self, post: Post, draft: Draft | None, *, is_fixed: bool = False
+    ) -> None:
+        """The asker always has tier 1's post first."""
+        parts, history = self._parts, self._history
+        if reason := decision.reason_for(parts, history, draft, post):
+            post = post.model_copy(
+                update={"summary": f"{post.summary}\n\n{notices.ESCALATING}".strip()}
+            )
+        if not is_fixed:
+            parts.activity.report(history.thread_id, "Checking the answer")
+            post = await outbound.clear(parts, history, post)
+        with parts.ledger.transaction(durable=True):
+            outbound.record(history, post)
+            if reason:
+                decision.after_post(parts, history, reason)

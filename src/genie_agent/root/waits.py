@@ -10,8 +10,10 @@ from genie_agent.root.ledger.store import Ledger
 
 HUMAN = "human"
 APPROVAL = "approval"
+EXPERT = "expert"
 
 _ON_EXPIRY = {
+    EXPERT: notices.expert_unavailable(notices.EXPERT_PROBLEMS["deadline"]).body,
     HUMAN: "Nobody has come in time, I'm afraid. `!human` calls again.",
     APPROVAL: "The request was not approved in time, so I will not do it.",
 }

@@ -13,7 +13,7 @@ def run(arguments: Namespace) -> int:
         rows = status["daemons"] | {name: status.get(name) for name in ("isolation", "model")}
         for name, value in (rows | status.get("queues", {})).items():
             if value is not None:
-                print(f"{name.replace('_', ' '):<24}{value}")
+                print(f"{name.replace('_', ' '):<26}{value}")
         if "pid" not in status:
             print("Start the daemons with `genie up`.")
     return 0 if status["healthy"] else 1

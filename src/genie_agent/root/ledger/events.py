@@ -136,6 +136,71 @@ class WaitEnded(Event):
 
 
 @dataclass(frozen=True)
+class Escalated(Event):
+    """Follows its wait directly. It is repeated if the expert has to start afresh."""
+
+    wait: int
+    # The position of tier 1's post.
+    draft: int
+    reason: str
+    sender: str
+    tier: Tier
+
+
+@dataclass(frozen=True)
+class PieceScreened(Event):
+    digest: str
+    allowed: bool
+
+
+@dataclass(frozen=True)
+class EscalationStage(Event):
+    wait: int
+    tier: Tier
+
+
+@dataclass(frozen=True)
+class PackageSent(EscalationStage):
+    pass
+
+
+@dataclass(frozen=True)
+class PackageAccepted(EscalationStage):
+    pass
+
+
+@dataclass(frozen=True)
+class ExpertReplied(EscalationStage):
+    """Body: `text` and `edits`. No prompt reads it; only the post made of it counts."""
+
+    problem: str | None
+
+
+@dataclass(frozen=True)
+class ExpertUsedTool(Event):
+    tier: Tier
+    tool: str
+
+
+@dataclass(frozen=True)
+class ExpertMustForget(Event):
+    tier: Tier
+
+
+@dataclass(frozen=True)
+class ExpertForgot(Event):
+    tier: Tier
+
+
+@dataclass(frozen=True)
+class ExpertArchived(Event):
+    """Body: the `transcript` of a conversation that its dispatcher has now removed."""
+
+    tier: Tier
+    key: str
+
+
+@dataclass(frozen=True)
 class OwnerCalled(Event):
     pass
 
@@ -185,6 +250,8 @@ class StepTaken(Event):
 
     tool: str
     by_root: bool
+    # The web guard has seen the result.
+    screened: bool = False
 
 
 @dataclass(frozen=True)

@@ -67,3 +67,17 @@ CREATE TABLE open_waits (
     kind TEXT NOT NULL,
     expires_at REAL NOT NULL
 );
+
+CREATE TABLE escalations (
+    position INTEGER PRIMARY KEY,
+    at REAL NOT NULL,
+    tier TEXT NOT NULL,
+    sender TEXT NOT NULL
+);
+CREATE INDEX escalations_by_time ON escalations (at);
+
+CREATE TABLE owed_forgetting (
+    thread TEXT NOT NULL,
+    tier TEXT NOT NULL,
+    PRIMARY KEY (thread, tier)
+) WITHOUT ROWID;

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from genie_agent.core.thread import Thread
+from genie_agent.core.trust import Tier
 from genie_agent.root.ledger import events
 from genie_agent.root.ledger.events import Event, Record
 
@@ -64,6 +65,16 @@ class Views:
             case events.WaitOpened(kind=kind, expires_at=expires_at):
                 self._run(
                     "INSERT INTO open_waits VALUES (?, ?, ?, ?)", position, id, kind, expires_at
+                )
+            case events.Escalated(tier=tier, sender=sender):
+                self._run(
+                    "INSERT INTO escalations VALUES (?, ?, ?, ?)", position, record.at, tier, sender
+                )
+            case events.ExpertMustForget():
+                self._run("REPLACE INTO owed_forgetting VALUES (?, ?)", id, event.tier)
+            case events.ExpertForgot():
+                self._run(
+                    "DELETE FROM owed_forgetting WHERE thread = ? AND tier = ?", id, event.tier
                 )
             case events.WaitEnded():
                 self._run("DELETE FROM open_waits WHERE position = ?", event.wait)
@@ -127,6 +138,13 @@ class Views:
     def open_waits(self, thread: str | None = None, kind: str | None = None) -> list[Wait]:
         waits = (Wait(*row) for row in self._run("SELECT * FROM open_waits ORDER BY position"))
         return [w for w in waits if thread in (None, w.thread) and kind in (None, w.kind)]
+
+    def escalations_since(self, at: float) -> list[tuple[Tier, str]]:
+        """The tier and the sender of each."""
+        return self._run("SELECT tier, sender FROM escalations WHERE at > ?", at).fetchall()
+
+    def owed_forgetting(self) -> list[tuple[str, Tier]]:
+        return self._run("SELECT thread, tier FROM owed_forgetting").fetchall()
 
     def _run(self, statement: str, *values: object) -> sqlite3.Cursor:
         return self._db.execute(statement, values)

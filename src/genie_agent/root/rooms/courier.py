@@ -66,5 +66,5 @@ class Courier:
             thread_root=thread.anchor,
             in_reply_to=cause.event.room_event or thread.anchor,
             post=post,
-            hint=notices.HINT if post.kind == "answer" else "",
+            hint=notices.HINT if post.kind in ("answer", "expert_review") else "",
         )

@@ -26,7 +26,7 @@ async def evaluate(context: ToolContext, arguments: Arguments) -> Outcome:
         raise ToolError("That is not valid Nix.")
     attribute = arguments.attribute.strip().removeprefix(".#").removeprefix("#")
     query = Query(attribute, **arguments.model_dump(exclude={"tree", "attribute"}))
-    if query.expression and not context.history.trees():
+    if query.expression and not context.trees():
         tree = await context.empty_tree()
     else:
         tree = context.tree(arguments.tree)

@@ -11,7 +11,7 @@ class Arguments(BaseModel):
 
 async def recall(context: ToolContext, arguments: Arguments) -> Outcome:
     library, history = context.parts.library, context.history
-    tier, chosen = history.thread.tier, context.room.banks
+    tier, chosen = context.tier, context.room.banks
     banks = [
         bank
         for bank, scope in library.scopes.items()

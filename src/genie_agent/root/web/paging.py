@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Iterator
+from dataclasses import replace
 
 from genie_agent.core.text import head, printable
 from genie_agent.root.toolkit import Outcome, ToolContext, ToolError
@@ -23,7 +24,8 @@ async def screened_page(context: ToolContext, text: str, number: int) -> Outcome
     if number > len(pages):
         raise ToolError(f"The last page is {len(pages)}.")
     page = await context.screened(pages[number - 1])
-    return Outcome(f"{page.text}\n[page {number} of {len(pages)}]") if len(pages) > 1 else page
+    footer = f"\n[page {number} of {len(pages)}]" if len(pages) > 1 else ""
+    return replace(page, text=page.text + footer)
 
 
 def _pages(text: str, size: int) -> Iterator[str]:

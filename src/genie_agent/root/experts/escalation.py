@@ -1,0 +1,152 @@
+"""One escalation, from its wait to the review. Where it stands is read from the ledger."""
+
+from typing import TypeVar
+
+import structlog
+
+from genie_agent.core.text import printable
+from genie_agent.core.trust import Tier
+from genie_agent.root import notices, outbound
+from genie_agent.root.compose import review_post
+from genie_agent.root.experts import decision, package, pieces
+from genie_agent.root.experts.edits import with_edits
+from genie_agent.root.guard import GuardUnavailable
+from genie_agent.root.history import History
+from genie_agent.root.ledger import events
+from genie_agent.root.ledger.events import Event, Record
+from genie_agent.root.ledger.views import Wait
+from genie_agent.root.parts import Parts
+from genie_agent.root.toolkit import ToolContext
+from genie_agent.wire.envelope import Done, Refused
+from genie_agent.wire.expert import Edit, Escalate
+from genie_agent.wire.post import Post
+
+log = structlog.get_logger()
+
+Stage = TypeVar("Stage", bound=events.EscalationStage)
+
+
+class Escalation:
+    def __init__(self, parts: Parts, wait: Wait) -> None:
+        self._parts = parts
+        self._deadline = wait.expires_at
+        self.wait = wait.position
+        ledger = parts.ledger
+        self.history = History(ledger, wait.thread, ledger.at(wait.position, Event).turn)
+        self._escalated = ledger.at(wait.position + 1, events.Escalated)
+        self.key = f"{wait.thread}-{self._escalated.event.draft}"
+
+    @property
+    def context(self) -> ToolContext:
+        return ToolContext(self._parts, self.history, ceiling=self.history.thread.expert_tier)
+
+    def is_with(self, tier: Tier) -> bool:
+        """Whether that tier has been sent this escalation, and is still the one to answer it."""
+        return tier == self.history.thread.expert_tier and bool(self._own(events.PackageSent))
+
+    async def advance(self) -> bool:
+        """Returns False if there is nothing to do but wait."""
+        try:
+            if replies := self._own(events.ExpertReplied):
+                await self._post(replies[0])
+            elif not self._own(events.PackageAccepted):
+                await self._send()
+            else:
+                return False
+        except GuardUnavailable:
+            self._end(notices.expert_unavailable("my guard is down, and nothing passes unchecked"))
+        return True
+
+    async def _send(self) -> None:
+        history, tier = self.history, self.history.thread.expert_tier
+        if not self._parts.ledger.at(self._escalated.event.draft, Event).body:
+            return self._end(None)  # The question has been deleted.
+        if not self._own(events.PackageSent) and (refusal := self._charge_again()):
+            return self._end(notices.plain(refusal))
+        accepted = self._of_conversation(events.PackageAccepted)
+        since = max(
+            (
+                self._parts.ledger.at(a.event.wait + 1, events.Escalated).event.draft
+                for a in accepted
+            ),
+            default=0,
+        )
+        made = await package.build(self.context, self._escalated, since)
+        if not await pieces.all_allowed(self._parts, history, made.pieces):
+            return self._end(notices.PACKAGE_REFUSED)
+        if history.thread.expert_tier != tier:  # It is read after screening, the slow step.
+            return None
+        with self._parts.ledger.transaction(durable=True):
+            history.record(events.PackageSent(self.wait, tier))
+        request = Escalate(
+            thread=history.thread_id, text=made.text, files=made.files, deadline=self._deadline
+        )
+        try:
+            await self._parts.dispatchers[tier].call(request, Done, self.key)
+        except Refused as refusal:
+            log.error("the dispatcher refused", cause=str(refusal))
+            return self._end(notices.expert_unavailable())
+        history.record(events.PackageAccepted(self.wait, tier))
+        return None
+
+    def _charge_again(self) -> str | None:
+        """A fall or an erasure starts the expert afresh, which counts like a new escalation."""
+        history, event = self.history, self._escalated.event
+        sent = self._parts.ledger.read(history.thread_id, events.PackageSent, after=self.wait)
+        tier = history.thread.expert_tier
+        if (
+            event.tier == tier
+            and tier in self._parts.dispatchers
+            and all(s.event.wait != event.wait for s in sent)
+        ):
+            return None
+        if not (verdict := decision.caps(self._parts, history, event.sender)).allowed:
+            return verdict.reason
+        history.record(events.Escalated(event.wait, event.draft, event.reason, event.sender, tier))
+        return None
+
+    async def _post(self, reply: Record[events.ExpertReplied]) -> None:
+        if not printable(reply.body.get("text") or "").strip():
+            return self._end(
+                notices.expert_unavailable(notices.EXPERT_PROBLEMS.get(reply.event.problem))
+            )
+        tree = await with_edits(self.context, [Edit(**edit) for edit in reply.body["edits"]])
+        post = await review_post(self.context, reply.body["text"], tree)
+        try:
+            post = await outbound.clear(self._parts, self.history, post)
+        except outbound.Blocked:
+            with self._parts.ledger.transaction(durable=True):
+                # Its own conversation holds the text too, and would carry it into later prompts.
+                self.history.record(events.ExpertMustForget(reply.event.tier))
+                return self._end(notices.REVIEW_WITHHELD)
+        return self._end(post)
+
+    def _end(self, post: Post | None) -> None:
+        with self._parts.ledger.transaction(durable=True):
+            reviewed = post is not None and post.kind == "expert_review"
+            self.history.record(
+                events.WaitEnded(self.wait, "resolved" if reviewed else "cancelled")
+            )
+            if post:
+                outbound.record(self.history, post, ends_turn=False)
+
+    def _own(self, kind: type[Stage]) -> list[Record[Stage]]:
+        return [each for each in self._of_conversation(kind) if each.event.wait == self.wait]
+
+    def _of_conversation(self, kind: type[Stage]) -> list[Record[Stage]]:
+        """Those of the present expert, since it last lost its memory of the thread."""
+        ledger, thread = self._parts.ledger, self.history.thread
+        ends = ledger.read(thread.id, events.ExpertMustForget, events.ExpertArchived)
+        began = max(
+            (
+                end.position
+                for end in ends
+                if getattr(end.event, "tier", None) == thread.expert_tier
+            ),
+            default=0,
+        )
+        return [
+            r
+            for r in ledger.read(thread.id, kind, after=began)
+            if r.event.tier == thread.expert_tier
+        ]
