@@ -68,7 +68,7 @@ class Conversations:
 
     async def _escalate(self, request: wire.Escalate, key: str) -> Done:
         async with self._in_order:
-            if not self._journal.has_seen(key):
+            if not self._journal.has_seen(request.thread, key):
                 sent = request.files
                 files = None if sent is None else await asyncio.to_thread(self._decode, sent)
                 text = self._redactor.redact(request.text)
@@ -140,7 +140,7 @@ class Conversations:
         transcript = self._journal.transcript(thread)
         await self._tell(wire.ArchiveTranscript(thread=thread, transcript=transcript), key)
         if self._journal.oldest(thread) is None:  # One may have come meanwhile.
-            self._journal.forget(thread)
+            self._journal.archived(thread)
 
     async def _tell(self, report: Body, key: str) -> None:
         pause_s = 0.1

@@ -1,6 +1,5 @@
 """All that a dispatcher keeps. Each step is one transaction, so a crash leaves none half done."""
 
-import hashlib
 import sqlite3
 import time
 from collections.abc import Mapping
@@ -64,15 +63,15 @@ class Journal:
     def threads(self) -> list[str]:
         return [thread for (thread,) in self._db.execute("SELECT thread FROM conversations")]
 
-    def has_seen(self, key: str) -> bool:
-        query = "SELECT 1 FROM seen WHERE digest = ?"
-        return self._db.execute(query, [_digest(key)]).fetchone() is not None
+    def has_seen(self, thread: str, key: str) -> bool:
+        query = "SELECT 1 FROM seen WHERE thread = ? AND key = ?"
+        return self._db.execute(query, [thread, key]).fetchone() is not None
 
     def accept(
         self, thread: str, key: str, text: str, deadline: float, files: Mapping[str, Given] | None
     ) -> None:
         with self._db as db:
-            db.execute("INSERT INTO seen VALUES (?)", [_digest(key)])
+            db.execute("INSERT INTO seen VALUES (?, ?)", [thread, key])
             db.execute(
                 "INSERT OR IGNORE INTO conversations (thread, used_at) VALUES (?, ?)",
                 [thread, time.time()],
@@ -149,8 +148,14 @@ class Journal:
         row = self._db.execute(query, [thread]).fetchone()
         return row[0] if row else None
 
-    def forget(self, thread: str) -> None:
+    def archived(self, thread: str) -> None:
         with self._db as db:
+            db.execute("DELETE FROM conversations WHERE thread = ?", [thread])
+
+    def forget(self, thread: str) -> None:
+        """Its keys go too, so root may send an escalation again without what was erased."""
+        with self._db as db:
+            db.execute("DELETE FROM seen WHERE thread = ?", [thread])
             db.execute("DELETE FROM conversations WHERE thread = ?", [thread])
 
     def add_line(self, thread: str, text: str) -> None:
@@ -181,7 +186,3 @@ class Journal:
     def set_outage(self, outage: Outage) -> None:
         with self._db as db:
             db.execute("REPLACE INTO outage VALUES (1, ?, ?, ?)", astuple(outage))
-
-
-def _digest(key: str) -> bytes:
-    return hashlib.sha256(key.encode()).digest()[:16]

@@ -37,8 +37,8 @@ CREATE TABLE lines (
 );
 CREATE INDEX lines_by_thread ON lines (thread);
 
--- Digests of keys. They outlast their conversations, so that a repeated key does nothing.
-CREATE TABLE seen (digest BLOB PRIMARY KEY) WITHOUT ROWID;
+-- These outlast an archived conversation, so that a repeated key still does nothing.
+CREATE TABLE seen (thread TEXT, key TEXT, PRIMARY KEY (thread, key)) WITHOUT ROWID;
 
 CREATE TABLE outage (
     id INTEGER PRIMARY KEY CHECK (id = 1),
