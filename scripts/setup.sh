@@ -68,3 +68,13 @@ need_debian_13() {
     trixie "$folder" ${mirror:+"$mirror"} >/dev/null
   touch "$folder/complete"
 }
+
+# need_claude: Claude Code, which the tests run in its jail against a mock of its API.
+need_claude() {
+  local folder=$repository/.cache/claude
+  compgen -G "$folder/node_modules/@anthropic-ai/claude-code-linux-*/claude" >/dev/null && return
+  need_packages npm:npm
+  say "Installing Claude Code in $folder"
+  npm install --loglevel=error --no-save --ignore-scripts --prefix "$folder" \
+    @anthropic-ai/claude-code@2.1.358 >&2
+}
