@@ -49,6 +49,7 @@ async def serve_connection(
             task = asyncio.create_task(respond(request))
             tasks.add(task)
             task.add_done_callback(tasks.discard)
+            del request, task  # Or a large frame would stay in memory until the next one comes.
     except BadFrame as error:
         writer.write(encode(Failure(code="bad_frame", message=str(error)), "0"))
     finally:
