@@ -4,7 +4,7 @@ import asyncio
 import os
 from typing import Any
 
-import httpx
+import h11
 import re2
 from pydantic import ValidationError
 from pydantic_core import to_json
@@ -12,6 +12,7 @@ from pydantic_core import to_json
 from genie_agent.config.locate import EMBEDDED_PORT, ConfigError
 from genie_agent.config.schema import Model
 from genie_agent.core.slots import FairSlots
+from genie_agent.llm.connections import Connections, TooLarge
 from genie_agent.llm.embedded import catalog
 from genie_agent.llm.reply import Reply, parse_reply
 
@@ -33,10 +34,10 @@ class OverContext(ModelError):
 
 
 class _Passing(ModelError):
-    def __init__(self, message: str, retry_after: str = "") -> None:
+    def __init__(self, message: str, retry_after: bytes = b"") -> None:
         super().__init__(message)
         self.pause_s = (
-            min(int(retry_after), _LONGEST_RETRY_AFTER_S) if retry_after.isdecimal() else 0
+            min(int(retry_after[:9]), _LONGEST_RETRY_AFTER_S) if retry_after.isdigit() else 0
         )
 
 
@@ -60,16 +61,9 @@ class ModelClient:
     def __init__(self, model: Model, key: str | None) -> None:
         self.model = model
         self.slots = FairSlots(model.max_concurrent)
-        self._url = httpx.URL(f"{model.base_url}/chat/completions")
-        self._headers = {"Content-Type": "application/json"}
-        if key:
-            self._headers["Authorization"] = f"Bearer {key}"
-        # A bare transport takes no proxy from the environment and follows no redirect, so the
-        # key goes to the configured address alone. Loading certificates costs 30 ms and 1 MiB.
-        self._transport = httpx.AsyncHTTPTransport(
-            verify=self._url.scheme == "https",
-            limits=httpx.Limits(max_connections=None, max_keepalive_connections=8),
-        )
+        headers = {"Content-Type": "application/json", "User-Agent": "genie-agent"}
+        headers |= {"Authorization": f"Bearer {key}"} if key else {}
+        self._server = Connections(f"{model.base_url}/chat/completions", headers, _RESPONSE_SIZE)
 
     async def complete(self, request: dict[str, Any], lane: str) -> Reply:
         body = to_json({"model": self.model.id} | request)
@@ -84,7 +78,7 @@ class ModelClient:
                 raise ModelError(f"the model server gave no reply within {seconds}") from None
 
     async def close(self) -> None:
-        await self._transport.aclose()
+        self._server.close()
 
     async def _post_with_retries(self, body: bytes) -> Reply:
         for pause_s in _RETRY_PAUSES_S:
@@ -95,33 +89,21 @@ class ModelClient:
         return await self._post(body)
 
     async def _post(self, body: bytes) -> Reply:
-        request = httpx.Request("POST", self._url, headers=self._headers, content=body)
         try:
-            response = await self._transport.handle_async_request(request)
-            data = await _read_bounded(response)
-        except httpx.HTTPError as error:
+            response = await self._server.post(body)
+        except (OSError, UnicodeError, h11.ProtocolError) as error:
             raise _Passing(f"the model server is unreachable ({type(error).__name__})") from None
-        status = response.status_code
+        except TooLarge:
+            raise ModelError(f"the model server's reply is over {_RESPONSE_SIZE:,} bytes") from None
+        status, data = response.status, response.body
         if status != 200:
             if status == 413 or _OVER_CONTEXT.search(data):
                 raise OverContext("the request is over the model server's context")
             message = f"the model server answered HTTP {status}"
             if status in _PASSING_STATUSES:
-                raise _Passing(message, response.headers.get("Retry-After", ""))
+                raise _Passing(message, response.headers.get(b"retry-after", b""))
             raise ModelError(message)
         try:
             return parse_reply(data)
         except ValidationError:
             raise ModelError("the model server's reply is not a chat completion") from None
-
-
-async def _read_bounded(response: httpx.Response) -> bytes:
-    data = bytearray()
-    try:
-        async for chunk in response.aiter_raw():
-            data += chunk
-            if len(data) > _RESPONSE_SIZE:
-                raise ModelError(f"the model server's reply is over {_RESPONSE_SIZE:,} bytes")
-    finally:
-        await response.aclose()
-    return bytes(data)
