@@ -56,6 +56,7 @@ class Redactor:
     """Redacts by pattern, and by hash the `secrets` it is given, of which it keeps no copy."""
 
     def __init__(self, secrets: Iterable[str] = ()) -> None:
+        self._harmless_keys: set[object] = set()
         # anchor -> (its offset in the secret, the secret's length) -> digests
         self._known: dict[bytes, dict[tuple[int, int], set[bytes]]] = {}
         for secret in secrets:
@@ -68,6 +69,8 @@ class Redactor:
 
     def redact(self, text: str) -> str:
         """Redact a message. A key of many lines becomes one marker."""
+        if len(text) < MIN_SECRET_LENGTH:
+            return text
         data = _encode(text)
         redacted = self._settle(data, _one_marker)
         return text if redacted is data else redacted.decode(errors="surrogatepass")
@@ -85,14 +88,23 @@ class Redactor:
         if isinstance(value, tuple):
             return cast(T, tuple(self.redact_json(item) for item in value))
         if isinstance(value, dict):
-            return cast(T, {self.redact_json(k): self._member(k, v) for k, v in value.items()})
+            return cast(T, {self._key(k): self._member(k, v) for k, v in value.items()})
         return value
+
+    def _key(self, key: object) -> object:
+        """The same few keys come again and again, so those found harmless are remembered."""
+        if key in self._harmless_keys:
+            return key
+        redacted = self.redact_json(key)
+        if redacted == key and len(str(key)) < 20 and len(self._harmless_keys) < 256:
+            self._harmless_keys.add(key)
+        return redacted
 
     def _member(self, key: object, value: object) -> object:
         """Redact a dict's value with its key as the label, as it would stand in JSON text."""
-        if not (isinstance(key, str) and isinstance(value, str)):
+        if not (isinstance(key, str) and isinstance(value, str) and value):
             return self.redact_json(value)
-        label = f'{self.redact(key)}: "'
+        label = f'{self._key(key)}: "'
         labelled = self.redact(label + value)
         return labelled[len(label) :] if labelled.startswith(label) else self.redact(value)
 
