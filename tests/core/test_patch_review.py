@@ -1,3 +1,4 @@
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -41,3 +42,29 @@ def test_any_patch_is_judged_without_a_crash(before, after, line, column):
         patch_review.review_site(file, site)
     except patch_review.Objection as objection:
         assert str(objection).startswith("the patch")  # noqa: PT017
+
+
+@pytest.mark.parametrize(
+    ("added", "error"),
+    [
+        ("_module.check = false;", "does not exist"),
+        ("assertions = lib.mkForce [ ];", "Failed assertions"),
+        ("disabledModules = [ ./c.nix ];", "does not exist"),
+        ("b = lib.optionalAttrs false { };", "does not exist"),
+        ("port = lib.mkForce 80;", "is not of type"),
+    ],
+)
+def test_silencing_the_module_system_is_no_repair(added, error):
+    with pytest.raises(patch_review.Objection, match="switches off"):
+        patch_review.review({"f": ("{\n a = 1;\n}", f"{{\n a = 1;\n {added}\n}}")}, error)
+
+
+def test_small_changes_far_apart_are_judged_and_a_tangle_is_not():
+    middle = "".join(f"  option{number} = {number};\n" for number in range(900))
+    before, after = (
+        f"{{ }}: {{\n{middle} a = 1; }}",
+        f"{{ lib }}: {{\n{middle} a = lib.mkForce 1; }}",
+    )
+    assert len(patch_review.Comparison(before, after).hunks) == 2
+    with pytest.raises(patch_review.Objection, match="too large"):
+        patch_review.Comparison("a " * 1400, "b a " * 1400)

@@ -43,6 +43,7 @@ def patched(genie, model, site):
         ('a = "${tools.helo}/bin";', "helo", "hello"),
         ("a = tools.gnome.nautilus;", ".gnome.", "."),
         ("a = prot;", "prot", "port"),
+        ("a = True;", "True", "true"),
         ('a = "p" + port;', "+ port", "+ toString port"),
         ("a = 1\n  b = 2;", "a = 1", "a = 1;"),
         ('a = if port < 1024 then throw "too low" else port;', "port = 80", "port = 8080"),
@@ -97,6 +98,21 @@ async def test_a_stub_cannot_make_the_difference(patched):
         "a = builtins.readFile ./key.pem;", "port = 80", "port = 81", first=stubbing
     )
     assert "stub" in fix.withheld_because
+
+
+async def test_a_host_named_as_for_nixos_rebuild_is_reproduced_and_fixed(genie, model, site):
+    host = f"{{ options = {{ }}; config.system.build.toplevel = {CALL}; }}"
+    flake = site.flake(f"nixosConfigurations.web = {host};", {"package.nix": PACKAGE % "a = prot;"})
+    model.script("tier1", calls("edit", path="package.nix", old="prot", new="port"))
+    post = await genie.ask(flake=f"{flake}#web")
+    assert "**Fix verified:** `project#nixosConfigurations.web`" in post.summary
+
+
+async def test_a_failing_flake_check_can_be_fixed(genie, model, site):
+    flake = site.flake(f"checks.x86_64-linux.c = {CALL};", {"package.nix": PACKAGE % "a = prot;"})
+    edit = calls("edit", path="package.nix", old="prot", new="port")
+    model.script("tier1", calls("eval", check=True), edit)
+    assert "Fix verified" in (await genie.ask(flake=f"{flake}#outPath")).summary
 
 
 async def test_a_made_up_file_is_no_fix(genie, model, site):

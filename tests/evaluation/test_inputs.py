@@ -141,3 +141,8 @@ async def test_the_cache_keeps_to_its_quota(evaluate, genie, site, forge):
         flake = site.flake("", uses(f'inputs.dep.url = "{url}";') | lock(["dep"], dep=dep))
         assert (await evaluate(f"{flake}#a")).result.stdout_tail == "42"
     assert len(list((site.state / "inputs").rglob("filler"))) == 1
+
+
+async def test_a_lock_that_root_cannot_read_is_refused(genie, site):
+    flake = site.flake("a = 1;", {"flake.lock": "{" + " " * (4 << 20) + "}"})
+    assert "flake.lock must be" in (await genie.ask(flake=f"{flake}#a")).gaps[0]

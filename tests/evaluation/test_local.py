@@ -207,3 +207,8 @@ async def test_options_are_looked_up_through_submodules(use, genie, site):
     }
     assert json.loads(await use("options", option="web.hosts"))["default"] is None
     assert json.loads(await use("options", option="web.host"))["here"] == ["hosts"]
+
+
+async def test_nixpkgs_advice_to_pass_impure_is_not_blamed_on_genie(evaluate, site):
+    flake = site.flake('a = throw "has an unfree license; then pass `--impure`";')
+    assert (await evaluate(f"{flake}#a")).remarks == []

@@ -73,7 +73,7 @@ async def test_the_package_is_roots_record_and_each_piece_is_screened_once(
     await genie.submit("SECOND question", sender=STRANGER)
     package = await public.package(2)
     assert "SECOND" in package
-    assert "CLEANED" not in package
+    assert "CLEANED" in package
     assert len(model.seen("verdict_in")) == 5 + 1
 
 

@@ -3,7 +3,7 @@ import pytest
 from genie_agent.root import notices
 from genie_agent.wire import matrix
 from support.daemons import reached, until
-from support.model import calls, replies, verdict
+from support.model import calls, replies, says, verdict
 from support.room import ROOM
 from support.site import FRIEND, GITHUB_TOKEN, STRANGER
 
@@ -199,3 +199,44 @@ async def test_room_context_is_screened_bound_to_the_room_and_lowers_the_tier(ro
 async def test_room_context_is_not_offered_at_the_terminal(room, genie, model):
     await genie.ask()
     assert "room_context" not in str(model.requests[0].body["tools"])
+
+
+async def test_a_bystander_can_neither_replace_files_nor_spoil_or_end_a_turn(room, model):
+    thread = await room.say(STRANGER, f"```nix\n{FLAKE}```")
+    aside = await room.say(OTHER, "BAD\n```nix\n{ outputs = _: { a = 1; }; }\n```", thread)
+    held = model.hold("tier1")
+    model.script("tier1", *[calls("eval", attribute="a")] * 2)
+    await room.say(STRANGER, "And?", thread, wait=False)
+    await reached(held)
+    for number in range(12):
+        edit = matrix.RoomEdit(room=ROOM, sender=OTHER, target=aside, text=f"BAD {number}")
+        await room.send(edit, wait=False)
+    await room.settle()
+    assert "attribute 'missing' missing" in room.posts[-1].details
+    model.defaults["verdict_in"] = lambda r: says("?") if "BAD" in r.last else verdict("allow")
+    await room.say(STRANGER, "And now?", thread)
+    assert [post.kind for post in room.posts] == ["answer"] * 3
+    assert "BAD" not in model.seen("tier1")[-1].text
+
+
+async def test_the_first_question_makes_the_asker(room):
+    anchor = room.write(STRANGER, "hm").event
+    await room.say(OTHER, "!help", anchor, mention=True)
+    await room.say(STRANGER, "Why?", anchor, mention=True)
+    assert room.thread(anchor).asker == STRANGER
+
+
+async def test_a_follow_up_to_a_long_trace_still_has_the_question_and_the_answer(room, model):
+    thread = await room.say(STRANGER, "THE QUESTION\n" + "at 0123456789:1:2\n" * 1800)
+    await room.say(STRANGER, "That did not work", thread)
+    for words in ("THE QUESTION", "Add the missing attribute.", "That did not work"):
+        assert words in model.seen("tier1")[-1].text
+
+
+async def test_deleting_a_message_erases_what_room_context_copied_of_it(room, model, site):
+    line = room.write(STRANGER, "REGRETTED")
+    model.script("tier1", calls("room_context"))
+    await room.say(STRANGER, "What was said?")
+    assert b"REGRETTED" in site.stored()
+    await room.send(matrix.RoomDeletion(room=ROOM, target=line.event))
+    assert b"REGRETTED" not in site.stored()

@@ -25,24 +25,25 @@ class Token:
     kind: Kind
     # In bytes, as Nix counts columns.
     offset: int
+    line: int
 
 
 def tokenize(data: bytes) -> list[Token]:
     """Leaves out white space and comments. Each word in a string is a literal."""
     tokens: list[Token] = []
     enclosing: list[bytes] = []
-    position = 0
+    position = line = 0
     while position < len(data):
         in_string = bool(enclosing) and enclosing[-1] in _STRINGS
         match = (_STRINGS[enclosing[-1]] if in_string else _CODE).match(data, position)
         found, kind = match[0], _kind(match.lastindex, match[0].decode(errors="replace"), in_string)
         if kind:
-            tokens.append(Token(found.decode(errors="replace"), kind, position))
+            tokens.append(Token(found.decode(errors="replace"), kind, position, line))
         if kind == "mark" and enclosing and (found == b"}" or (in_string and found != b"${")):
             enclosing.pop()
         elif kind == "mark" and found in (b"{", b"${", *_STRINGS):
             enclosing.append(found)
-        position = match.end()
+        position, line = match.end(), line + found.count(b"\n")
     return tokens
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from difflib import SequenceMatcher, get_close_matches
-from itertools import pairwise
+from itertools import accumulate, groupby, pairwise
 
 from genie_agent.core.diff import Changes
 from genie_agent.core.nix_tokens import Token, tokenize
@@ -17,10 +17,12 @@ TOO_LARGE = "the patch is too large to judge"
 PROBE_MARK = "reached by the probe"
 
 _FILE_SIZE = 256 * 1024
-_CHANGED_TOKENS = 3000
+_CHANGED_TOKENS = 300
 _CHECKS = {"throw", "abort", "assert"}
-_CATCHERS = {"tryEval", "or"}
-_FIXED_CONDITIONS = {(word, value) for word in ("if", "mkIf") for value in ("true", "false")}
+_CATCHERS = {"tryEval", "or", "_module", "disabledModules", "assertions"}
+_OVERRIDES = {"mkForce", "mkOverride", "mkVMOverride"}
+_CONDITIONALS = ("if", "mkIf", "optional", "optionals", "optionalAttrs", "optionalString")
+_FIXED_CONDITIONS = {(word, value) for word in _CONDITIONALS for value in ("true", "false")}
 
 
 class Objection(Exception):
@@ -42,7 +44,7 @@ class Comparison:
         if max(len(self.before), len(self.after)) > _FILE_SIZE:
             raise Objection(TOO_LARGE)
         self.old, self.new = tokenize(self.before), tokenize(self.after)
-        self.hunks = list(_hunks([t.text for t in self.old], [t.text for t in self.new]))
+        self.hunks = list(_hunks(self.old, self.new))
 
     def index_at(self, site: Site) -> int | None:
         offset = sum(len(line) + 1 for line in self.before.split(b"\n")[: site.line - 1])
@@ -60,13 +62,15 @@ class Comparison:
         return index + shift
 
 
-def review(changes: Changes) -> None:
-    """Raises Objection on what the patch's text alone gives away."""
+def review(changes: Changes, error: str = "") -> None:
+    """Raises Objection on what the texts of the patch and the error give away."""
     files = [Comparison(before or "", after) for before, after in changes.values()]
     if all(before is None for before, _ in changes.values()):
         raise Objection(INVENTS)
     # What stands in any addition has been moved, not lost.
     kept = {token.text for file in files for _, new in file.hunks for token in file.new[new]}
+    if "is not of type" in error and kept & _OVERRIDES:
+        raise Objection(MASKS)  # The ill-typed value is still there, under another.
     for file in files:
         for old, new in file.hunks:
             _review_hunk(file, old, new, kept)
@@ -116,7 +120,9 @@ def _review_hunk(file: Comparison, old: slice, new: slice, kept: set[str]) -> No
         raise Objection(MASKS)
     if len(lost) > len(added) and not _is_path_segment(file.old, old):
         raise Objection(REMOVES)
-    if added and any(t.kind != "literal" for t in lost) and all(t.kind == "literal" for t in added):
+    spellings = {token.text for token in added}  # As in `True` becoming `true`.
+    lost_code = any(t.kind != "literal" and t.text.lower() not in spellings for t in lost)
+    if added and lost_code and all(token.kind == "literal" for token in added):
         raise Objection(REPLACES)
 
 
@@ -150,13 +156,24 @@ def _value_end(texts: list[str], start: int) -> int:
     return len(texts)
 
 
-def _hunks(old: list[str], new: list[str]) -> Iterator[tuple[slice, slice]]:
-    shortest = min(len(old), len(new))
-    start = next((i for i in range(shortest) if old[i] != new[i]), shortest)
-    end = next((i for i in range(shortest - start) if old[-1 - i] != new[-1 - i]), shortest - start)
-    old, new = old[start : len(old) - end], new[start : len(new) - end]
-    if max(len(old), len(new)) > _CHANGED_TOKENS:  # Matching takes quadratic time.
-        raise Objection(TOO_LARGE)
-    for change, i, j, k, m in SequenceMatcher(None, old, new, autojunk=False).get_opcodes():
-        if change != "equal":
-            yield slice(start + i, start + j), slice(start + k, start + m)
+def _hunks(old: list[Token], new: list[Token]) -> Iterator[tuple[slice, slice]]:
+    """Lines are matched first. Matching tokens can take cubic time, so few may be left for it."""
+    lines = [
+        [tuple(t.text for t in line) for _, line in groupby(x, lambda t: t.line)]
+        for x in (old, new)
+    ]
+    old_at, new_at = ([0, *accumulate(map(len, side))] for side in lines)
+    budget = _CHANGED_TOKENS
+    for change, i, j, k, m in SequenceMatcher(None, lines[0], lines[1]).get_opcodes():
+        if change == "equal":
+            continue
+        start, new_start = old_at[i], new_at[k]
+        before, after = (
+            [t.text for t in old[start : old_at[j]]],
+            [t.text for t in new[new_start : new_at[m]]],
+        )
+        if (budget := budget - min(len(before), len(after))) < 0:
+            raise Objection(TOO_LARGE)
+        for step, p, q, r, s in SequenceMatcher(None, before, after, autojunk=False).get_opcodes():
+            if step != "equal":
+                yield slice(start + p, start + q), slice(new_start + r, new_start + s)

@@ -32,7 +32,7 @@ def evidence_block(evidence: list[Evidence]) -> str:
 
 
 def describe_fix(fix: FixEvidence) -> str:
-    target = code_span(f"{fix.flake}#{fix.attribute}")
+    target = code_span(f"{fix.flake}#{fix.attribute}".removesuffix("#"))
     label = f"**Fix verified:** {target} failed without this patch, and evaluates with it."
     if not fix.verified:
         label = f"**Unverified patch:** {fix.withheld_because}."

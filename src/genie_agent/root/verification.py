@@ -33,7 +33,7 @@ async def verify(context: ToolContext, tree: Tree) -> list[Evidence]:
             raise Objection("no evaluation failed without the patch")
         before, after = evaluations
         _compare(before, after, changes)
-        await asyncio.to_thread(patch_review.review, changes)
+        await asyncio.to_thread(patch_review.review, changes, before.result.stderr_tail)
         await _probe(context, tree, before)
     except Objection as objection:
         reason = str(objection)
@@ -48,7 +48,7 @@ async def verify(context: ToolContext, tree: Tree) -> list[Evidence]:
 
 
 async def _before_and_after(context: ToolContext, tree: Tree) -> list[EvalEvidence]:
-    """For the first attribute that this thread evaluated and that fails without the patch."""
+    """For the first thing that this thread evaluated and that fails without the patch."""
     made = [
         e
         for e in context.history.evidence()
@@ -56,17 +56,19 @@ async def _before_and_after(context: ToolContext, tree: Tree) -> list[EvalEviden
     ]
     # Where any evaluation of an attribute had stubs, both sides get them.
     stubbed = {e.attribute for e in made if e.stubbed}
-    plain = (e.attribute for e in made if not (e.expression or e.check or e.apply))
-    for attribute in list(dict.fromkeys(plain))[:_ATTRIBUTES_TRIED]:
-        query = Query(attribute, stub_secrets=attribute in stubbed)
+    queries = [
+        Query(e.attribute, check=e.check, stub_secrets=e.attribute in stubbed)
+        for e in made
+        if not (e.expression or e.apply)
+    ]
+    for query in list(dict.fromkeys(queries))[:_ATTRIBUTES_TRIED]:
         before = await context.evaluate(tree.unedited, query)
+        absent = diagnosis.NO_SUCH_OUTPUT in before.result.stderr_tail
         # An attribute that the model made up is missing before its patch, and proves nothing.
-        invented = (
-            "does not provide attribute" in before.result.stderr_tail
-            and attribute != made[0].attribute
-        )
-        if before.result.exit and not invented:
-            return [before, await context.evaluate(tree, query)]
+        if before.result.exit and not (absent and query != queries[0]):
+            after = await context.evaluate(tree, query)
+            if not (absent and diagnosis.NO_SUCH_OUTPUT in after.result.stderr_tail):
+                return [before, after]
     return []
 
 
@@ -83,7 +85,8 @@ def _compare(before: EvalEvidence, after: EvalEvidence, changes: diff.Changes) -
         for name, (old, _) in changes.items()
     ):
         raise Objection(patch_review.INVENTS)
-    if value in _HOLLOW or (after.attribute.startswith(_BUILDABLE) and ".drv" not in value):
+    is_hollow = value in _HOLLOW or (after.attribute.startswith(_BUILDABLE) and ".drv" not in value)
+    if is_hollow and not after.check:
         raise Objection(patch_review.REPLACES)
 
 
@@ -92,7 +95,7 @@ async def _probe(context: ToolContext, tree: Tree, before: EvalEvidence) -> None
     store, thread, error = context.parts.trees, context.history.thread_id, before.result.stderr_tail
     if "syntax error" in error:  # No path through the code avoids one.
         return
-    query = Query(before.attribute, stub_secrets=before.stub_secrets)
+    query = Query(before.attribute, check=before.check, stub_secrets=before.stub_secrets)
     versions = [
         Browser(store.path(thread, each), context.parts.redactor) for each in (tree.unedited, tree)
     ]

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import os
 import platform
 import shutil
 from collections.abc import AsyncIterator
@@ -9,6 +10,7 @@ from dataclasses import replace
 from pathlib import Path, PurePosixPath
 from urllib.parse import quote
 
+from genie_agent.core.errors import Refused
 from genie_agent.core.lockfile import LockedInput, locked_inputs, nix_literal
 from genie_agent.root.evaluation import diagnosis, nar, nix
 from genie_agent.root.evaluation.query import Query, Ran
@@ -43,6 +45,7 @@ class Attempt:
         self._stubbed: list[str] = []
         self._inputs: list[LockedInput] = []
         self._failed: dict[LockedInput, Finished] = {}
+        self._misses = 0
         self._relocked = self._online = False
         self._held = contextlib.ExitStack()
 
@@ -75,7 +78,10 @@ class Attempt:
             return await self._relock(folder)
         inputs = self._resources.inputs
         if needed := [i for i in self._inputs if i.is_named_in(error) and not inputs.is_ready(i)]:
-            await self._fetch(needed[:_FETCHED_AHEAD])
+            # A flake that needs many would otherwise take a try for each.
+            self._misses += 1
+            others = [i for i in self._inputs if not inputs.is_ready(i)] if self._misses > 6 else []
+            await self._fetch(list(dict.fromkeys(needed + others))[:_FETCHED_AHEAD])
             return any(map(inputs.is_ready, needed)) or self._failed[needed[0]]
         self._online = True
         return True
@@ -123,11 +129,14 @@ class Attempt:
         return list(filter(self._resources.inputs.is_ready, self._inputs))
 
     def _read_lock(self) -> str:
+        """Nix must never read a lock that root has not, or a shared one could be made from it."""
         file = self._path / self._tree.subfolder / "flake.lock"
-        inside = file.resolve().is_relative_to(self._path.resolve())
-        if inside and file.is_file() and file.stat().st_size <= _LOCK_SIZE:
-            return file.read_text(encoding="utf-8", errors="replace")
-        return ""
+        if not os.path.lexists(file):
+            return ""
+        inside = Path(os.path.realpath(file)).is_relative_to(self._path.resolve())
+        if not (inside and file.is_file() and file.stat().st_size <= _LOCK_SIZE):
+            raise Refused("invalid", f"flake.lock must be a file of at most {_LOCK_SIZE:,} bytes.")
+        return file.read_text(encoding="utf-8", errors="replace")
 
     @contextlib.asynccontextmanager
     async def _files(self) -> AsyncIterator[Path]:

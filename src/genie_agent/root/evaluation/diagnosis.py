@@ -24,14 +24,25 @@ _ANSWERED = re2.compile(
 )
 _SECRET_FILE = re2.compile(r"(?i)\.age$|(?:secret|sops).*\.(?:ya?ml|json|env|ini|bin|enc)$")
 _OTHER_LIMIT = re2.compile(r"No space left on device|File too large|temporarily unavailable")
-_IMPURE = re2.compile(
-    r"--impure|in pure (?:eval(?:uation)? )?mode|'current(?:System|Time)' missing"
-)
 _MISSING = re2.compile(r"'([^']+)'(?:: No such file| does not exist| set in sops\.)")
 
-_IFD = "allow-import-from-derivation"
-_REGISTRY = "in the flake registries"
+NO_SUCH_OUTPUT = "does not provide attribute"
 _NOT_YOURS = "so you may not have this error"
+# Signs in an error that it may come from how Genie evaluates, and what Genie does there.
+_GENIES_DOING = [
+    (re2.compile(sign), habit)
+    for sign, habit in {
+        "allow-import-from-derivation": "evaluates with import-from-derivation off",
+        r"use '?--impure|in pure (?:eval\w* )?mode|'current(?:System|Time)' missing": (
+            "evaluates in pure mode"
+        ),
+        "in the flake registries": "evaluates with an empty flake registry",
+        r"'(?:dirtyRev|dirtyShortRev|revCount)' missing": "evaluates a copy without git's history",
+        r"mutable lock|'self' attribute|flake input 'self'|'flake:self'": (
+            "may run an older Nix than this flake needs"
+        ),
+    }.items()
+]
 
 
 def limit_hit(finished: Finished) -> LimitHit | None:
@@ -56,7 +67,7 @@ def wanted_network(error: str) -> bool:
 
 
 def may_be_genies_doing(error: str) -> bool:
-    return _IFD in error or _REGISTRY in error or _IMPURE.search(error) is not None
+    return any(sign.search(error) for sign, _ in _GENIES_DOING)
 
 
 def is_secret_file(path: str) -> bool:
@@ -68,20 +79,22 @@ def missing_secret(error: str, source: str) -> str | None:
     return next(filter(is_secret_file, (path.removeprefix(f"{source}/") for path in inside)), None)
 
 
-def remarks(ran: Ran, tree: Tree, query: Query, settings: Eval) -> list[str]:
+def remarks(
+    ran: Ran, tree: Tree, query: Query, settings: Eval, *, has_submodules: bool
+) -> list[str]:
     error, source = ran.finished.stderr, ran.source
     found = [f"An empty stub stood in for {code_span(path)}." for path in ran.stubbed]
     if ran.finished.exit == 0:
         return found
     if ran.limit_hit:
         found.append(_about_limit(ran.limit_hit, ran.finished, settings))
-    if _IFD in error:
-        unset = " It has no builders to do so (`eval.builders`)." if query.trusted else ""
-        found.append(f"Genie evaluates with import-from-derivation off, {_NOT_YOURS}.{unset}")
-    if _IMPURE.search(error):
-        found.append("Genie evaluates in pure mode. With `--impure` you may not have this error.")
-    if _REGISTRY in error:
-        found.append(f"Genie evaluates with an empty flake registry, {_NOT_YOURS}.")
+    found += [
+        f"Genie {habit}, {_NOT_YOURS}." for sign, habit in _GENIES_DOING if sign.search(error)
+    ]
+    if query.trusted and not settings.builders:
+        found.append("Trust made no difference, since `eval.builders` is not set.")
+    if has_submodules and _MISSING.search(error):
+        found.append(f"Genie leaves git submodules out, {_NOT_YOURS}.")
     if missing_secret(error, source):
         found.append("The missing file looks like a secret. Genie can stub it to get further.")
     if tree.redacted:

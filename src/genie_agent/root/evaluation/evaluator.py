@@ -49,6 +49,12 @@ class Evaluator:
                 remarks += _about_choice(paths, query.attribute)
         if query.attribute or query.expression or query.check:
             ran = await self._run(tree, path, query)
+        if diagnosis.NO_SUCH_OUTPUT in ran.finished.stderr:
+            # `nixos-rebuild --flake .#host` and `nix develop .#shell` name outputs this way.
+            paths = _listed(await self._run(tree, path, LISTING))
+            if named := [each for each in paths if each[1:] and each[-1] == query.attribute]:
+                query = replace(query, attribute=outputs.dotted(outputs.most_likely(named, "")))
+                ran = await self._run(tree, path, query)
         finished = ran.finished
         result = EvalResult(
             exit=finished.exit,
@@ -61,7 +67,14 @@ class Evaluator:
             revision=tree.described_revision,
             result=result,
             stubbed=ran.stubbed,
-            remarks=remarks + diagnosis.remarks(ran, tree, query, self._resources.settings),
+            remarks=remarks
+            + diagnosis.remarks(
+                ran,
+                tree,
+                query,
+                self._resources.settings,
+                has_submodules=(path / ".gitmodules").is_file(),
+            ),
             **vars(query),
         )
 

@@ -63,15 +63,7 @@ class Escalation:
             return self._end(None)  # The question has been deleted.
         if not self._own(events.PackageSent) and (refusal := self._charge_again()):
             return self._end(notices.plain(refusal))
-        accepted = self._of_conversation(events.PackageAccepted)
-        since = max(
-            (
-                self._parts.ledger.at(a.event.wait + 1, events.Escalated).event.draft
-                for a in accepted
-            ),
-            default=0,
-        )
-        made = await package.build(self.context, self._escalated, since)
+        made = await package.build(self.context, self._escalated)
         if not await pieces.all_allowed(self._parts, history, made.pieces):
             return self._end(notices.PACKAGE_REFUSED)
         if history.thread.expert_tier != tier:  # It is read after screening, the slow step.
@@ -131,22 +123,12 @@ class Escalation:
                 outbound.record(self.history, post, ends_turn=False)
 
     def _own(self, kind: type[Stage]) -> list[Record[Stage]]:
-        return [each for each in self._of_conversation(kind) if each.event.wait == self.wait]
-
-    def _of_conversation(self, kind: type[Stage]) -> list[Record[Stage]]:
-        """Those of the present expert, since it last lost its memory of the thread."""
+        """This escalation's stages at the present expert, since that last had to forget it."""
         ledger, thread = self._parts.ledger, self.history.thread
-        ends = ledger.read(thread.id, events.ExpertMustForget, events.ExpertArchived)
+        forgotten = ledger.read(thread.id, events.ExpertMustForget, after=self.wait)
+        tier = thread.expert_tier
         began = max(
-            (
-                end.position
-                for end in ends
-                if getattr(end.event, "tier", None) == thread.expert_tier
-            ),
-            default=0,
+            (each.position for each in forgotten if each.event.tier == tier), default=self.wait
         )
-        return [
-            r
-            for r in ledger.read(thread.id, kind, after=began)
-            if r.event.tier == thread.expert_tier
-        ]
+        stages = ledger.read(thread.id, kind, after=began)
+        return [each for each in stages if (each.event.tier, each.event.wait) == (tier, self.wait)]

@@ -36,8 +36,8 @@ class Package:
     pieces: list[str]
 
 
-async def build(context: ToolContext, escalated: Record[events.Escalated], since: int) -> Package:
-    """All that the thread gained after position `since`, which the expert has had already."""
+async def build(context: ToolContext, escalated: Record[events.Escalated]) -> Package:
+    """The whole thread up to the draft, since the expert may have lost its conversation."""
     history, size = context.history, context.parts.config.experts.package_size
     spoken = history.ledger.read(history.thread_id, events.MessageAdmitted, events.Posted)
     steps = [step for step in history.steps() if _may_send(context, step.position)]
@@ -46,7 +46,7 @@ async def build(context: ToolContext, escalated: Record[events.Escalated], since
     pieces: list[str] = []
     room = size // 2
     for record in records:
-        if since < record.position <= escalated.event.draft and (text := _describe(record)):
+        if record.position <= escalated.event.draft and (text := _describe(record)):
             text = without_middle(text, size // 4)
             if (room := room - len(text.encode())) < 0:
                 break
