@@ -90,14 +90,17 @@ class Inbox:
         report = events.report(event, room, self._rooms.joined[id].me) if room else None
         if report is None or (stale and not isinstance(report, RoomEdit | RoomDeletion)):
             return
-        for pause_s in (*_PAUSES_S, None):
+        pauses = iter(_PAUSES_S)
+        while True:
             try:
                 await self._root.call(report, Done, event["event_id"])
             except Refused as refusal:
                 if refusal.code == "not_admitted":
                     raise
-                # One event that root cannot take must not stop every room for good.
-                if pause_s is None or refusal.code not in ("internal", "retry"):
+                # One event that root cannot take must not stop every room for good. A full
+                # disk is no fault of the event's, and the homeserver keeps it meanwhile.
+                pause_s = _PAUSES_S[-1] if refusal.code == "disk" else next(pauses, None)
+                if pause_s is None or refusal.code not in ("disk", "internal", "retry"):
                     log.error("root refused an event", id=event["event_id"], code=refusal.code)
                     return
                 await asyncio.sleep(pause_s)

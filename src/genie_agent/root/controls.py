@@ -1,10 +1,12 @@
 """What each control does. Root decides who may use it, so every channel has the same ones."""
 
+import contextlib
 from collections.abc import Callable
 
 from genie_agent.core import rules
 from genie_agent.core.controls import Control
 from genie_agent.root import approvals, erasure, notices, outbound, waits
+from genie_agent.root.archive.stores import ArchiveError
 from genie_agent.root.experts import decision
 from genie_agent.root.history import History
 from genie_agent.root.incoming import Incoming, history_for, sender_is_admitted
@@ -27,6 +29,9 @@ async def use(
     if verdict.allowed and control == "forget":
         # Files go first: after a crash in between, the channel repeats the whole control.
         await erasure.remove_files(parts, message.thread)
+    if verdict.allowed and control == "deeper" and parts.ledger.views.find_thread(message.thread):
+        with contextlib.suppress(ArchiveError):
+            await parts.archivist.bring_back(message.thread)
     if (position := parts.ledger.views.position_of(message.key)) is not None:
         return position
     arrival = (message.key, message.sender, message.room_event)

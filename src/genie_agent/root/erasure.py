@@ -1,12 +1,18 @@
-"""Takes text back out of every store. A new store of a thread's text belongs in this file."""
+"""Takes text back out of every store. A new store of a thread's text belongs in this file.
+
+The janitor carries each erasure on to the archive.
+"""
 
 import asyncio
+from typing import TYPE_CHECKING
 
 from genie_agent.root.history import History
 from genie_agent.root.ledger import events
 from genie_agent.root.ledger.events import Event, Record
 from genie_agent.root.ledger.store import Ledger
-from genie_agent.root.parts import Parts
+
+if TYPE_CHECKING:
+    from genie_agent.root.parts import Parts
 
 # Anything of these kinds may repeat an earlier message, and can be made again without it.
 _DERIVED = (
@@ -20,7 +26,7 @@ _DERIVED = (
 _READINGS = (events.MessageAdmitted, events.MessageRejected, events.FileShared)
 
 
-async def remove_files(parts: Parts, thread: str) -> None:
+async def remove_files(parts: "Parts", thread: str) -> None:
     parts.evaluator.forget()
     await asyncio.to_thread(parts.trees.remove, thread, ["."])
 
@@ -45,6 +51,21 @@ def erase_traces(history: History, message: Record[Event], *, with_replies: bool
     was_read = any(r.body and isinstance(r.event, events.MessageAdmitted) for r in own)
     if was_read or message.position in history.ledger.views.pending(history.thread_id):
         _erase_derived(history, message.position)
+
+
+def catch_up(history: History, after: int) -> None:
+    """Repeats the erasures that came while the thread's text was in the archive."""
+    ledger = history.ledger
+    kinds = (events.MessageDeleted, events.MessageEdited, events.TextWithdrawn)
+    missed: list[Record[Event]] = ledger.read(history.thread_id, *kinds, after=after)
+    for erasure in missed:
+        if erasure.turn and not isinstance(erasure.event, events.TextWithdrawn):
+            message = ledger.at(erasure.turn, Event)
+            deleted = isinstance(erasure.event, events.MessageDeleted)
+            ledger.erase([message] if deleted else [])
+            erase_traces(history, message, with_replies=deleted)
+    if any(isinstance(erasure.event, events.TextWithdrawn) for erasure in missed):
+        _erase_derived(history, 0)
 
 
 def erase_copies(ledger: Ledger, room_event: str) -> None:

@@ -2,13 +2,14 @@
 
 import asyncio
 import tempfile
-from dataclasses import dataclass
-from datetime import UTC, datetime
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from genie_agent.config.schema import Config
 from genie_agent.core import flake_ref
 from genie_agent.core.redactor import Redactor
+from genie_agent.root.archive.archivist import Archivist
+from genie_agent.root.archive.stores import ArchiveError
 from genie_agent.root.evaluation.evaluator import Evaluator
 from genie_agent.root.evaluation.query import Query
 from genie_agent.root.ledger.events import Event, Record
@@ -60,19 +61,13 @@ async def recall(library: Library, request: Recall) -> Recalled:
     return Recalled(notes=library.search(request.text, library.scopes))
 
 
-async def read_log(ledger: Ledger, request: ReadLog) -> Log:
+async def read_log(ledger: Ledger, archivist: Archivist, request: ReadLog) -> Log:
     records: list[Record[Event]] = ledger.read(request.thread)
     if not records:
         raise Refused("no_thread", f"there is no thread {request.thread}")
-    events = [
-        {
-            "position": record.position,
-            "at": datetime.fromtimestamp(record.at, UTC).isoformat(timespec="milliseconds"),
-            "turn": record.turn,
-            "event": type(record.event).__name__,
-            "facts": vars(record.event),
-            "body": record.body,
-        }
-        for record in records
-    ]
-    return Log(events=events)
+    try:
+        archived = await archivist.archived_bodies(request.thread)
+    except ArchiveError as error:
+        raise Refused("archive", f"its text is in the archive, which fails: {error}") from None
+    whole = (replace(each, body=each.body or archived.get(each.position, {})) for each in records)
+    return Log(events=[record.as_json() for record in whole])

@@ -13,6 +13,7 @@ from genie_agent.core.text import without_middle
 from genie_agent.root.browse import BadPath
 from genie_agent.root.history import as_step
 from genie_agent.root.ledger.events import Incident, StepTaken, WorktreeAdded
+from genie_agent.root.ledger.store import CannotRecord
 from genie_agent.root.toolkit import Outcome, ToolContext, ToolError
 from genie_agent.root.tools import TOOLS, offered
 from genie_agent.wire.envelope import Refused, explain
@@ -86,6 +87,8 @@ async def carry_out_approved(context: ToolContext, name: str, action: dict[str, 
 async def contained(context: ToolContext, name: str, running: Awaitable[Outcome]) -> Outcome:
     try:
         return await running
+    except CannotRecord:
+        raise
     except (ToolError, BadPath, Refused) as error:
         return Outcome(f"Error: {error}")
     except Exception as error:

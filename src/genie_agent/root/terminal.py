@@ -27,7 +27,7 @@ class Terminal:
             operator.Follow: self._follow,
             Watch: self._watch,
             operator.ReadStatus: partial(read_status, parts),
-            operator.ReadLog: partial(queries.read_log, parts.ledger),
+            operator.ReadLog: partial(queries.read_log, parts.ledger, parts.archivist),
             operator.Recall: partial(queries.recall, parts.library),
             operator.Evaluate: queries.PublicEvaluations(
                 parts.config, parts.redactor, parts.sandbox, parts.evaluator, parts.repositories

@@ -6,12 +6,14 @@ import contextlib
 import structlog
 
 from genie_agent.root import inbound, notices, outbound
+from genie_agent.root.archive.stores import ArchiveError
 from genie_agent.root.compose import answer_post, no_answer_post
 from genie_agent.root.experts import decision
 from genie_agent.root.groundwork import gather_evidence
 from genie_agent.root.guard import GuardUnavailable
 from genie_agent.root.history import History
 from genie_agent.root.ledger import events
+from genie_agent.root.ledger.store import CannotRecord
 from genie_agent.root.outbound import Blocked
 from genie_agent.root.parts import Parts
 from genie_agent.root.rooms import reading
@@ -48,6 +50,8 @@ class Turn:
             outbound.record(self._history, notices.GUARD_UNAVAILABLE)
         except NoDraft as obstacle:
             await self._post_evidence_alone(str(obstacle))
+        except CannotRecord:
+            raise  # The scheduler takes the turn up again.
         except Refused as refusal:
             outbound.record(self._history, notices.no_answer(f"Cause: {refusal}"))
         except TimeoutError:
@@ -61,6 +65,8 @@ class Turn:
 
     async def _answer(self) -> None:
         parts, history, message = self._parts, self._history, self._history.arrival.body
+        with contextlib.suppress(ArchiveError):  # An answer without the past is better than none.
+            await parts.archivist.bring_back(history.thread_id)
         for line in await reading.earlier_lines(parts, history, message):
             inbound.overhear(parts, history, line)
         if not await screen(parts, history):

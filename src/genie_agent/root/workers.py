@@ -12,6 +12,7 @@ import structlog
 
 import genie_agent
 from genie_agent.config.values import MIB
+from genie_agent.root.ledger.store import CannotRecord
 from genie_agent.sandbox.cell import Limits, kill
 from genie_agent.sandbox.host import Sandbox
 from genie_agent.sandbox.system import PYTHON
@@ -68,6 +69,9 @@ class Worker:
             self._job = None
         if not job.finished.done():
             raise WorkerLost
+        if error := job.finished.exception():
+            self.stop()
+            raise error
 
     def stop(self) -> None:
         self.life.cancel()
@@ -80,7 +84,12 @@ class Worker:
         async def handle(request: Body) -> Body:
             if self._job is None or self._job.finished.done():
                 raise Refused("no_assignment", "there is no turn to work on")
-            reply: Body = await getattr(self._job, method)(request)
+            job = self._job
+            try:
+                reply: Body = await getattr(job, method)(request)
+            except CannotRecord as error:  # Not the worker's to work around.
+                job.finished.set_exception(error)
+                raise
             return reply
 
         return handle

@@ -1,6 +1,7 @@
 """What can happen. An event holds facts only; people's text goes in its erasable body."""
 
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from typing import Any, Generic, Literal, TypeVar
 
 from genie_agent.core.controls import Control
@@ -278,6 +279,36 @@ class Posted(Event):
 
 
 @dataclass(frozen=True)
+class ThreadClosed(Event):
+    pass
+
+
+@dataclass(frozen=True)
+class ArchiveWriting(Event):
+    """From here until `ArchiveRemoved`, the archive may hold an object for the thread."""
+
+
+@dataclass(frozen=True)
+class ThreadCollected(Event):
+    """The bodies of all earlier events are in the archive alone."""
+
+
+@dataclass(frozen=True)
+class ThreadRestored(Event):
+    pass
+
+
+@dataclass(frozen=True)
+class ThreadExpired(Event):
+    pass
+
+
+@dataclass(frozen=True)
+class ArchiveRemoved(Event):
+    pass
+
+
+@dataclass(frozen=True)
 class Incident(Event):
     what: str
 
@@ -294,3 +325,14 @@ class Record(Generic[E_co]):
     event: E_co
     # Empty if the event has none, or if it was erased.
     body: dict[str, Any]
+
+    def as_json(self) -> dict[str, Any]:
+        """As `genie log --json` and the archive have it."""
+        return {
+            "position": self.position,
+            "at": datetime.fromtimestamp(self.at, UTC).isoformat(timespec="milliseconds"),
+            "turn": self.turn,
+            "event": type(self.event).__name__,
+            "facts": vars(self.event),
+            "body": self.body,
+        }

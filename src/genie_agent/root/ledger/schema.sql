@@ -81,3 +81,14 @@ CREATE TABLE owed_forgetting (
     tier TEXT NOT NULL,
     PRIMARY KEY (thread, tier)
 ) WITHOUT ROWID;
+
+CREATE TABLE lives (
+    thread TEXT PRIMARY KEY,
+    active_at REAL NOT NULL,
+    closed INTEGER NOT NULL DEFAULT 0,
+    -- The ledger has text of it, or an erasure, that the archive has not.
+    in_ledger INTEGER NOT NULL DEFAULT 1,
+    -- Set while the archive has text that the ledger has not.
+    collected_at INTEGER,
+    has_object INTEGER NOT NULL DEFAULT 0
+) WITHOUT ROWID;

@@ -4,7 +4,7 @@ import contextlib
 import json
 import sqlite3
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from importlib.resources import files
 from pathlib import Path
 from typing import Any, TypeVar
@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 import structlog
 
 from genie_agent.config.locate import ConfigError
+from genie_agent.core.errors import Refused
 from genie_agent.core.redactor import Redactor
 from genie_agent.root.ledger.events import KINDS, Event, Record
 from genie_agent.root.ledger.views import Views
@@ -28,6 +29,11 @@ _RECORDS = """
     SELECT position, at, thread, turn, kind, facts, body
     FROM events LEFT JOIN bodies USING (position)
 """
+
+
+class CannotRecord(Refused):
+    def __init__(self) -> None:
+        super().__init__("disk", "root cannot write its ledger; the disk may be full")
 
 
 class Ledger:
@@ -56,9 +62,14 @@ class Ledger:
             return
         self._db.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
         records = self._uncommitted = []
-        with self._db:
-            self._db.execute("BEGIN IMMEDIATE")
-            yield
+        try:
+            with self._db:
+                self._db.execute("BEGIN IMMEDIATE")
+                yield
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorname.startswith(("SQLITE_FULL", "SQLITE_IOERR")):
+                raise CannotRecord from error
+            raise
         if self._erased:
             self._erased = False
             self._db.execute(_EMPTY_THE_LOG)
@@ -92,6 +103,12 @@ class Ledger:
             self.erase([record])
             self._store_body(record.position, self._redactor.redact_json(body))
 
+    def restore(self, bodies: Mapping[int, dict[str, Any]]) -> None:
+        """A body that has been rewritten meanwhile stays as it is."""
+        with self.transaction(durable=True):
+            for position, body in bodies.items():
+                self._store_body(position, body)
+
     def read(
         self, thread: str, *kinds: type[E], after: int = 0, turn: int | None = None
     ) -> list[Record[E]]:
@@ -110,7 +127,7 @@ class Ledger:
 
     def _store_body(self, position: int, body: dict[str, Any]) -> None:
         text = json.dumps(body, ensure_ascii=False)
-        self._db.execute("INSERT INTO bodies VALUES (?, ?)", [position, text])
+        self._db.execute("INSERT OR IGNORE INTO bodies VALUES (?, ?)", [position, text])
 
     def _announce(self, record: Record[Event]) -> None:
         for listener in self.listeners:

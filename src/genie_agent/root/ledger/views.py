@@ -10,6 +10,7 @@ from genie_agent.core.thread import Thread
 from genie_agent.core.trust import Tier
 from genie_agent.root.ledger import events
 from genie_agent.root.ledger.events import Event, Record
+from genie_agent.root.ledger.lives import Lives
 
 
 @dataclass(frozen=True)
@@ -23,8 +24,10 @@ class Wait:
 class Views:
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
+        self.lives = Lives(db)
 
     def apply(self, record: Record[Event]) -> None:
+        self.lives.apply(record)
         position, id = record.position, record.thread
         match event := record.event:
             case events.ThreadOpened():
@@ -47,6 +50,8 @@ class Views:
             case events.ControlUsed():
                 self._arrive(record, event, "control")
                 self._save(self.thread(id).controlled(event.control))
+            case events.ThreadClosed():
+                self._save(self.thread(id).controlled("done"))
             case events.ActionApproved():
                 self._run("UPDATE arrivals SET pending = 1 WHERE position = ?", record.turn)
             case events.TurnCancelled():

@@ -1,5 +1,7 @@
 """Carries the outbox to Matrix: each thread's posts in order, until each has arrived."""
 
+import asyncio
+
 import structlog
 
 from genie_agent.daemon.tasks import TasksByKey
@@ -7,6 +9,7 @@ from genie_agent.root import notices
 from genie_agent.root.history import History
 from genie_agent.root.ledger import events
 from genie_agent.root.ledger.events import Event, Record
+from genie_agent.root.ledger.store import CannotRecord
 from genie_agent.root.parts import Parts
 from genie_agent.wire.envelope import Refused
 from genie_agent.wire.matrix import Deliver, Delivered, TellOwner
@@ -45,9 +48,11 @@ class Courier:
                     room_events = (await self._parts.rooms.insist(request, Delivered, key)).events
             except Refused as refusal:
                 log.error("cannot deliver", cause=str(refusal))
-            History(ledger, thread, record.turn).record(
-                events.Delivered(record.position, room_events)
-            )
+            try:
+                delivered = events.Delivered(record.position, room_events)
+                History(ledger, thread, record.turn).record(delivered)
+            except CannotRecord:
+                await asyncio.sleep(5)
 
     def _request(self, record: Record[Event]) -> Deliver | TellOwner | None:
         ledger = self._parts.ledger

@@ -87,7 +87,7 @@ class RoomEvents:
             return Done()
         if isinstance(target.event, events.MessageDeclined) and target.event.rule == "message_size":
             await inbound.submit(self._parts, message)  # They have shortened it, as they were told.
-        elif target.body:
+        elif isinstance(target.event, events.MessageReceived) and self._has_text(target):
             self._replace_text(target, message)
         return Done()
 
@@ -112,15 +112,20 @@ class RoomEvents:
             history.enter(
                 events.MessageEdited(edit.key, edit.sender, None, target.position, profile.tier)
             )
-            if parts.redactor.redact(text) != text and "[redacted:" not in target.body["text"]:
+            if parts.redactor.redact(text) != text and "[redacted:" not in target.body.get(
+                "text", ""
+            ):
                 outbound.record(history, notices.REVOKE, ends_turn=False)
 
     async def _deletion(self, request: RoomDeletion, _key: str) -> Done:
         erasure.erase_copies(self._parts.ledger, request.target)
         target = self._record_of(request.room, request.target)
-        if target and target.body:
+        if target and self._has_text(target):
             self._delete(target)
         return Done()
+
+    def _has_text(self, target: Record[Event]) -> bool:
+        return bool(target.body or self._views.lives.of(target.thread).collected_at)
 
     def _delete(self, target: Record[Event]) -> bool:
         """Returns whether that cancelled a question."""

@@ -1,0 +1,113 @@
+"""Where collected threads lie: one object for each. The calls block, and raise ArchiveError."""
+
+import contextlib
+import os
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Protocol
+
+from genie_agent.config.upkeep import S3
+
+FOLDER_NAME = "archive"
+
+
+class ArchiveError(Exception):
+    pass
+
+
+class Store(Protocol):
+    def put(self, name: str, data: bytes) -> None: ...
+    def get(self, name: str) -> bytes: ...
+    def delete(self, name: str) -> None:
+        """Succeeds if there is no such object."""
+
+
+class FolderStore:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+
+    def put(self, name: str, data: bytes) -> None:
+        with _failures(OSError):
+            self._folder.mkdir(exist_ok=True)
+            with (self._folder / f"{name}.part").open("wb") as file:
+                file.write(data)
+                file.flush()
+                os.fsync(file.fileno())
+            os.replace(file.name, self._folder / name)
+            # The ledger is about to give up its copy.
+            folder = os.open(self._folder, os.O_RDONLY)
+            try:
+                os.fsync(folder)
+            finally:
+                os.close(folder)
+
+    def get(self, name: str) -> bytes:
+        with _failures(OSError):
+            return (self._folder / name).read_bytes()
+
+    def delete(self, name: str) -> None:
+        with _failures(OSError):
+            for each in (name, f"{name}.part"):
+                (self._folder / each).unlink(missing_ok=True)
+
+
+class S3Store:
+    def __init__(self, settings: S3, secret: str) -> None:
+        self._settings = settings
+        self._secret = secret
+
+    def put(self, name: str, data: bytes) -> None:
+        with self._calling():
+            self._client.put_object(**self._where(name), Body=data)
+
+    def get(self, name: str) -> bytes:
+        with self._calling():
+            return bytes(self._client.get_object(**self._where(name))["Body"].read())
+
+    def delete(self, name: str) -> None:
+        with self._calling():
+            self._client.delete_object(**self._where(name))
+
+    def _where(self, name: str) -> dict[str, str]:
+        return {"Bucket": self._settings.bucket, "Key": self._settings.prefix + name}
+
+    def _calling(self) -> contextlib.AbstractContextManager[None]:
+        from botocore.exceptions import BotoCoreError, ClientError
+
+        return _failures(BotoCoreError, ClientError)
+
+    @cached_property
+    def _client(self) -> Any:
+        from botocore.config import Config
+        from botocore.session import Session
+
+        options = Config(
+            connect_timeout=10,
+            read_timeout=30,
+            retries={"total_max_attempts": 2},
+            # Servers other than Amazon's often lack bucket host names and the newer checksums.
+            s3={"addressing_style": "path" if self._settings.endpoint else "auto"},
+            request_checksum_calculation="when_required",
+            response_checksum_validation="when_required",
+        )
+        return Session().create_client(
+            "s3",
+            endpoint_url=self._settings.endpoint,
+            region_name=self._settings.region,
+            aws_access_key_id=self._settings.key_id,
+            aws_secret_access_key=self._secret,
+            config=options,
+        )
+
+
+def store_for(state_dir: Path, s3: S3 | None, secret: str | None) -> Store:
+    return S3Store(s3, secret or "") if s3 else FolderStore(state_dir / FOLDER_NAME)
+
+
+@contextlib.contextmanager
+def _failures(*kinds: type[Exception]) -> Iterator[None]:
+    try:
+        yield
+    except kinds as error:
+        raise ArchiveError(str(error)) from None

@@ -1,0 +1,100 @@
+import gzip
+import json
+
+from genie_agent.wire import matrix
+from support.daemons import until
+from support.model import replies
+from support.room import ROOM
+from support.site import FRIEND, STRANGER
+
+
+def archived_text(archive):
+    return b"".join(map(gzip.decompress, archive.objects())).decode()
+
+
+async def test_a_thread_closes_is_collected_and_comes_back(archive, genie, model, site, after):
+    await genie.ask(sender=FRIEND)
+    await genie.ask("OLD question", sender=STRANGER, flake=f"{site.flake('a = { }.b;')}#a")
+    await after(23)
+    assert not genie.thread().closed
+    await after(2)
+    assert genie.thread().closed
+    assert not archive.objects()
+
+    await after(72)
+    kinds = {json.loads(line)["event"] for line in archived_text(archive).splitlines()}
+    assert {"MessageAdmitted", "PolicyDecided", "StepTaken", "Posted"} <= kinds
+    assert "OLD question" in archived_text(archive)
+    assert b"OLD question" not in site.stored()
+    assert not site.files("flake.nix")
+    assert "OLD question" in str(await genie.events("MessageReceived"))
+
+    await genie.ask("NEW question", sender=FRIEND)
+    assert "OLD question" in model.seen("tier1")[-1].text
+    assert (genie.thread().tier, genie.thread().closed) == ("public", False)
+    await after(97)
+    assert "OLD question" in archived_text(archive)
+    assert "NEW question" in archived_text(archive)
+
+
+async def test_a_failed_upload_postpones_collection(archive, genie, site, after):
+    await genie.ask("OLD question", flake=f"{site.flake('a = 1;')}#a")
+    await archive.fail(genie, True)
+    await after(97)
+    assert b"OLD question" in site.stored()
+    assert site.files("flake.nix")
+    await archive.fail(genie, False)
+    await after(97)
+    assert "OLD question" in archived_text(archive)
+
+
+async def test_a_failing_archive_neither_stops_an_answer_nor_loses_the_past(archive, genie, after):
+    await genie.ask("OLD question")
+    await after(97)
+    await archive.fail(genie, True)
+    assert (await genie.ask("NEW question")).kind == "answer"
+    await archive.fail(genie, False)
+    await after(200)
+    assert "OLD question" in archived_text(archive)
+    assert "NEW question" in archived_text(archive)
+
+
+async def test_forget_reaches_the_archive(archive, genie, site, after):
+    await genie.ask("PRIVATE")
+    await after(97)
+    await genie.ask("!forget")
+    await until(lambda: not archive.objects())
+    await after(97)
+    assert "PRIVATE" not in archived_text(archive)
+    assert b"PRIVATE" not in site.stored()
+
+
+async def test_deletions_and_edits_reach_the_archive(archive, room, model, site, after):
+    thread = await room.say(STRANGER, "KEPT")
+    model.script("tier1", replies("You said DELETED."))
+    deleted, edited = (
+        await room.say(STRANGER, "DELETED", thread),
+        await room.say(STRANGER, "OLD", thread),
+    )
+    await after(97)
+    await room.send(matrix.RoomDeletion(room=ROOM, target=deleted))
+    await room.send(matrix.RoomEdit(room=ROOM, sender=STRANGER, target=edited, text="NEW"))
+    await after(97)
+    found = [word for word in ("KEPT", "DELETED", "OLD", "NEW") if word in archived_text(archive)]
+    assert found == ["KEPT", "NEW"]
+
+
+async def test_nothing_outlives_the_retention(archive, genie, site, after):
+    await genie.ask("OLD question")
+    await after(97)
+    await after(365 * 24)
+    assert not archive.objects()
+    assert b"OLD question" not in site.stored()
+    assert genie.parts.ledger.views.lives.needing_upkeep(*[float("inf")] * 3) == []
+
+
+async def test_a_thread_with_an_open_wait_is_left_alone(genie, site, after):
+    await genie.ask("OLD question")
+    await genie.ask("!human")
+    await after(97)
+    assert b"OLD question" in site.stored()
