@@ -3,6 +3,7 @@ from itertools import pairwise
 
 import pytest
 
+from genie_agent.root.tools import TOOLS
 from genie_agent.wire.envelope import Refused
 from support.daemons import reached, until
 from support.model import Http, calls, replies, verdict
@@ -28,8 +29,16 @@ async def test_a_flake_is_evaluated_before_the_first_call_and_costs_no_more(geni
     assert [item.type for item in post.evidence] == ["eval", "note"]
 
 
-async def test_the_first_request_is_under_8_kb_before_evidence(genie, model):
-    await genie.ask("hello")
+async def test_the_first_request_is_under_8_kb_before_evidence(genie, model, room, site):
+    token = site.secret("token", "x")
+    await genie.start(
+        web={"search_url": model.url},
+        github={"broker_token_file": token, "repositories": ["o/r"]},
+        experts={"public": {"token_file": token}},
+        budget={"public": "open"},
+    )
+    await room.say(STRANGER, "hello")
+    assert len(model.seen("tier1")[0].body["tools"]) == len(TOOLS)
     assert int(model.seen("tier1")[0].headers["Content-Length"]) <= 8000
 
 

@@ -105,6 +105,6 @@ async def test_an_absent_guard_passes_nothing(genie, site, model):
 
 
 async def test_an_error_inside_root_still_ends_in_a_message(genie, monkeypatch):
-    monkeypatch.setattr("genie_agent.root.turn.answer_post", None)
+    monkeypatch.setattr("genie_agent.root.answering.answer_post", None)
     assert "internal error" in (await genie.ask()).body
     assert await genie.events("Incident")

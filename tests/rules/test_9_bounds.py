@@ -40,22 +40,26 @@ async def test_queues_are_bounded(genie, model):
 
 @pytest.mark.usefixtures("busy")
 @pytest.mark.parametrize(
-    ("limit", "value", "most_calls"),
-    [("model_calls", 3, 3), ("tool_calls", 2, 4), ("turn_tokens", 30_000, 5)],
+    ("key", "settings", "most_calls"),
+    [
+        ("budget.normal.calls", {"budget": {"normal": {"calls": 3}}}, 3),
+        ("budget.normal.tokens", {"budget": {"normal": {"tokens": 12_000}}}, 5),
+        ("limits.tool_calls", {"limits": {"tool_calls": 2}}, 4),
+    ],
 )
 async def test_a_turn_stops_at_its_budget_with_a_last_chance(
-    genie, model, limit, value, most_calls
+    genie, model, key, settings, most_calls
 ):
-    await genie.start(limits={limit: value})
-    assert f"limits.{limit}" in (await genie.ask()).body
+    await genie.start(**settings)
+    assert key in (await genie.ask()).body
     assert len(model.requests) <= most_calls
     assert model.roles[-1] == "draft"
 
 
 async def test_a_turn_stops_at_its_deadline(genie, model):
-    await genie.start(limits={"turn_timeout_s": 0.3})
+    await genie.start(budget={"normal": {"seconds": 0.3}})
     model.hold("tier1")
-    assert "limits.turn_timeout_s" in (await genie.ask()).body
+    assert "budget.normal.seconds" in (await genie.ask()).body
 
 
 async def test_a_long_draft_is_sent_back(genie, model):

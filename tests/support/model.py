@@ -5,6 +5,7 @@ import json
 import threading
 from collections import defaultdict, deque
 from dataclasses import dataclass, field
+from functools import cached_property
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 
@@ -53,7 +54,7 @@ class Request:
     body: dict
     headers: dict
 
-    @property
+    @cached_property
     def text(self):
         return json.dumps(self.body["messages"], ensure_ascii=False)
 
@@ -63,19 +64,20 @@ class Request:
 
 
 class ScriptedModel:
-    """Each role (tier1, draft, verdict_in, verdict_out) plays its script, then its default."""
+    """Each role, which is `tier1` or the name of a schema, plays its script, then its default."""
 
-    def __init__(self):
+    def __init__(self, port=0):
         self.requests = []
         self.defaults = {
             "tier1": replies(),
             "draft": says(json.dumps(draft())),
             "verdict_in": verdict("allow"),
             "verdict_out": verdict("pass"),
+            "verification": verdict("supported"),
         }
         self._scripts = defaultdict(deque)
         self._held = []
-        self._server = _Server(("127.0.0.1", 0), _Handler)
+        self._server = _Server(("127.0.0.1", port), _Handler)
         self._server.model = self
         self.url = f"http://127.0.0.1:{self._server.server_port}/v1"
         threading.Thread(target=self._server.serve_forever, args=[0.01], daemon=True).start()

@@ -4,6 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
+from genie_agent.config.budget import RoomBudget
 from genie_agent.config.values import Count, FilePath, Mxid, Section, Url, lower_case
 
 BUNDLED_BANK = "nix"
@@ -37,6 +38,7 @@ class Bank(Section):
 class Room(Section):
     admission: Tier | None = None
     banks: list[str] | None = None
+    budget: RoomBudget = RoomBudget()
     voice: Annotated[str, Field(max_length=1000)] = ""
 
 

@@ -1,4 +1,4 @@
-"""The policy points, each with its facts and its rules. A rule is pure and performs nothing."""
+"""Policy points, each with its facts and its pure rules. Spending is in `budget` and `gates`."""
 
 from dataclasses import dataclass
 
@@ -106,34 +106,6 @@ def control_flood(use: ControlUse) -> Verdict:
 
 
 CONTROL = Point("control", (entitlement, control_flood))
-
-
-@dataclass(frozen=True)
-class ModelCall:
-    calls: Use
-    tokens: Use
-    tokens_needed: int
-    as_draft: bool
-
-    @property
-    def needed(self) -> int:
-        """A call that may use tools must leave enough for one more, which writes the reply."""
-        return 1 if self.as_draft else 2
-
-
-def call_budget(call: ModelCall) -> Verdict:
-    if call.calls.left >= call.needed:
-        return ALLOW
-    return deny(f"I used up this turn's {call.calls.limit} model calls (`limits.model_calls`).")
-
-
-def token_budget(call: ModelCall) -> Verdict:
-    if call.tokens.left >= call.needed * call.tokens_needed:
-        return ALLOW
-    return deny(f"I used up this turn's {call.tokens.limit:,} tokens (`limits.turn_tokens`).")
-
-
-MODEL_CALL = Point("model_call", (call_budget, token_budget))
 
 
 @dataclass(frozen=True)

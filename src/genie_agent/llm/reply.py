@@ -17,6 +17,11 @@ class Reply:
     cut_off: bool
     tokens: int | None
 
+    @property
+    def json_text(self) -> str:
+        """Servers that ignore `response_format` tend to fence the JSON."""
+        return self.content.removeprefix("```json").removesuffix("```")
+
 
 class _Function(BaseModel):
     name: str | None = None

@@ -7,7 +7,7 @@ from pydantic import BaseModel
 
 
 @functools.cache
-def compact_schema(model: type[BaseModel]) -> dict[str, Any]:
+def compact_schema(model: type[BaseModel], *left_out: str) -> dict[str, Any]:
     schema = model.model_json_schema()
     definitions = schema.pop("$defs", {})
 
@@ -19,7 +19,11 @@ def compact_schema(model: type[BaseModel]) -> dict[str, Any]:
         if "$ref" in node:
             return compact(definitions[node["$ref"].rpartition("/")[2]])
         # A property that is named `title` holds a schema, not a string.
-        kept = {key: value for key, value in node.items() if key != "title" or type(value) is dict}
+        kept = {
+            key: value
+            for key, value in node.items()
+            if key not in ("title", *left_out) or type(value) is dict
+        }
         return {key: compact(value) for key, value in kept.items()}
 
     compacted: dict[str, Any] = compact(schema)

@@ -1,15 +1,16 @@
 """What tier 1 is told and offered. Threads share it, so that servers can cache it."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache
 from importlib.resources import files
 from typing import Any
 
 from pydantic import BaseModel, Field
 from pydantic_core import to_json
 
-from genie_agent.core import tokens
+from genie_agent.core import lessons
 from genie_agent.llm.schema import response_format
+from genie_agent.root import staffing
 from genie_agent.root.toolkit import ToolContext
 from genie_agent.root.tools import TOOLS, offered
 from genie_agent.wire.results import Draft
@@ -26,9 +27,15 @@ class Briefing:
     def offers(self) -> list[dict[str, Any]]:
         return [TOOLS[name].offer for name in self.tools]
 
-    @cached_property
+    @property
     def offer_tokens(self) -> int:
-        return tokens.estimate(to_json(self.offers).decode())
+        return sum(map(_offer_tokens, self.tools))
+
+
+@cache
+def _offer_tokens(tool: str) -> int:
+    """Schemas are such common text that they take fewer tokens than their punctuation suggests."""
+    return len(to_json(TOOLS[tool].offer)) // 3
 
 
 class _ShortDraft(BaseModel):
@@ -43,12 +50,26 @@ def _prompt(name: str) -> str:
 
 
 _FULL = Briefing(_prompt("tier1"), (), response_format("draft", Draft))
+_PART = replace(_FULL, instructions=_prompt("part"))
 # Given tools, the fallback model calls them at random; given room, it repeats itself.
 _WEAK = Briefing(_prompt("weak"), (), response_format("draft", _ShortDraft))
 
 
 def briefing_for(context: ToolContext) -> Briefing:
-    briefing = _WEAK if context.parts.weak_model else replace(_FULL, tools=offered(context))
-    if voice := context.room.voice:
-        return replace(briefing, instructions=f"{briefing.instructions}\nTone and length: {voice}")
-    return briefing
+    """What varies comes last, after the prefix that all threads share."""
+    budget, tools = context.parts.config.budget, offered(context)
+    if context.part:
+        briefing, more = replace(_PART, tools=tools), [context.part.skill.brief]
+    else:
+        briefing, more = _WEAK if context.parts.weak_model else replace(_FULL, tools=tools), []
+    if budget.lessons and briefing.tools:
+        more += lessons.carried(context.parts.ledger.views.tallies.of("lessons"))
+    if "split" in briefing.tools:
+        described = (
+            f"{name} ({', '.join(s.tools)})" for name, s in staffing.skills(context).items()
+        )
+        more.append(f"Skills for `split`: {'; '.join(described)}.")
+        more += ["Always begin with `split`."] if budget.staffing == "always" else []
+    if context.room.voice and not context.part:
+        more.append(f"Tone and length: {context.room.voice}")
+    return replace(briefing, instructions="\n".join([briefing.instructions, *more]))

@@ -13,12 +13,16 @@ from genie_agent.wire.results import Citation
 async def is_supported(context: ToolContext, citation: Citation) -> bool:
     """Whether the quote is in the very source that it names. White space may differ."""
     quote = one_line(citation.quote)
-    return bool(quote) and any(quote in one_line(t) for t in await _texts(context, citation.source))
+    return bool(quote) and any(
+        quote in one_line(t) for t in await texts_of(context, citation.source)
+    )
 
 
-async def _texts(context: ToolContext, source: str) -> list[str]:
+async def texts_of(context: ToolContext, source: str) -> list[str]:
     history = context.history
-    texts = [step.body["result"] for step in history.steps() if step.event.tool == source.lower()]
+    # The results of these are a model's own words, and no source.
+    tool = None if source.lower() in ("split", "reply", "verification") else source.lower()
+    texts = [step.body["result"] for step in history.steps(part=None) if step.event.tool == tool]
     notes = [item for item in history.evidence() if isinstance(item, NoteEvidence)]
     texts += [f"{note.title}\n{note.text}" for note in notes if source in (note.source, note.title)]
     texts += [history.question()] if source.lower() == "question" else []

@@ -7,7 +7,7 @@ from genie_agent.root import notices
 from genie_agent.root.citations import is_supported
 from genie_agent.root.evidence import describe_fix, evidence_block
 from genie_agent.root.history import History
-from genie_agent.root.ledger.events import WorktreeAdded
+from genie_agent.root.ledger.events import DraftChecked, WorktreeAdded
 from genie_agent.root.steps import FAILURES
 from genie_agent.root.toolkit import ToolContext
 from genie_agent.root.trees import Tree
@@ -24,7 +24,7 @@ from genie_agent.wire.results import Draft
 
 _UNSUPPORTED_CONFIDENCE = 0.5
 _EVALUATIONS_SHOWN = 3
-_CITATIONS_CHECKED = 8
+_CITATIONS_CHECKED = 16
 _LABEL = re2.compile(r"(?i)fix[\W_]*verified|verified[\W_]*fix")
 
 
@@ -34,17 +34,22 @@ async def answer_post(context: ToolContext, draft: Draft) -> Post:
     gaps += _not_evaluated(history)
     evidence = _turn_evidence(history, await _patches(context))
     shown = one_line(evidence_block(evidence))
+    false_quotes = 0
+    if len(draft.evidence) > _CITATIONS_CHECKED:
+        gaps.append(f"Only the first {_CITATIONS_CHECKED} quotes were checked, and are shown.")
     for citation in draft.evidence[:_CITATIONS_CHECKED]:
         if not await is_supported(context, citation):
+            false_quotes += 1
             confidence = min(confidence, _UNSUPPORTED_CONFIDENCE)
             source = code_span(unlabelled(citation.source[:100]))
             gaps.append(f"A quote attributed to {source} is not there.")
         elif one_line(citation.quote) not in shown:
             evidence.append(QuoteEvidence(source=citation.source, quote=citation.quote))
+    withheld = sum(isinstance(item, FixEvidence) and not item.verified for item in evidence)
+    if false_quotes or withheld:
+        history.record(DraftChecked(false_quotes, withheld))
     gaps = list(dict.fromkeys(gaps))
-    summary = [describe_fix(item) for item in evidence if isinstance(item, FixEvidence)]
-    summary += [f"**Confidence:** {confidence:.0%}"]
-    summary += ["**Gaps:**\n" + "\n".join(f"- {gap}" for gap in gaps)] if gaps else []
+    summary = [_summary(confidence, gaps, evidence)]
     summary += [notices.WEAK_MODEL] if context.parts.weak_model else []
     return Post(
         kind="answer",
@@ -55,6 +60,20 @@ async def answer_post(context: ToolContext, draft: Draft) -> Post:
         gaps=gaps,
         evidence=evidence,
     )
+
+
+def as_unverified(post: Post, outcome: str) -> Post:
+    confidence = min(post.confidence or 0, _UNSUPPORTED_CONFIDENCE)
+    gaps = [*(post.gaps or []), notices.UNVERIFIED[outcome]]
+    summary = _summary(confidence, gaps, post.evidence or [])
+    return post.model_copy(update={"confidence": confidence, "gaps": gaps, "summary": summary})
+
+
+def _summary(confidence: float, gaps: list[str], evidence: list[Evidence]) -> str:
+    summary = [describe_fix(item) for item in evidence if isinstance(item, FixEvidence)]
+    summary += [f"**Confidence:** {confidence:.0%}"]
+    summary += ["**Gaps:**\n" + "\n".join(f"- {gap}" for gap in gaps)] if gaps else []
+    return "\n\n".join(summary)
 
 
 async def review_post(context: ToolContext, text: str, tree: Tree | None) -> Post:

@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 _DERIVED = (
     events.StepTaken,
     events.PostBlocked,
+    events.PartStaffed,
+    events.DraftVerified,
     events.WaitOpened,
     events.ExpertReplied,
     events.ExpertArchived,

@@ -3,9 +3,10 @@
 from typing import Any
 
 from genie_agent.core import flake_ref
-from genie_agent.root import shared_files
+from genie_agent.root import shared_files, staffing
+from genie_agent.root.ledger.events import WorktreeAdded
 from genie_agent.root.steps import FAILURES, carry_out, record_step
-from genie_agent.root.toolkit import ToolContext
+from genie_agent.root.toolkit import Outcome, ToolContext
 from genie_agent.wire.post import EvalEvidence
 
 _FILES_READ = 2
@@ -36,9 +37,21 @@ async def gather_evidence(context: ToolContext, message: dict[str, Any]) -> None
             )
     elif shares_flake:
         await _step(context, "eval", {"tree": shared_files.TREE_NAME})
+    await _note_size(context)
     found = history.evidence(this_turn=True)
     clues += [item.result.stderr_tail for item in found if isinstance(item, EvalEvidence)][:1]
     await _step(context, "recall", {"query": "\n".join(clues)}, recorded={})
+
+
+async def _note_size(context: ToolContext) -> None:
+    """The lead cannot see how much there is to read, and needs to know before it would split."""
+    history = context.history
+    if staffing.may_split(context) and history.in_turn(WorktreeAdded):
+        size = sum((await staffing.measure(context, ["."], "*.nix")).values())
+        noted = any(step.event.tool == "size" for step in history.steps(this_turn=True))
+        if size > context.parts.model.model.context_tokens and not noted:
+            words = f"The Nix files have about {size:,} tokens, which is more than your context."
+            record_step(context, "size", {}, Outcome(words), by_root=True)
 
 
 def _named_repository(context: ToolContext, message: dict[str, Any]) -> str | None:

@@ -83,11 +83,13 @@ class History:
     def arrival(self) -> Record[events.Arrival]:
         return self.ledger.at(self.turn or 0, events.Arrival)
 
-    def steps(self, *, this_turn: bool = False) -> list[Record[events.StepTaken]]:
-        """Steps are never posted, so none from before a fall is left."""
+    def steps(
+        self, *, this_turn: bool = False, part: int | None = 0
+    ) -> list[Record[events.StepTaken]]:
+        """One agent's, or with None everyone's. Steps are not posted, so a fall leaves none."""
         after, turn = self.thread.fell_at or 0, self.turn if this_turn else None
         found = self.ledger.read(self.thread_id, events.StepTaken, after=after, turn=turn)
-        return [step for step in found if step.body]
+        return [step for step in found if step.body and part in (None, step.event.part)]
 
     def transcript(self) -> list[Entry]:
         spoken = self.ledger.read(self.thread_id, events.MessageAdmitted, events.Posted)
@@ -95,12 +97,17 @@ class History:
         admitted = [each for each in spoken if isinstance(each.event, events.MessageAdmitted)]
         first = {each.turn: each.position for each in reversed(admitted)}
         place = {each.position: first[each.turn] for each in admitted}
-        records = [*spoken, *self.steps()]
+        # A rework starts from root's evidence, without the steps that led to the failed draft.
+        reworks = {
+            r.turn: r.position for r in self.ledger.read(self.thread_id, events.ReworkStarted)
+        }
+        steps = [s for s in self.steps() if s.event.by_root or s.position > reworks.get(s.turn, 0)]
+        records = [*spoken, *steps]
         records.sort(key=lambda record: place.get(record.position, record.position))
         return [entry for record in records if record.body and (entry := as_entry(record))]
 
     def evidence(self, *, this_turn: bool = False) -> list[Evidence]:
-        steps = self.steps(this_turn=this_turn)
+        steps = self.steps(this_turn=this_turn, part=None)
         return _EVIDENCE.validate_python([item for s in steps for item in s.body["evidence"]])
 
     def trees(self) -> dict[str, Tree]:

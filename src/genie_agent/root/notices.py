@@ -48,6 +48,10 @@ REVIEW_WITHHELD = Post(
     kind="notice",
     body="The expert replied, but it did not pass my check on outgoing text, so I can't post it.",
 )
+UNVERIFIED = {
+    "unsupported": "Unverified: an independent check found that the sources do not bear this out.",
+    "unavailable": "Unverified: the independent check gave no verdict.",
+}
 ESCALATING = "*I am asking the expert too.*"
 EXPERT_PROBLEMS: dict[str | None, str] = {
     "quota": "its quota is used up until it resets",

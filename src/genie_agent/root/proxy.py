@@ -1,71 +1,61 @@
 """The model as a worker gets it. Root adds the address, key, name, tools and limits."""
 
-import time
 from typing import Any
 
-from genie_agent.core import rules, tokens
+from genie_agent.core import tokens
 from genie_agent.llm.client import ModelError, OverContext
 from genie_agent.root.briefing import Briefing
-from genie_agent.root.history import History
-from genie_agent.root.ledger.events import ModelCalled
-from genie_agent.root.parts import Parts
+from genie_agent.root.staffing import CALLS_PER_PART, MERGE_AND_CHECK
+from genie_agent.root.toolkit import ToolContext
 from genie_agent.wire.envelope import Refused
 from genie_agent.wire.worker import Complete, Completion, FunctionCall
 
 _TEMPLATE_TOKENS_PER_MESSAGE = 12
+# A flood of calls in one reply would only use up the turn's tools.
+_CALLS_TAKEN = 8
 
 
 class ModelProxy:
-    def __init__(self, parts: Parts, history: History, briefing: Briefing) -> None:
+    def __init__(self, context: ToolContext, briefing: Briefing) -> None:
+        self._context = context
         self._briefing = briefing
-        self._parts = parts
-        self._history = history
-        self._reply_tokens = min(parts.model.model.context_tokens // 4, 4096)
+        self._calls = 0
         self._failure: str | None = None
 
     async def complete(self, request: Complete) -> Completion:
-        needed = self._briefing.offer_tokens + _size(request) + self._reply_tokens
-        if needed > self._parts.model.model.context_tokens:
+        parts, account, part = self._context.parts, self._context.account, self._context.part
+        prompt_tokens = self._briefing.offer_tokens + _size(request)
+        if prompt_tokens + account.reply_tokens > parts.model.model.context_tokens:
             raise Refused("over_context", "The question does not fit `model.context_tokens`.")
-        self._check_budget(needed, request.as_draft)
         if self._failure:  # The client has retried already; a second wait would only add delay.
             raise Refused("model", self._failure)
-        self._parts.activity.report(self._history.thread_id, "Thinking")
-        started = time.monotonic()
+        if part and self._calls >= CALLS_PER_PART - (not request.as_draft):
+            raise Refused("budget", "This part's calls are used up.")
+        # Work keeps back the reply. A part keeps back the lead's, and the check on that.
+        kept_back = (not request.as_draft) + (MERGE_AND_CHECK if part else 0)
+        parts.activity.report(self._context.history.thread_id, "Thinking")
+        purpose, number = "draft" if request.as_draft else "work", part.id if part else 0
         try:
-            reply = await self._parts.model.complete(
-                self._body(request), self._history.thread.asker
+            body = self._body(request)
+            reply = await account.call(
+                body, prompt_tokens, purpose, kept_back=kept_back, part=number
             )
         except ModelError as error:
-            self._record(0, estimated=True, started=started)
             message = f"{str(error)[0].upper()}{str(error)[1:]}."
             if isinstance(error, OverContext):
                 raise Refused("over_context", message) from None
             self._failure = message
             raise Refused("model", message) from None
-        # A count above the whole request's bound cannot be true.
-        counted = reply.tokens if reply.tokens and reply.tokens <= 2 * needed else None
-        self._record(counted or needed, estimated=counted is None, started=started)
-        redact = self._parts.redactor.redact
-        calls = [FunctionCall(name=name, arguments=redact(text)) for name, text in reply.calls]
+        self._calls += 1
+        redact = parts.redactor.redact
+        calls = [
+            FunctionCall(name=n, arguments=redact(text)) for n, text in reply.calls[:_CALLS_TAKEN]
+        ]
         return Completion(content=redact(reply.content), calls=calls, cut_off=reply.cut_off)
-
-    def _check_budget(self, needed: int, as_draft: bool) -> None:
-        limits, made = self._parts.config.limits, self._history.in_turn(ModelCalled)
-        facts = rules.ModelCall(
-            calls=rules.Use(len(made), limits.model_calls),
-            tokens=rules.Use(sum(call.event.tokens for call in made), limits.turn_tokens),
-            tokens_needed=needed,
-            as_draft=as_draft,
-        )
-        verdict = self._history.decide(rules.MODEL_CALL, facts)
-        if not verdict.allowed:
-            raise Refused("budget", verdict.reason)
 
     def _body(self, request: Complete) -> dict[str, Any]:
         body: dict[str, Any] = {
             "messages": [message.model_dump(exclude_none=True) for message in request.messages],
-            "max_tokens": self._reply_tokens,
             "temperature": 0.2,
         }
         if self._briefing.tools:
@@ -74,14 +64,12 @@ class ModelProxy:
             body |= {"tool_choice": "none"} if request.as_draft else {}
         if request.as_draft:
             body["response_format"] = self._briefing.draft_format
+        if (part := self._context.part) and part.skill.model:
+            body["model"] = part.skill.model
         return body
-
-    def _record(self, tokens: int, *, estimated: bool, started: float) -> None:
-        milliseconds = round((time.monotonic() - started) * 1000)
-        self._history.record(ModelCalled(tokens, estimated, milliseconds))
 
 
 def _size(request: Complete) -> int:
     texts = [message.content for message in request.messages]
     texts += [call.function.arguments for m in request.messages for call in m.tool_calls or []]
-    return sum(tokens.estimate(text) + _TEMPLATE_TOKENS_PER_MESSAGE for text in texts)
+    return tokens.estimate("".join(texts)) + _TEMPLATE_TOKENS_PER_MESSAGE * len(texts)

@@ -19,7 +19,7 @@ from genie_agent.root.repositories import Repositories
 from genie_agent.root.trees import TreeStore
 from genie_agent.sandbox.host import Sandbox
 from genie_agent.wire.envelope import Refused
-from genie_agent.wire.operator import Evaluate, Log, ReadLog, Recall, Recalled
+from genie_agent.wire.operator import Evaluate, Log, ReadLog, ReadStats, Recall, Recalled, Stats
 from genie_agent.wire.results import EvalResult
 
 
@@ -71,3 +71,7 @@ async def read_log(ledger: Ledger, archivist: Archivist, request: ReadLog) -> Lo
         raise Refused("archive", f"its text is in the archive, which fails: {error}") from None
     whole = (replace(each, body=each.body or archived.get(each.position, {})) for each in records)
     return Log(events=[record.as_json() for record in whole])
+
+
+async def read_stats(ledger: Ledger, _request: ReadStats) -> Stats:
+    return Stats(tallies=ledger.views.tallies.all())

@@ -12,7 +12,7 @@ from genie_agent.core.policy import Verdict
 from genie_agent.core.text import without_middle
 from genie_agent.root.browse import BadPath
 from genie_agent.root.history import as_step
-from genie_agent.root.ledger.events import Incident, StepTaken, WorktreeAdded
+from genie_agent.root.ledger.events import Incident, ReworkStarted, StepTaken, WorktreeAdded
 from genie_agent.root.ledger.store import CannotRecord
 from genie_agent.root.toolkit import Outcome, ToolContext, ToolError
 from genie_agent.root.tools import TOOLS, offered
@@ -37,9 +37,10 @@ def _kept(arguments: dict[str, Any]) -> dict[str, Any]:
 
 def _permit(context: ToolContext, name: str, arguments: dict[str, Any]) -> Verdict:
     history, tool = context.history, TOOLS.get(name)
-    made = [step for step in history.steps(this_turn=True) if not step.event.by_root]
-    # After a change to the files, the same call may well give something new.
-    changed = max((added.position for added in history.in_turn(WorktreeAdded)), default=0)
+    own = history.steps(this_turn=True, part=context.part.id if context.part else 0)
+    made = [step for step in own if not step.event.by_root]
+    # After a change to the files, or a fresh start, the same call is no sign of a loop.
+    changed = max((r.position for r in history.in_turn(WorktreeAdded, ReworkStarted)), default=0)
     recent = [step for step in made if step.position > changed or name in ("write", "clone")]
     same = [s for s in recent if (s.event.tool, s.body["arguments"]) == (name, _kept(arguments))]
     # The reply has a call kept back for it, so that running out never silences tier 1.
@@ -106,5 +107,7 @@ def record_step(
         "result": without_middle(result, context.parts.config.limits.tool_output_size),
         "evidence": [item.model_dump() for item in outcome.evidence],
     }
-    taken = context.history.record(StepTaken(name, by_root, outcome.screened), body)
+    part = context.part.id if context.part else 0
+    step = StepTaken(name, by_root, outcome.screened, result.startswith(FAILURES), part)
+    taken = context.history.record(step, body)
     return as_step(taken.event, taken.body)

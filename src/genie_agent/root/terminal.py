@@ -28,6 +28,7 @@ class Terminal:
             Watch: self._watch,
             operator.ReadStatus: partial(read_status, parts),
             operator.ReadLog: partial(queries.read_log, parts.ledger, parts.archivist),
+            operator.ReadStats: partial(queries.read_stats, parts.ledger),
             operator.Recall: partial(queries.recall, parts.library),
             operator.Evaluate: queries.PublicEvaluations(
                 parts.config, parts.redactor, parts.sandbox, parts.evaluator, parts.repositories

@@ -1,11 +1,15 @@
 """Has the thread's worker produce a draft, and serves what it asks for on the way."""
 
 import asyncio
+from dataclasses import replace
 
+from genie_agent.core.text import without_middle
 from genie_agent.root.briefing import briefing_for
+from genie_agent.root.ledger.events import PartEnded
 from genie_agent.root.proxy import ModelProxy
 from genie_agent.root.steps import carry_out, record_step
-from genie_agent.root.toolkit import ToolContext
+from genie_agent.root.toolkit import Outcome, Part, ToolContext
+from genie_agent.root.tools import TOOLS
 from genie_agent.root.workers import WorkerLost
 from genie_agent.wire.envelope import Done, Refused
 from genie_agent.wire.results import Draft
@@ -15,6 +19,7 @@ from genie_agent.wire.worker import (
     Completion,
     Entry,
     GiveUp,
+    Said,
     ToolUsed,
     UseTool,
 )
@@ -28,11 +33,10 @@ class NoDraft(Exception):
 
 
 async def get_draft(context: ToolContext) -> Draft:
-    workers, thread = context.parts.workers, context.history.thread_id
     for _ in range(_WORKERS_TRIED):
-        job = DraftJob(context)
+        job = DraftJob(context, _newest(context.history.transcript()))
         try:
-            await workers.acquire(thread).work(job)
+            await job.run()
         except WorkerLost:
             continue  # Its steps are in the ledger, so the next worker goes on from there.
         if job.draft is None:
@@ -41,31 +45,26 @@ async def get_draft(context: ToolContext) -> Draft:
     raise NoDraft("My worker kept stopping.")
 
 
-def _newest(transcript: list[Entry]) -> list[Entry]:
-    """Less what no context could hold, so that it fits a frame however long the thread is."""
-    sizes = [len(entry.model_dump_json()) for entry in transcript]
-    excess, start = sum(sizes) - _TRANSCRIPT_SIZE, 0
-    question = max(
-        (i for i, e in enumerate(transcript) if e.type == "said" and not e.aside), default=0
-    )
-    while start < question and (excess > 0 or (start and transcript[start].type != "said")):
-        excess, start = excess - sizes[start], start + 1
-    return transcript[start:]
-
-
 class DraftJob:
-    def __init__(self, context: ToolContext) -> None:
+    """One agent's work: the lead's, or a part's."""
+
+    def __init__(self, context: ToolContext, transcript: list[Entry]) -> None:
         self._context = context
         briefing = briefing_for(context)
-        self._proxy = ModelProxy(context.parts, context.history, briefing)
+        self._proxy = ModelProxy(context, briefing)
         self.assignment = Assignment(
+            agent=context.part.id if context.part else 0,
             instructions=briefing.instructions,
-            tools=list(briefing.tools),
-            transcript=_newest(context.history.transcript()),
+            # A part's worker passes on any tool that exists, so that root sees it leave its skill.
+            tools=list(TOOLS if context.part else briefing.tools),
+            transcript=transcript,
         )
         self.finished: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         self.draft: Draft | None = None
         self.obstacle = "The model gave no usable answer."
+
+    async def run(self) -> None:
+        await self._context.parts.workers.acquire(self._context.history.thread_id).work(self)
 
     async def complete(self, request: Complete) -> Completion:
         try:
@@ -76,19 +75,67 @@ class DraftJob:
             raise
 
     async def use_tool(self, request: UseTool) -> ToolUsed:
-        arguments = self._context.parts.redactor.redact_json(request.arguments)
+        context, part = self._context, self._context.part
+        if part and request.name not in (*part.skill.tools, "reply"):
+            context.history.record(PartEnded(part.id, part.skill_name, "stopped"))
+            return self._end(NoDraft("One of my agents reached for a tool that it may not use."))
+        arguments = context.parts.redactor.redact_json(request.arguments)
         try:
-            outcome = await carry_out(self._context, request.name, arguments)
+            outcome = await carry_out(context, request.name, arguments)
         except Refused as refusal:
             self.obstacle = f"The model did not come to an answer. {refusal}"
             raise
-        if outcome.draft is None:
-            step = record_step(self._context, request.name, arguments, outcome, by_root=False)
-            return ToolUsed(step=step)
-        self.draft = outcome.draft
-        self.finished.set_result(None)
-        return ToolUsed(step=None)
+        if outcome.draft:
+            self.draft = outcome.draft
+            return self._end()
+        try:
+            outcome = await self._with_reports(outcome)
+        except (NoDraft, WorkerLost) as stop:
+            return self._end(stop)
+        return ToolUsed(step=record_step(context, request.name, arguments, outcome, by_root=False))
 
     async def give_up(self, _request: GiveUp) -> Done:
-        self.finished.set_result(None)
+        self._end()
         return Done()
+
+    def _end(self, error: Exception | None = None) -> ToolUsed:
+        if error:
+            self.finished.set_exception(error)
+        else:
+            self.finished.set_result(None)
+        return ToolUsed(step=None)
+
+    async def _with_reports(self, outcome: Outcome) -> Outcome:
+        if not outcome.parts:
+            return outcome
+        size = self._context.parts.config.limits.tool_output_size // (len(outcome.parts) + 1)
+        reports = await asyncio.gather(*map(self._run_part, outcome.parts))
+        return Outcome("\n\n".join([*(without_middle(r, size) for r in reports), outcome.text]))
+
+    async def _run_part(self, part: Part) -> str:
+        """It sees the question and its own task, and nothing of the lead's or the others' work."""
+        history = self._context.history
+        task = Said(
+            sender="The lead", text=f"{history.question()}\n\nYour part of this: {part.task}"
+        )
+        job = DraftJob(replace(self._context, part=part), [task])
+        await job.run()
+        outcome = (
+            "failed" if not job.draft else "handed_back" if job.draft.escalate_forced else "done"
+        )
+        history.record(PartEnded(part.id, part.skill_name, outcome))
+        ending = "reports" if outcome == "done" else "is yours to finish"
+        return f"Part {part.name} {ending}: {job.draft.answer if job.draft else job.obstacle}"
+
+
+def _newest(transcript: list[Entry]) -> list[Entry]:
+    """Less what no context could hold, so that it fits a frame however long the thread is."""
+    sizes = [len(entry.model_dump_json()) for entry in transcript]
+    excess, start = sum(sizes) - _TRANSCRIPT_SIZE, 0
+    questions = (
+        i for i, entry in enumerate(transcript) if entry.type == "said" and not entry.aside
+    )
+    question = max(questions, default=0)
+    while start < question and (excess > 0 or (start and transcript[start].type != "said")):
+        excess, start = excess - sizes[start], start + 1
+    return transcript[start:]

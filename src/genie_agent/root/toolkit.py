@@ -9,6 +9,7 @@ from urllib.parse import unquote
 
 from pydantic import BaseModel
 
+from genie_agent.config.budget import Skill
 from genie_agent.config.community import Room
 from genie_agent.core import diff, rules
 from genie_agent.core.text import head
@@ -20,6 +21,7 @@ from genie_agent.root.guard import GuardUnavailable
 from genie_agent.root.history import History
 from genie_agent.root.ledger.events import WorktreeAdded
 from genie_agent.root.parts import Parts
+from genie_agent.root.spending import Account
 from genie_agent.root.trees import Tree
 from genie_agent.wire.files import Snapshot
 from genie_agent.wire.post import EvalEvidence, Evidence, Post
@@ -40,6 +42,17 @@ class NeedsApproval(Exception):
 
 
 @dataclass(frozen=True)
+class Part:
+    """A piece of the lead's work that has an agent of its own."""
+
+    id: int
+    name: str
+    skill_name: str
+    skill: Skill
+    task: str
+
+
+@dataclass(frozen=True)
 class Outcome:
     text: str
     evidence: list[Evidence] = field(default_factory=list)
@@ -48,6 +61,8 @@ class Outcome:
     # Fixed words that end an approved action's turn, with no need for tier 1.
     notice: Post | None = None
     screened: bool = False
+    # To be run before the lead goes on.
+    parts: list[Part] = field(default_factory=list)
 
 
 class InTree(BaseModel):
@@ -63,6 +78,11 @@ class ToolContext:
     # An expert acts with no more trust than its own tier, on no files but those that it was sent.
     ceiling: Tier = TRUSTED
     only_trees: dict[str, Tree] | None = None
+    part: Part | None = None
+
+    @property
+    def account(self) -> Account:
+        return Account(self.parts, self.history)
 
     @property
     def tier(self) -> Tier:
@@ -178,5 +198,6 @@ class Tool(Generic[Arguments]):
     @property
     def offer(self) -> dict[str, Any]:
         function = {"name": self.name, "description": self.description}
-        parameters = {"parameters": compact_schema(self.arguments)}
+        # Root enforces lengths itself, and llama.cpp cannot make a grammar of a long one.
+        parameters = {"parameters": compact_schema(self.arguments, "default", "maxLength")}
         return {"type": "function", "function": function | parameters}

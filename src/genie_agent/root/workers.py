@@ -12,6 +12,7 @@ import structlog
 
 import genie_agent
 from genie_agent.config.values import MIB
+from genie_agent.core.gates import MOST_PARTS
 from genie_agent.root.ledger.store import CannotRecord
 from genie_agent.sandbox.cell import Limits, kill
 from genie_agent.sandbox.host import Sandbox
@@ -54,11 +55,11 @@ class Job(Protocol):
 class Worker:
     def __init__(self, sandbox: Sandbox) -> None:
         self._assignments: asyncio.Queue[Assignment] = asyncio.Queue()
-        self._job: Job | None = None
+        self._jobs: dict[int, Job] = {}
         self.life = asyncio.create_task(self._live(sandbox))
 
     async def work(self, job: Job) -> None:
-        self._job = job
+        self._jobs[job.assignment.agent] = job
         self._assignments.put_nowait(job.assignment)
         try:
             await asyncio.wait([job.finished, self.life], return_when=asyncio.FIRST_COMPLETED)
@@ -66,11 +67,12 @@ class Worker:
             self.stop()  # It is in the middle of a job that nobody wants.
             raise
         finally:
-            self._job = None
+            del self._jobs[job.assignment.agent]
         if not job.finished.done():
             raise WorkerLost
         if error := job.finished.exception():
-            self.stop()
+            if job.assignment.agent == 0:  # A part's error reaches the lead's job first.
+                self.stop()
             raise error
 
     def stop(self) -> None:
@@ -80,11 +82,11 @@ class Worker:
     def usable(self) -> bool:
         return not (self.life.done() or self.life.cancelling())
 
-    def _during_job(self, method: str) -> Callable[[Body], Awaitable[Body]]:
-        async def handle(request: Body) -> Body:
-            if self._job is None or self._job.finished.done():
+    def _during_job(self, method: str) -> Callable[..., Awaitable[Body]]:
+        async def handle(request: Complete | UseTool | GiveUp) -> Body:
+            job = self._jobs.get(request.agent)
+            if job is None or job.finished.done():
                 raise Refused("no_assignment", "there is no turn to work on")
-            job = self._job
             try:
                 reply: Body = await getattr(job, method)(request)
             except CannotRecord as error:  # Not the worker's to work around.
@@ -113,7 +115,7 @@ class Worker:
                 process = await cell.spawn(command, {}, **streams)
             try:
                 reader, writer = await asyncio.open_unix_connection(sock=ours, limit=FRAME_SIZE)
-                await serve_connection(reader, writer, table, in_flight=1)
+                await serve_connection(reader, writer, table, in_flight=MOST_PARTS + 2)
                 log.warning("worker lost")
             finally:
                 kill(process)

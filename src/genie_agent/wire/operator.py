@@ -84,3 +84,12 @@ class Status(Body):
     isolation: str
     model: str
     queues: dict[str, int]
+
+
+class ReadStats(Body):
+    kind = "read_stats"
+
+
+class Stats(Body):
+    kind = "stats"
+    tallies: dict[str, dict[str, int]]

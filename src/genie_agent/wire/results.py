@@ -45,6 +45,19 @@ class Block(Shape):
     reason: str
 
 
+class Supported(Shape):
+    verdict: Literal["supported"]
+
+
+class Unsupported(Shape):
+    verdict: Literal["unsupported"]
+    reason: str
+
+
+class Verification(RootModel[Supported | Unsupported]):
+    model_config = ConfigDict(defer_build=True)
+
+
 class VerdictIn(RootModel[Allow | Rewrite | Reject]):
     model_config = ConfigDict(defer_build=True)
 

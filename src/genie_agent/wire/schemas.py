@@ -12,7 +12,7 @@ from pydantic.json_schema import models_json_schema
 
 from genie_agent import wire
 from genie_agent.wire.envelope import Body, Envelope
-from genie_agent.wire.results import Draft, EvalResult, VerdictIn, VerdictOut
+from genie_agent.wire.results import Draft, EvalResult, VerdictIn, VerdictOut, Verification
 
 DIALECT = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
 NAMED: dict[str, type[BaseModel]] = {
@@ -20,6 +20,7 @@ NAMED: dict[str, type[BaseModel]] = {
     "eval_result": EvalResult,
     "verdict_in": VerdictIn,
     "verdict_out": VerdictOut,
+    "verification": Verification,
 }
 
 

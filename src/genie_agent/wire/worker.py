@@ -2,6 +2,8 @@
 
 from typing import Any, Literal
 
+from pydantic import Field
+
 from genie_agent.wire.envelope import Body, Shape
 
 
@@ -36,6 +38,7 @@ class NextAssignment(Body):
 
 class Assignment(Body):
     kind = "assignment"
+    agent: int = Field(description="0 for the lead; else it names one of this thread's parts")
     instructions: str
     tools: list[str]
     transcript: list[Entry]
@@ -61,6 +64,7 @@ class ChatMessage(Shape):
 
 class Complete(Body):
     kind = "complete"
+    agent: int = 0
     messages: list[ChatMessage]
     # Constrain the output to the draft schema, instead of letting the model call tools.
     as_draft: bool
@@ -75,6 +79,7 @@ class Completion(Body):
 
 class UseTool(Body):
     kind = "use_tool"
+    agent: int = 0
     name: str
     arguments: dict[str, Any]
 
@@ -87,3 +92,4 @@ class ToolUsed(Body):
 
 class GiveUp(Body):
     kind = "give_up"
+    agent: int = 0

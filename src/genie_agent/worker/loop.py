@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from .calls import Malformed, is_call, read_calls, read_draft
-from .link import Refused, Root
+from .link import Refused, Request, Root
 from .prompt import ever_shorter, render, say
 
 TYPE_CHECKING = False
@@ -18,30 +18,31 @@ _ASK_FOR_DRAFT = (
 
 
 class Agent:
-    def __init__(self, root: Root, assignment: dict[str, Any]) -> None:
-        self._root = root
+    def __init__(self, assignment: dict[str, Any]) -> None:
+        self._number: int = assignment["agent"]
         self._instructions: str = assignment["instructions"]
         self._tools: list[str] = assignment["tools"]
         self._transcript: list[dict[str, Any]] = assignment["transcript"]
         self._prose = ""
 
-    def run(self) -> None:
-        replied = bool(self._tools) and self._work_with_tools()
-        if not (replied or self._ask_for_draft()):
-            self._root.call("give_up")
+    async def run(self) -> None:
+        replied = bool(self._tools) and await self._work_with_tools()
+        if not (replied or await self._ask_for_draft()):
+            await Request("give_up", agent=self._number)
 
-    def _work_with_tools(self) -> bool:
+    async def _work_with_tools(self) -> bool:
         """Returns whether the model replied. Root ends loops and overspending by refusing."""
         correction, mistakes = "", 0
         while mistakes <= _RETRIES:
             try:
-                completion = self._complete(correction, as_draft=False)
+                completion = await self._complete(correction, as_draft=False)
                 calls = read_calls(completion, self._tools)
                 if not calls:
                     self._prose = "" if completion["cut_off"] else completion["content"]
                     return False
-                if any(self._use(name, arguments) for name, arguments in calls):
-                    return True
+                for name, arguments in calls:
+                    if await self._use(name, arguments):
+                        return True
                 correction = ""
             except Malformed as mistake:
                 correction, mistakes = f"{mistake} Make the call again.", mistakes + 1
@@ -49,22 +50,24 @@ class Agent:
                 break
         return False
 
-    def _ask_for_draft(self) -> bool:
+    async def _ask_for_draft(self) -> bool:
         try:
-            return self._use(*read_draft(self._complete(_ASK_FOR_DRAFT, as_draft=True)["content"]))
+            completion = await self._complete(_ASK_FOR_DRAFT, as_draft=True)
+            return await self._use(*read_draft(completion["content"]))
         except (Malformed, Refused):
             return False
 
-    def _use(self, name: str, arguments: dict[str, Any]) -> bool:
+    async def _use(self, name: str, arguments: dict[str, Any]) -> bool:
         """Returns whether the call ended the assignment."""
         if name == "reply" and is_call(str(arguments.get("answer")), self._tools):
             raise Malformed("The answer must be words for the asker, not a tool call.")
-        step = self._root.call("use_tool", name=name, arguments=arguments)["step"]
+        used = await Request("use_tool", agent=self._number, name=name, arguments=arguments)
+        step = used["step"]
         if step:
             self._transcript.append(step)
         return step is None
 
-    def _complete(self, request: str, *, as_draft: bool) -> dict[str, Any]:
+    async def _complete(self, request: str, *, as_draft: bool) -> dict[str, Any]:
         for transcript in ever_shorter(self._transcript):
             messages = render(self._instructions, transcript, with_tools=bool(self._tools))
             if self._prose and transcript is self._transcript:
@@ -72,14 +75,22 @@ class Agent:
             if request:
                 say(messages, "user", request)
             try:
-                return self._root.call("complete", messages=messages, as_draft=as_draft)
+                return await Request(
+                    "complete", agent=self._number, messages=messages, as_draft=as_draft
+                )
             except Refused as refusal:
                 if refusal.code != "over_context":
                     raise
         raise Refused("over_context")
 
 
+async def _take_assignments(root: Root) -> None:
+    """The lead and its parts are each an assignment, so they run side by side."""
+    while True:
+        root.advance(Agent(await Request("next_assignment")).run())
+
+
 def main() -> None:
     root = Root()
-    while True:
-        Agent(root, root.call("next_assignment")).run()
+    root.advance(_take_assignments(root))
+    root.serve()

@@ -16,12 +16,16 @@ def is_configured(parts: Parts, history: History) -> bool:
     return history.thread.expert_tier in parts.config.experts.by_tier
 
 
-def reason_for(parts: Parts, history: History, draft: Draft | None, post: Post) -> str | None:
+def reason_for(
+    parts: Parts, history: History, draft: Draft | None, post: Post, *, unverified: bool
+) -> str | None:
     """Why tier 1's post needs the expert, if it does and there is one."""
     if not is_configured(parts, history):
         return None
     if draft is None:
         return "no_answer"
+    if unverified:
+        return "unverified"
     if draft.escalate_forced:
         return "forced"
     if any(step.event.tool == "escalate" for step in history.steps(this_turn=True)):

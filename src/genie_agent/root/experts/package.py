@@ -23,6 +23,7 @@ _REASONS = {
     "forced": "Tier 1 says that this is beyond it.",
     "tool": "Tier 1 asks for the expert.",
     "confidence": "Tier 1 is not sure of its answer.",
+    "unverified": "Tier 1's answer did not pass an independent check.",
     "no_answer": "Tier 1 could not answer.",
 }
 

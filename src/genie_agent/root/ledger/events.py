@@ -216,7 +216,12 @@ class Delivered(Event):
 
 @dataclass(frozen=True)
 class TurnStarted(Event):
-    pass
+    """With the budget that it starts under."""
+
+    level: str
+    calls: int
+    tokens: int
+    seconds: float
 
 
 @dataclass(frozen=True)
@@ -239,7 +244,56 @@ class WorktreeAdded(Event):
 
 
 @dataclass(frozen=True)
+class ModelAsked(Event):
+    purpose: str
+    reserved: int
+    part: int
+
+
+@dataclass(frozen=True)
+class PartStaffed(Event):
+    """Its position names the part. Body: the lead's proposal."""
+
+    skill: str
+
+
+@dataclass(frozen=True)
+class PartEnded(Event):
+    part: int
+    skill: str
+    outcome: str
+
+
+@dataclass(frozen=True)
+class DraftChecked(Event):
+    """Code found fault with a draft."""
+
+    false_quotes: int
+    unverified_patches: int
+
+
+@dataclass(frozen=True)
+class DraftVerified(Event):
+    """Body: the verifier's `reason`, if it objected."""
+
+    outcome: str
+
+
+@dataclass(frozen=True)
+class ReworkStarted(Event):
+    pass
+
+
+@dataclass(frozen=True)
+class Reviewed(Event):
+    lesson: str
+    text: str
+
+
+@dataclass(frozen=True)
 class ModelCalled(Event):
+    # The position of its `ModelAsked`.
+    asked: int
     tokens: int
     estimated: bool
     milliseconds: int
@@ -253,6 +307,9 @@ class StepTaken(Event):
     by_root: bool
     # The web guard has seen the result.
     screened: bool = False
+    failed: bool = False
+    # The part that took it, or 0 for the lead and root.
+    part: int = 0
 
 
 @dataclass(frozen=True)

@@ -92,3 +92,10 @@ CREATE TABLE lives (
     collected_at INTEGER,
     has_object INTEGER NOT NULL DEFAULT 0
 ) WITHOUT ROWID;
+
+CREATE TABLE tallies (
+    subject TEXT NOT NULL,
+    name TEXT NOT NULL,
+    count INTEGER NOT NULL,
+    PRIMARY KEY (subject, name)
+) WITHOUT ROWID;

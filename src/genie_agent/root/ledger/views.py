@@ -11,6 +11,7 @@ from genie_agent.core.trust import Tier
 from genie_agent.root.ledger import events
 from genie_agent.root.ledger.events import Event, Record
 from genie_agent.root.ledger.lives import Lives
+from genie_agent.root.ledger.tallies import Tallies
 
 
 @dataclass(frozen=True)
@@ -25,9 +26,11 @@ class Views:
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
         self.lives = Lives(db)
+        self.tallies = Tallies(db)
 
     def apply(self, record: Record[Event]) -> None:
         self.lives.apply(record)
+        self.tallies.apply(record.event)
         position, id = record.position, record.thread
         match event := record.event:
             case events.ThreadOpened():

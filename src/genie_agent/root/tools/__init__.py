@@ -14,6 +14,10 @@ TOOLS: dict[str, Tool[Any]] = {module.TOOL.name: module.TOOL for module in _MODU
 def offered(context: ToolContext) -> tuple[str, ...]:
     """The tools that work in this thread and are granted to the turn's sender."""
     granted = context.parts.config.profile(context.history.sender).tools
+    if context.part:
+        granted = frozenset(
+            name for name in context.part.skill.tools if granted is None or name in granted
+        )
     return tuple(
         name
         for name, tool in TOOLS.items()

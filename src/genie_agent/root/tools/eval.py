@@ -37,6 +37,8 @@ async def evaluate(context: ToolContext, arguments: Arguments) -> Outcome:
 
 
 async def _ask(context: ToolContext, tree: Tree, query: Query) -> Outcome:
+    if context.part:
+        raise ToolError("Only the lead can ask for approval.")
     if tree not in context.history.trees().values():
         raise ToolError("Approval can be asked only for the asker's files, without your edits.")
     exact = {name: value for name, value in vars(query).items() if value}

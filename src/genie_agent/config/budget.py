@@ -1,0 +1,77 @@
+"""The settings about what a turn may spend, and on whom."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from genie_agent.config.values import Count, Seconds, Section, lower_case
+
+Level = Annotated[Literal["tight", "normal", "open"], BeforeValidator(lower_case)]
+# Parts run side by side on one worktree, so none may change it or act outside the thread.
+PartTool = Literal[
+    "eval",
+    "find",
+    "gh_read",
+    "git",
+    "grep",
+    "ls",
+    "options",
+    "read",
+    "recall",
+    "web_fetch",
+    "web_search",
+]
+
+_ALLOWANCES = {
+    "tight": {"calls": 4, "tokens": 50_000, "seconds": 300},
+    "normal": {"calls": 12, "tokens": 200_000, "seconds": 900},
+    "open": {"calls": 32, "tokens": 600_000, "seconds": 1800},
+}
+
+
+class Allowance(Section):
+    calls: Count
+    tokens: Count
+    seconds: Seconds
+
+
+class Budget(Section):
+    public: Level = "normal"
+    trusted: Level = "normal"
+    tight: Allowance
+    normal: Allowance
+    open: Allowance
+    staffing: Annotated[Literal["single", "always", "gated"], BeforeValidator(lower_case)] = "gated"
+    lessons: bool = True
+
+    @model_validator(mode="before")
+    @classmethod
+    def _levels_have_defaults(cls, raw: Any) -> Any:
+        if not isinstance(raw, dict):
+            return raw
+        tables = {level: raw.get(level, {}) for level in _ALLOWANCES}
+        return raw | {k: _ALLOWANCES[k] | own for k, own in tables.items() if isinstance(own, dict)}
+
+
+class RoomBudget(Section):
+    public: Level | None = None
+    trusted: Level | None = None
+
+
+class Skill(Section):
+    brief: Annotated[str, Field(min_length=1, max_length=2000)]
+    tools: list[PartTool]
+    model: str | None = None
+    isolated: bool = False
+
+
+BUNDLED_SKILLS = {
+    "reader": Skill(
+        brief="Read the files that you are given, and report what bears on the task.",
+        tools=["find", "git", "grep", "ls", "read"],
+    ),
+    "evaluator": Skill(
+        brief="Narrow the problem down by evaluating, and report what fails and what does not.",
+        tools=["eval", "grep", "options", "read"],
+    ),
+}

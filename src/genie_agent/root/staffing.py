@@ -1,0 +1,110 @@
+"""Sub-agents are a cost. This measures what the lead proposes, and puts it to the gates."""
+
+import asyncio
+import contextlib
+from collections.abc import Iterable
+
+from pydantic import BaseModel, Field
+
+from genie_agent.config.budget import BUNDLED_SKILLS, Skill
+from genie_agent.core import gates
+from genie_agent.core.policy import Verdict, deny
+from genie_agent.core.text import one_line
+from genie_agent.root.browse import BadPath, Browser
+from genie_agent.root.ledger import events
+from genie_agent.root.toolkit import Part, ToolContext
+
+CALLS_PER_PART = 5
+MERGE_AND_CHECK = 2
+
+_BYTES_PER_TOKEN = 3
+
+
+class Proposal(BaseModel):
+    name: str = Field(max_length=40)
+    skill: str = Field(max_length=40)
+    task: str = Field(min_length=1, max_length=2000)
+    files: list[str] = Field(default_factory=list, max_length=50, description="Files or folders")
+    why: str = Field(min_length=1, description="What would go wrong without this part")
+
+
+def skills(context: ToolContext) -> dict[str, Skill]:
+    return BUNDLED_SKILLS | context.parts.config.skills
+
+
+def may_split(context: ToolContext) -> bool:
+    return context.account.level == "open" and context.parts.config.budget.staffing != "single"
+
+
+async def measure(context: ToolContext, paths: Iterable[str], glob: str = "*") -> dict[str, int]:
+    """The tokens of each file under those paths."""
+    return (
+        await asyncio.to_thread(_sizes, context.browser(""), paths, glob) if context.trees() else {}
+    )
+
+
+async def staff(context: ToolContext, proposals: list[Proposal]) -> tuple[list[Part], list[str]]:
+    """The parts to run, and a line for each that returns to the lead. The main one comes first."""
+    history = context.history
+    material = [await measure(context, proposal.files) for proposal in proposals]
+    steps = history.steps(part=None)
+    covered = {
+        str(step.body["arguments"].get("path")) for step in steps if step.event.tool == "read"
+    }
+    tasks = {staffed.body.get("task") for staffed in history.in_turn(events.PartStaffed)}
+    unread = {
+        name: size for files in material for name, size in files.items() if name not in covered
+    }
+    verdicts: list[Verdict] = []
+    for number, (proposal, files) in enumerate(zip(proposals, material, strict=True)):
+        coverage = gates.Coverage(
+            number, len(files), len(files.keys() - covered), proposal.task in tasks
+        )
+        legal = sum(verdict.allowed for verdict in verdicts)
+        verdicts.append(_judge(context, proposal, coverage, sum(unread.values()), legal))
+        if verdicts[-1].allowed:
+            covered, tasks = covered | files.keys(), tasks | {proposal.task}
+    if not verdicts[0].allowed or sum(verdict.allowed for verdict in verdicts) < gates.FEWEST_PARTS:
+        alone = deny("A split needs its main part and one more.")
+        verdicts = [alone if verdict.allowed else verdict for verdict in verdicts]
+    parts, refusals = [], []
+    for proposal, verdict in zip(proposals, verdicts, strict=True):
+        skill = proposal.skill if proposal.skill in skills(context) else "unknown"
+        if verdict.allowed:
+            id = history.record(events.PartStaffed(skill), proposal.model_dump()).position
+            task = f"{proposal.task}\n\nFiles: {', '.join(proposal.files) or 'any'}"
+            parts.append(Part(id, one_line(proposal.name), skill, skills(context)[skill], task))
+        else:
+            history.record(events.PartEnded(0, skill, "refused"))
+            refusals.append(f"Part {one_line(proposal.name)} is yours to do. {verdict.reason}")
+    return parts, refusals
+
+
+def _judge(
+    context: ToolContext, proposal: Proposal, coverage: gates.Coverage, material: int, legal: int
+) -> Verdict:
+    history, window = context.history, context.parts.model.model.context_tokens
+    if (skill := skills(context).get(proposal.skill)) is None:
+        return deny(f"The skills are {', '.join(skills(context))}.")
+    if legal >= gates.MOST_PARTS:
+        return deny(f"A split has {gates.MOST_PARTS} parts at most.")
+    if context.parts.config.budget.staffing == "gated":
+        if not (verdict := history.decide(gates.COVERED, coverage)).allowed:
+            return verdict
+        reason = gates.Reason(coverage.part, coverage.files, material, window, skill.isolated)
+        if not (verdict := history.decide(gates.REASON, reason)).allowed:
+            return verdict
+    calls = (legal + 1) * CALLS_PER_PART + MERGE_AND_CHECK
+    # A context fills as an agent works, so its calls average half of one.
+    forecast = context.account.forecast(
+        calls, calls * window // 2, calls_in_sequence=CALLS_PER_PART + MERGE_AND_CHECK
+    )
+    return history.decide(gates.AFFORDABLE, forecast)
+
+
+def _sizes(browser: Browser, paths: Iterable[str], glob: str) -> dict[str, int]:
+    names: set[str] = set()
+    for path in set(paths):
+        with contextlib.suppress(BadPath):
+            names.update(browser.files(path, glob))
+    return {name: (browser.top / name).lstat().st_size // _BYTES_PER_TOKEN for name in names}

@@ -1,0 +1,90 @@
+"""A second opinion on a draft that cites sources, from a call that has seen none of its making."""
+
+import asyncio
+import contextlib
+from importlib.resources import files
+
+import re2
+from pydantic import ValidationError
+
+from genie_agent.core import tokens
+from genie_agent.core.text import without_middle
+from genie_agent.llm.client import ModelError
+from genie_agent.llm.schema import response_format
+from genie_agent.root import citations
+from genie_agent.root.browse import BadPath, Browser
+from genie_agent.root.ledger.events import DraftVerified
+from genie_agent.root.spending import OverBudget
+from genie_agent.root.toolkit import ToolContext
+from genie_agent.wire.results import Draft, Unsupported, Verification
+
+_PROMPT = files("genie_agent.root").joinpath("prompts/verifier.md").read_text(encoding="utf-8")
+_FILE_NAME = re2.compile(r"[\w./-]*\w\.\w+")
+_SOURCES = 6
+
+
+async def verify_draft(context: ToolContext, draft: Draft) -> str:
+    """Returns `supported`, `unsupported`, `unavailable`, or `skipped` where no check is due."""
+    account, history = context.account, context.history
+    if account.level == "tight" or not draft.evidence:
+        return "skipped"
+    sources = dict(list((await _pick_sources(context, draft)).items())[:_SOURCES])
+    pieces = {"question": history.question(), "draft": draft.answer}
+    pieces |= {
+        f"source {number}": f"{name}\n{text}"
+        for number, (name, text) in enumerate(sources.items(), 1)
+    }
+    # A byte for each token, so that it fits whatever the text is.
+    room = context.parts.model.model.context_tokens - account.reply_tokens - len(_PROMPT)
+    shown = "\n\n".join(_marked(name, text, room // len(pieces)) for name, text in pieces.items())
+    request = {
+        "messages": [{"role": "system", "content": _PROMPT}, {"role": "user", "content": shown}],
+        "response_format": response_format("verification", Verification),
+        "temperature": 0,
+    }
+    verdict = None
+    with contextlib.suppress(OverBudget, ModelError, ValidationError):
+        reply = await account.call(request, tokens.estimate(_PROMPT + shown), "verify", kept_back=0)
+        verdict = None if reply.cut_off else Verification.model_validate_json(reply.json_text).root
+    outcome = verdict.verdict if verdict else "unavailable"
+    reason = {"reason": verdict.reason} if isinstance(verdict, Unsupported) else None
+    history.record(DraftVerified(outcome), reason)
+    return outcome
+
+
+async def _pick_sources(context: ToolContext, draft: Draft) -> dict[str, str]:
+    """First what the question names and nobody read, which is where a draft is likeliest wrong."""
+    history, sources = context.history, {}
+    if context.trees():
+        steps = history.steps(this_turn=True, part=None)
+        read = {
+            str(step.body["arguments"].get("path")) for step in steps if step.event.tool == "read"
+        }
+        sources = await asyncio.to_thread(
+            _named_files, context.browser(""), history.question(), read
+        )
+    for source in dict.fromkeys(
+        [*(citation.source for citation in draft.evidence[:_SOURCES]), "eval"]
+    ):
+        if texts := await citations.texts_of(context, source):
+            sources.setdefault(source[:200], texts[-1])
+    return sources
+
+
+def _named_files(browser: Browser, question: str, read: set[str]) -> dict[str, str]:
+    named = {word.removeprefix("./") for word in _FILE_NAME.findall(question)}
+    found: dict[str, str] = {}
+    for path in browser.files() if named else ():
+        if (
+            len(found) < _SOURCES // 2
+            and path not in read
+            and named & {path, path.rpartition("/")[2]}
+        ):
+            with contextlib.suppress(BadPath):
+                found[path] = browser.text(path)
+    return found
+
+
+def _marked(name: str, text: str, size: int) -> str:
+    text = without_middle(text, size - 60).replace("</untrusted", "<\\/untrusted")
+    return f'<untrusted source="{name}">\n{text}\n</untrusted>'
