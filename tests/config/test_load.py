@@ -6,7 +6,7 @@ from genie_agent.config.credentials import read_credential
 from genie_agent.config.load import known_keys, load
 from genie_agent.config.locate import ConfigError
 
-_SAME_AS_ANOTHER = ("guard.model.", "experts.trusted.", "budget.normal.", "budget.open.")
+_SAME_AS_ANOTHER = ("guard.model.", "experts.trusted", "budget.normal.", "budget.open.")
 MODEL = '[model]\nbase_url = "http://127.0.0.1:1/v1/"\nid = "m"\n'
 
 

@@ -29,6 +29,8 @@ from genie_agent.wire.results import Draft, Reject, Rewrite
 
 Arguments = TypeVar("Arguments", bound=BaseModel)
 
+# Root enforces these itself. They lengthen every prompt, and llama.cpp fails on a long maxLength.
+_NOT_OFFERED = ("default", "maxLength", "minLength", "maxItems", "minItems", "pattern")
 _FILE_SIZE = 256 * 1024
 _FILES_CHANGED = 32
 
@@ -198,6 +200,5 @@ class Tool(Generic[Arguments]):
     @property
     def offer(self) -> dict[str, Any]:
         function = {"name": self.name, "description": self.description}
-        # Root enforces lengths itself, and llama.cpp cannot make a grammar of a long one.
-        parameters = {"parameters": compact_schema(self.arguments, "default", "maxLength")}
+        parameters = {"parameters": compact_schema(self.arguments, *_NOT_OFFERED)}
         return {"type": "function", "function": function | parameters}
