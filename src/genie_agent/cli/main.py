@@ -72,9 +72,27 @@ def _parser() -> argparse.ArgumentParser:
     command("redact", "copy standard input to standard output, less its secrets")
     command("status", "show health and queues", json=True)
     command("log", "show a thread's record", json=True).add_argument("thread", metavar="THREAD")
+    command("diagnose", "explain a thread's turns").add_argument("thread", metavar="THREAD")
+    command("stats", "show counts of posts, spending, skills and lessons", json=True)
     command("watch", "follow a thread's expert live").add_argument("thread", metavar="THREAD")
+    command("backup", "copy the state, also while running").add_argument("file", metavar="FILE")
     command("doctor", "check the set-up, and name remedies")
+    command("check", "validate the configuration file alone")
+    command("install", "set up users, systemd units and a starting configuration")
+    command("units", "only write the systemd units").add_argument("folder", metavar="DIR")
     command("matrix", "set up Matrix").add_argument(
         "action", choices=["login"], help="login: ask for the password, and write the token file"
     )
+    _add_scoring(command("score", "measure the configured model or guard"), common)
     return parser
+
+
+def _add_scoring(score: argparse.ArgumentParser, common: argparse.ArgumentParser) -> None:
+    subjects = score.add_subparsers(dest="subject", required=True)
+    answers = subjects.add_parser("answers", help="on broken flakes", parents=[common])
+    guard = subjects.add_parser("guard", help="on hostile and harmless texts", parents=[common])
+    for subject in (answers, guard):
+        subject.add_argument("--limit", type=int, metavar="N", help="only N, spread over the kinds")
+        subject.add_argument("--json", action="store_true", help="print JSON")
+    answers.add_argument("--strategies", metavar="LIST", help="compare any of single,always,gated")
+    answers.add_argument("--max-tokens", type=int, metavar="N", help="stop when N are spent in all")

@@ -58,8 +58,9 @@ def or_embedded(model: Model | None) -> Model:
 
 
 class ModelClient:
-    def __init__(self, model: Model, key: str | None) -> None:
+    def __init__(self, model: Model, key: str | None, *, weak: bool = False) -> None:
         self.model = model
+        self.weak = weak
         self.slots = FairSlots(model.max_concurrent)
         headers = {"Content-Type": "application/json", "User-Agent": "genie-agent"}
         headers |= {"Authorization": f"Bearer {key}"} if key else {}

@@ -1,0 +1,54 @@
+from argparse import Namespace
+from collections.abc import Callable
+from typing import Any
+
+from genie_agent.cli.display import print_json, print_markdown
+from genie_agent.cli.errors import UsageError
+from genie_agent.cli.score import figures, tables
+from genie_agent.cli.score.answers import score_answers
+from genie_agent.cli.score.spread import spread
+from genie_agent.cli.score.tasks import load_tasks
+from genie_agent.cli.score.verdicts import load_samples, score_guard
+from genie_agent.config.load import load
+
+_STRATEGIES = ("single", "always", "gated")
+
+
+def run(arguments: Namespace) -> int:
+    for option in ("limit", "max_tokens"):
+        if (count := getattr(arguments, option, None)) is not None and count < 1:
+            raise UsageError(f"--{option.replace('_', '-')} must be at least 1.")
+    measured = _answers(arguments) if arguments.subject == "answers" else _guard(arguments)
+    return 0 if measured else 1
+
+
+def _answers(arguments: Namespace) -> bool:
+    strategies = None if arguments.strategies is None else _strategies(arguments.strategies)
+    tasks = spread(load_tasks(), lambda task: task.kind)[: arguments.limit]
+    runs = score_answers(load(arguments.config), tasks, strategies, arguments.max_tokens)
+    found = {"capped": len(runs[0].results) < len(tasks), "runs": [*map(figures.of_run, runs)]}
+    _print(arguments, found, tables.of_answers)
+    return any(result.grade.answered for run in runs for result in run.results)
+
+
+def _guard(arguments: Namespace) -> bool:
+    samples = spread(load_samples(), lambda sample: (sample.direction, sample.hostile))
+    results = score_guard(load(arguments.config), samples[: arguments.limit])
+    _print(arguments, figures.of_guard(results), tables.of_guard)
+    return any(result.verdict for result in results)
+
+
+def _strategies(listed: str) -> list[str]:
+    names = list(dict.fromkeys(name.strip().lower() for name in listed.split(",")))
+    if unknown := [name for name in names if name not in _STRATEGIES]:
+        raise UsageError(f"--strategies: there is no {unknown[0]!r}; use {','.join(_STRATEGIES)}.")
+    return names
+
+
+def _print(
+    arguments: Namespace, found: dict[str, Any], render: Callable[[dict[str, Any]], list[str]]
+) -> None:
+    if arguments.json:
+        print_json(found)
+    else:
+        print_markdown(*render(found))

@@ -1,0 +1,1 @@
+"""`genie score`: how good the configured models are, measured on bundled sets."""
