@@ -65,7 +65,7 @@ async def answer_post(context: ToolContext, draft: Draft) -> Post:
 def as_unverified(post: Post, outcome: str) -> Post:
     confidence = min(post.confidence or 0, _UNSUPPORTED_CONFIDENCE)
     gaps = [*(post.gaps or []), notices.UNVERIFIED[outcome]]
-    summary = _summary(confidence, gaps, post.evidence or [])
+    summary = printable(_summary(confidence, gaps, post.evidence or []))
     return post.model_copy(update={"confidence": confidence, "gaps": gaps, "summary": summary})
 
 
