@@ -15,6 +15,10 @@ _RETRY_S = 0.02
 _PATIENCE_S = 120
 # How long a root that something else runs, such as systemd, gets to come back by itself.
 _RESTART_GRACE_S = 5
+_STOPPED = (
+    "genie-root is not running. Run `systemctl start genie-agent.target`, "
+    "or see why it stopped with `journalctl -u genie-root`."
+)
 
 
 def call_if_running(file: str | None, kind: str, body: dict[str, Any]) -> dict[str, Any] | None:
@@ -46,7 +50,11 @@ class Link(contextlib.ExitStack):
             except PermissionError:
                 raise _not_operator(self._socket) from None
             except OSError:
-                if not self._was_up or failures * _RETRY_S > _RESTART_GRACE_S:
+                overdue = failures * _RETRY_S > _RESTART_GRACE_S
+                if locate.is_system(self._file):
+                    if overdue:
+                        raise CommandFailed(_STOPPED) from None
+                elif overdue or not self._was_up:
                     self._supervise()
                 if self._supervisor:
                     self._supervisor.check()

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import signal
 import socket
 import subprocess
 import sys
@@ -23,16 +24,16 @@ _STOP_TIMEOUT_S = 10
 
 
 class Supervisor:
-    def __init__(self, config: Config, *, for_one_call: bool) -> None:
+    def __init__(self, config: Config, *, for_one_call: bool, guard_alone: bool = False) -> None:
         self._config = config
         self._for_one_call = for_one_call
-        dispatchers = [f"dispatcher@{tier}" for tier in config.experts.by_tier]
-        self._daemons = ["guard", *dispatchers, "root"]
+        self._daemons = [name for name in config.daemons if name != "matrix" or not for_one_call]
+        self._model = config.model
+        if guard_alone:
+            self._daemons, self._model = ["guard"], config.guard.model
         self._env = dict(os.environ)
         if for_one_call:
             self._env[LOG_LEVEL] = "warning"
-        elif config.matrix:
-            self._daemons.append("matrix")
         self._processes: dict[str, subprocess.Popen[bytes]] = {}
         self._keepers: list[threading.Thread] = []
         self._starting = threading.Lock()
@@ -40,7 +41,8 @@ class Supervisor:
         self._refused: str | None = None
 
     def start(self) -> None:
-        if self._config.model is None:
+        tape = self._config.tape
+        if self._model is None and not (tape and tape.mode == "replay"):
             self._start_embedded_model()
         options = ["--config", self._config.file] if self._config.file else []
         for name in self._daemons:
@@ -50,6 +52,11 @@ class Supervisor:
         """Raises once a daemon has refused to start, which restarting would not mend."""
         if self._stopping.wait(wait_s) and self._refused:
             raise ConfigError(f"{self._refused} cannot run with this set-up.")
+
+    def reload(self) -> None:
+        for name in self._daemons:
+            if process := self._processes.get(f"genie-{name}"):
+                process.send_signal(signal.SIGHUP)
 
     def stop(self) -> None:
         with self._starting:
@@ -69,6 +76,7 @@ class Supervisor:
         command = ["setpriv", "--pdeathsig", "TERM", sys.executable, "-P", "-m", *module]
         started = threading.Event()
         keeper = threading.Thread(target=self._restart_loop, args=(name, command, started))
+        keeper.daemon = True  # Or a second signal, by cutting `stop` short, would hang the exit.
         self._keepers.append(keeper)
         keeper.start()
         started.wait()
@@ -121,10 +129,15 @@ class Supervisor:
 
 
 @contextlib.contextmanager
-def supervise(config: Config, *, for_one_call: bool = False) -> Iterator[Supervisor]:
+def supervise(
+    config: Config, *, for_one_call: bool = False, guard_alone: bool = False
+) -> Iterator[Supervisor]:
     """Raises AlreadyRunning if another command supervises these daemons."""
+    if config.user:
+        remedy = "Run `systemctl start genie-agent.target`, or remove the key"
+        raise ConfigError(f"user: it is set, so systemd runs the daemons. {remedy}.")
     with hold_lock(config.runtime_dir / "up.lock", "Genie"):
-        supervisor = Supervisor(config, for_one_call=for_one_call)
+        supervisor = Supervisor(config, for_one_call=for_one_call, guard_alone=guard_alone)
         try:
             supervisor.start()
             yield supervisor

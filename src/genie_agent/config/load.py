@@ -13,9 +13,11 @@ from genie_agent.config.schema import Config
 from genie_agent.config.values import Section
 
 
-def load(file: str | None) -> Config:
+def load(file: str | None, *, elsewhere: bool = False, credentials: str | None = None) -> Config:
+    """`elsewhere` asks nothing of this host. Copies in `credentials` stand for their files."""
+    context = {"file": file, "elsewhere": elsewhere, "credentials": credentials}
     try:
-        return Config.model_validate(locate.read(file), context={"file": file})
+        return Config.model_validate(locate.read(file), context=context)
     except ValidationError as error:
         mistakes = {_key(found["loc"]): _remedy(found) for found in error.errors()}
     # The guard inherits [model], and with it that table's mistakes.

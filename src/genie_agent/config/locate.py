@@ -2,9 +2,12 @@
 
 import os
 import tomllib
+import zlib
 from typing import Any
 
 SYSTEM_FILE = "/etc/genie-agent/config.toml"
+SYSTEM_STATE = "/var/lib/genie-agent"
+SYSTEM_RUNTIME = "/run/genie-agent"
 ROOT_SOCKET = "root.sock"
 GUARD_SOCKET = "guard.sock"
 
@@ -40,6 +43,9 @@ def read(file: str | None) -> dict[str, Any]:
             raise ConfigError(f"{file} is not UTF-8. Save it as UTF-8.") from None
         except tomllib.TOMLDecodeError as error:
             raise ConfigError(f"{file} is not valid TOML: {error}.") from None
+    if "user" in settings:
+        system = {"state_dir": SYSTEM_STATE, "runtime_dir": SYSTEM_RUNTIME, "isolation": "required"}
+        return system | settings
     state = settings.setdefault("state_dir", _xdg("XDG_STATE_HOME", "~/.local/state"))
     settings.setdefault("runtime_dir", _xdg("XDG_RUNTIME_DIR", "") or f"{state}/run")
     return settings
@@ -48,6 +54,16 @@ def read(file: str | None) -> dict[str, Any]:
 def absolute(path: str, file: str | None) -> str:
     """Relative paths count from the file, so they mean the same to every process."""
     return os.path.abspath(os.path.join(os.path.dirname(file or ""), os.path.expanduser(path)))
+
+
+def is_system(file: str | None) -> bool:
+    """Whether systemd runs the daemons, each as a user of its own."""
+    return "user" in read(file)
+
+
+def credential_name(path: str) -> str:
+    """What systemd calls its copy. A key that comes to name another file never gets this one."""
+    return f"{zlib.crc32(os.fsencode(path)):08x}"
 
 
 def root_socket(file: str | None) -> str:

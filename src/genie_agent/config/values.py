@@ -1,6 +1,7 @@
 """The kinds of value that settings take."""
 
 import grp
+import os
 import re
 from pathlib import Path
 from typing import Annotated, Any
@@ -47,7 +48,12 @@ def _mxid(text: str) -> str:
 def _path(value: Any, info: ValidationInfo) -> Path:
     if not (isinstance(value, str) and value and value.isprintable()):
         raise ValueError('write a path in quotes, such as "/var/lib/genie-agent"')
-    return Path(locate.absolute(value, (info.context or {}).get("file")))
+    context = info.context or {}
+    path = locate.absolute(value, context.get("file"))
+    if folder := context.get("credentials"):
+        copy = os.path.join(folder, locate.credential_name(path))
+        return Path(copy if os.path.exists(copy) else path)
+    return Path(path)
 
 
 def _size(value: Any) -> Any:
@@ -77,9 +83,17 @@ def _host_and_port(text: str) -> str:
     return text.lower()
 
 
-def _group(name: str) -> str:
+def _user(name: str) -> str:
+    # The longest suffix, "-trusted", must fit the 31 characters that systemd allows.
+    if not re.fullmatch(r"[a-z_][a-z0-9_-]{0,22}", name) or name in ("root", "nobody"):
+        raise ValueError('name an account for Genie alone, of at most 23 of a-z, 0-9, "_" and "-"')
+    return name
+
+
+def _group(name: str, info: ValidationInfo) -> str:
     try:
-        grp.getgrnam(name)
+        if not (info.context or {}).get("elsewhere"):
+            grp.getgrnam(name)
     except KeyError:
         raise ValueError("no such group exists; create it or correct the name") from None
     return name
@@ -92,4 +106,5 @@ FilePath = Annotated[Path, BeforeValidator(_path)]
 Mxid = Annotated[str, AfterValidator(_mxid)]
 Url = Annotated[str, AfterValidator(_url)]
 HostAndPort = Annotated[str, AfterValidator(_host_and_port)]
+User = Annotated[str, AfterValidator(_user)]
 Group = Annotated[str, AfterValidator(_group)]

@@ -3,6 +3,7 @@
 import argparse
 import asyncio
 import contextlib
+import faulthandler
 import gc
 import importlib
 import os
@@ -10,14 +11,18 @@ import signal
 import sys
 import traceback
 from collections.abc import Callable, Sequence
-from contextlib import AbstractAsyncContextManager
+from contextlib import AbstractAsyncContextManager, AbstractContextManager
 from functools import partial
 
 from genie_agent.config import locate
 from genie_agent.config.load import load
 from genie_agent.config.locate import ConfigError
 from genie_agent.config.schema import Config
+from genie_agent.daemon import systemd
 from genie_agent.daemon.lock import AlreadyRunning, hold_lock
+from genie_agent.daemon.logs import last_words
+from genie_agent.daemon.reload import Settings
+from genie_agent.wire import activation
 
 Service = Callable[[Config], AbstractAsyncContextManager[object]]
 
@@ -29,19 +34,32 @@ def run_daemon(name: str, tiers: Sequence[str] = ()) -> None:
     if tiers:
         parser.add_argument("tier", choices=tiers)
     arguments = parser.parse_args()
+    # As process 1 under PrivatePIDs=, it would ignore any signal that has no handler.
+    signal.signal(signal.SIGTERM, lambda _number, _frame: os._exit(0))
+    faulthandler.enable()  # Shows where it hung, when the watchdog sends SIGABRT.
     file = locate.find(arguments.config)
     os.umask(0o077)
     # httpx and structlog load these whenever they are installed, which costs each daemon 9 MiB.
     sys.modules.update(dict.fromkeys(("rich", "click", "pygments")))  # type: ignore[arg-type]
-    service = importlib.import_module(f"genie_agent.{name}.service").service
+    module = importlib.import_module(f"genie_agent.{name}.service")
+    service, reload = module.service, getattr(module, "reload", None)
     if tiers:
         name, service = f"{name}@{arguments.tier}", partial(service, tier=arguments.tier)
     try:
-        config = load(file)
-        with hold_lock(config.runtime_dir / f"{name}.lock", f"genie-{name}"):
-            asyncio.run(_serve(service, config))
+        read = partial(load, file, credentials=os.environ.get("CREDENTIALS_DIRECTORY"))
+        config = read()
+        with _alone(name, config):
+            asyncio.run(_serve(service, Settings(config, read, reload)))
     except Exception as error:
         sys.exit(_explain(name, error))
+
+
+def _alone(name: str, config: Config) -> AbstractContextManager[None]:
+    if activation.inherit():
+        return contextlib.nullcontext()  # systemd runs one of each.
+    if config.user:
+        raise ConfigError(f"user: it is set, so start this with `systemctl start genie-{name}`.")
+    return hold_lock(config.runtime_dir / f"{name}.lock", f"genie-{name}")
 
 
 def _explain(name: str, error: BaseException) -> int:
@@ -49,16 +67,16 @@ def _explain(name: str, error: BaseException) -> int:
     while isinstance(error, BaseExceptionGroup):  # A task in the service's task group died.
         error = error.exceptions[0]
     if isinstance(error, ConfigError | AlreadyRunning):
-        print(f"genie-{name}: {error}", file=sys.stderr)
+        last_words(f"genie-{name}: {error}")
         return 2
     # The message could quote a user, unless it is the system's.
     cause = repr(error) if isinstance(error, OSError) else type(error).__name__
     traceback.print_tb(error.__traceback__)
-    print(f"genie-{name}: stopped by an unexpected error: {cause}", file=sys.stderr)
+    last_words(f"genie-{name}: stopped by an unexpected error: {cause}")
     return 1
 
 
-async def _serve(service: Service, config: Config) -> None:
+async def _serve(service: Service, settings: Settings) -> None:
     loop = asyncio.get_running_loop()
     if sys.version_info < (3, 12):  # Its default spends a thread on each child process.
         with contextlib.suppress(OSError):
@@ -69,7 +87,19 @@ async def _serve(service: Service, config: Config) -> None:
     stop = asyncio.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         loop.add_signal_handler(number, stop.set)
-    async with service(config):
+    hung_up = asyncio.Event()
+    loop.add_signal_handler(signal.SIGHUP, hung_up.set)
+    async with service(settings.current) as running, asyncio.TaskGroup() as tasks:
+        chores = [
+            systemd.feed_watchdog(),
+            systemd.reap_orphans(),
+            settings.follow(hung_up, running),
+        ]
+        started = [tasks.create_task(chore) for chore in chores]
         gc.collect()
         gc.freeze()  # What start-up made stays for good, so collections need not walk it.
+        systemd.notify("READY=1")
         await stop.wait()
+        systemd.notify("STOPPING=1")
+        for task in started:
+            task.cancel()

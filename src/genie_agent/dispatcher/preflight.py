@@ -1,5 +1,6 @@
 """What must hold before a dispatcher starts. Each refusal names the key and the remedy."""
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -33,8 +34,9 @@ async def check(config: Config, tier: Tier) -> Setup:
         remedy = "Install Claude Code, or give its absolute path"
         raise ConfigError(f"{key}.claude: {settings.claude} is no program on PATH. {remedy}.")
     memory = (settings.memory_dir or _BUNDLED_NOTES).resolve()
-    if not memory.is_dir():
-        raise ConfigError(f"{key}.memory_dir: {memory} is no folder. Create it.")
+    if not (os.path.isdir(memory) and os.access(memory, os.R_OK | os.X_OK)):
+        remedy = "Create it, readable by this dispatcher's user"
+        raise ConfigError(f"{key}.memory_dir: {memory} is no folder. {remedy}.")
     refuse_exposed(config.credential_files, also_bound=[program, memory])
     private = _private_paths(config, tier)
     for name, path in private.items():

@@ -17,7 +17,7 @@ from genie_agent.dispatcher.journal import Journal
 from genie_agent.dispatcher.reviewer import Reviewer
 from genie_agent.wire.client import Client
 from genie_agent.wire.envelope import FRAME_SIZE
-from genie_agent.wire.server import is_own_user, listen
+from genie_agent.wire.server import is_account, listen
 
 log = structlog.get_logger()
 
@@ -26,7 +26,7 @@ log = structlog.get_logger()
 async def service(config: Config, tier: Tier) -> AsyncIterator[None]:
     redactor = build_redactor(config)
     configure_logs(f"dispatcher@{tier}", redactor)
-    folder, limits = config.state_dir / f"dispatcher-{tier}", config.limits
+    folder, limits = config.state_of(f"dispatcher@{tier}"), config.limits
     async with contextlib.AsyncExitStack() as stack:
         stack.enter_context(hold_lock(folder / "journal.lock", f"genie-dispatcher@{tier}"))
         setup = await preflight.check(config, tier)
@@ -39,8 +39,9 @@ async def service(config: Config, tier: Tier) -> AsyncIterator[None]:
         )
         stack.push_async_callback(conversations.close)
         frame_size = FRAME_SIZE + limits.worktree_size * 4 // 3 + limits.worktree_files * 256
+        is_root = is_account(config.account("root"))
         await stack.enter_async_context(
-            listen(config.dispatcher_socket(tier), conversations.table, is_own_user, frame_size)
+            listen(config.dispatcher_socket(tier), conversations.table, is_root, frame_size)
         )
         log.info("ready", conversations=len(journal.threads()))
         yield

@@ -22,7 +22,7 @@ class Device:
 
 
 def state_folder(config: Config) -> Path:
-    return config.state_dir / "matrix"
+    return config.state_of("matrix")
 
 
 def read_device(folder: Path, user: str) -> Device | None:

@@ -3,6 +3,8 @@
 import asyncio
 from html import escape
 
+import structlog
+
 from genie_agent.matrix import layout
 from genie_agent.matrix.api import Homeserver, Json, path
 from genie_agent.matrix.encryption import ENCRYPTED, Encryption
@@ -12,6 +14,8 @@ from genie_agent.wire.envelope import Done
 from genie_agent.wire.matrix import Deliver, Delivered, MarkSeen, SetTyping, TellOwner
 
 _TYPING_MS = 30_000
+
+log = structlog.get_logger()
 
 
 class Poster:
@@ -34,7 +38,9 @@ class Poster:
         }
         contents = layout.post_contents(request.post, request.hint)
         threaded = [content | {"m.relates_to": relation} for content in contents]
-        return await self.post(request.room, threaded, digest("deliver", request.room, key))
+        delivered = await self.post(request.room, threaded, digest("deliver", request.room, key))
+        log.info("delivered", kind=request.post.kind, room=request.room)
+        return delivered
 
     async def tell_owner(self, request: TellOwner, key: str) -> Delivered:
         await self._rooms.ready()

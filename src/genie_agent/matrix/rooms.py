@@ -34,19 +34,24 @@ class Joined:
 
 class Rooms:
     def __init__(self, config: Config, settings: Matrix, server: Homeserver, state: State) -> None:
-        self._config = config
         self._server = server
         self._state = state
         self._user = settings.user_id
-        self._unresolved = list(settings.rooms)
         # Rooms that removed the bot: it returns when invited, or at its next start.
         self._removed_from: set[str] = set()
         self._more_to_join = asyncio.Event()
         self.joined: dict[str, Joined] = {}
         self.synced = asyncio.Event()
-        for room in list(state.rooms.values()):
-            if room.entry and room.entry not in settings.rooms:
-                state.drop_room(room.id)
+        self.configure(config)
+
+    def configure(self, config: Config) -> None:
+        """Stops serving rooms that are off the list, and looks for those on it."""
+        self._config = config
+        self._unresolved = list(config.matrix.rooms if config.matrix else ())
+        for room in list(self._state.rooms.values()):
+            if room.entry and room.entry not in self._unresolved:
+                self._state.drop_room(room.id)
+        self._more_to_join.set()
 
     def served(self, id: str) -> Room | None:
         wanted = self._state.rooms.get(id)
@@ -173,6 +178,8 @@ class Rooms:
                 id, via = await locate(self._server, entry)
         except (MatrixError, TimeoutError) as error:
             log.warning("cannot find a room yet", entry=entry, error=str(error) or "no reply")
+            return
+        if entry not in self._unresolved:  # A reload took it off the list meanwhile.
             return
         self._unresolved.remove(entry)
         known = self._state.rooms.get(id)

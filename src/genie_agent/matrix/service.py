@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import os
 from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import Any
 
@@ -24,7 +25,7 @@ from genie_agent.matrix.sync import Sync
 from genie_agent.wire import matrix as wire
 from genie_agent.wire.client import Client
 from genie_agent.wire.envelope import Body, Refused
-from genie_agent.wire.server import Table, is_own_user, listen
+from genie_agent.wire.server import Table, is_account, listen
 
 log = structlog.get_logger()
 
@@ -32,11 +33,11 @@ Handler = Callable[..., Awaitable[Body]]
 
 
 @contextlib.asynccontextmanager
-async def service(config: Config) -> AsyncIterator[None]:
+async def service(config: Config) -> AsyncIterator[Rooms]:
     """If a background task dies, its error comes out of this context."""
     if (settings := config.matrix) is None:
         raise ConfigError("matrix: there is no [matrix] table. Add one to use Matrix.")
-    if not settings.token_file.exists():
+    if not os.path.exists(settings.token_file):
         problem = f"{settings.token_file} does not exist"
         raise ConfigError(f"matrix.token_file: {problem}. Run `genie matrix login`.")
     token = read_credential(config, "matrix.token_file")
@@ -71,13 +72,18 @@ async def service(config: Config) -> AsyncIterator[None]:
             wire.Download: _refusing(history.download),
             wire.ReadHealth: health,
         }
-        await stack.enter_async_context(listen(config.matrix_socket, table, is_own_user))
+        is_root = is_account(config.account("root"))
+        await stack.enter_async_context(listen(config.matrix_socket, table, is_root))
         async with asyncio.TaskGroup() as tasks:
             running = [tasks.create_task(sync.run()), tasks.create_task(rooms.keep_joining())]
             log.info("ready", user=settings.user_id)
-            yield
+            yield rooms
             for task in running:
                 task.cancel()
+
+
+def reload(rooms: Rooms, config: Config) -> None:
+    rooms.configure(config)
 
 
 def _refusing(handler: Handler) -> Handler:

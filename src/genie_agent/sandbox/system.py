@@ -54,7 +54,7 @@ def system_mounts(hidden: Iterable[Path]) -> list[str]:
         else:
             arguments += ["--ro-bind", str(path), str(path)]
     for path in (path.resolve() for path in hidden):
-        if path.exists() and _exposed_by(path, bound):
+        if os.path.exists(path) and _exposed_by(path, bound):
             cover = ["--tmpfs"] if path.is_dir() else ["--ro-bind", os.devnull]
             arguments += [*cover, str(path)]
     return arguments

@@ -6,6 +6,8 @@ import itertools
 from pathlib import Path
 from typing import TypeVar
 
+from structlog.contextvars import get_contextvars
+
 from genie_agent.wire.envelope import (
     FRAME_SIZE,
     BadFrame,
@@ -45,7 +47,7 @@ class Client:
         id = str(next(self._ids))
         self._waiting[id] = future = asyncio.get_running_loop().create_future()
         try:
-            writer.write(encode(request, id, key=key))
+            writer.write(encode(request, id, key=key, thread=get_contextvars().get("thread")))
             answer = await future
         finally:
             del self._waiting[id]

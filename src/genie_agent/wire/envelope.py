@@ -41,6 +41,8 @@ class Envelope(Shape):
     kind: Name
     reply_to: Name | None = None
     idempotency_key: Name | None = None
+    # The thread that the sender is working on. It labels log entries, and nothing else.
+    thread: Name | None = None
     body: dict[str, Any]
 
 
@@ -48,8 +50,15 @@ class BadFrame(Exception):
     """The peer broke the protocol, and the connection cannot go on."""
 
 
-def encode(body: Body, id: str, *, reply_to: str | None = None, key: str | None = None) -> bytes:
-    optional = {"reply_to": reply_to, "idempotency_key": key}
+def encode(
+    body: Body,
+    id: str,
+    *,
+    reply_to: str | None = None,
+    key: str | None = None,
+    thread: str | None = None,
+) -> bytes:
+    optional = {"reply_to": reply_to, "idempotency_key": key, "thread": thread}
     frame = {"version": 1, "id": id, "kind": body.kind, "body": body}
     return to_json(frame | {name: value for name, value in optional.items() if value}) + b"\n"
 

@@ -7,12 +7,16 @@ import os
 import pwd
 import socket
 import struct
+import sys
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from pathlib import Path
+from typing import Any
 
 import structlog
 from pydantic import ValidationError
 
+from genie_agent.config.locate import ConfigError
+from genie_agent.wire import activation
 from genie_agent.wire.envelope import (
     FRAME_SIZE,
     BadFrame,
@@ -32,12 +36,19 @@ Table = Mapping[type[Body], Callable[..., Awaitable[Body]]]
 
 
 async def serve_connection(
-    reader: asyncio.StreamReader, writer: asyncio.StreamWriter, table: Table, in_flight: int = 1024
+    reader: asyncio.StreamReader,
+    writer: asyncio.StreamWriter,
+    table: Table,
+    in_flight: int = 1024,
+    *,
+    peer_labels_logs: bool = False,
 ) -> None:
     """Answers requests concurrently. Those still open when the peer leaves are cancelled."""
     tasks: set[asyncio.Task[None]] = set()
 
     async def respond(request: Envelope) -> None:
+        if peer_labels_logs and request.thread:
+            structlog.contextvars.bind_contextvars(thread=request.thread)
         writer.write(encode(await _answer(request, table), request.id, reply_to=request.id))
         with contextlib.suppress(ConnectionError):
             await writer.drain()
@@ -81,6 +92,17 @@ def is_own_user(uid: int) -> bool:
     return uid == os.geteuid()
 
 
+def is_account(name: str | None) -> Callable[[int], bool]:
+    """Admits that user alone, or without a name this process's own."""
+    if name is None:
+        return is_own_user
+    try:
+        wanted = pwd.getpwnam(name).pw_uid
+    except KeyError:
+        raise ConfigError(f"user: there is no account {name}. Run `genie install`.") from None
+    return lambda uid: uid == wanted
+
+
 def is_operator(uid: int, group: str | None) -> bool:
     if uid == 0 or is_own_user(uid):
         return True
@@ -108,17 +130,28 @@ async def listen(
             writer.write(encode(refusal, "0"))
             writer.close()
             return
-        task = asyncio.create_task(serve_connection(reader, writer, table))
+        task = asyncio.create_task(serve_connection(reader, writer, table, peer_labels_logs=True))
         connections.add(task)
         task.add_done_callback(connections.discard)
 
-    server = await asyncio.start_unix_server(accept, path, limit=frame_size, backlog=1024)
-    path.chmod(0o666)  # The peer's uid decides, not the file's mode.
+    if inherited := activation.claim(path):
+        # From 3.13 on, asyncio would remove the file, which is systemd's.
+        keep: dict[str, Any] = {"cleanup_socket": False} if sys.version_info >= (3, 13) else {}
+        server = await asyncio.get_running_loop().create_unix_server(
+            lambda: asyncio.StreamReaderProtocol(asyncio.StreamReader(frame_size), accept),
+            sock=inherited,
+            backlog=1024,
+            **keep,
+        )
+    else:
+        server = await asyncio.start_unix_server(accept, path, limit=frame_size, backlog=1024)
+        path.chmod(0o666)  # The peer's uid decides, not the file's mode.
     try:
         yield
     finally:
         server.close()
-        path.unlink(missing_ok=True)
+        if not inherited:
+            path.unlink(missing_ok=True)
         for task in connections:
             task.cancel()
         await asyncio.gather(*connections, return_exceptions=True)

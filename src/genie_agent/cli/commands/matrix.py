@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import getpass
+import shutil
 import sys
 import tempfile
 from argparse import Namespace
@@ -21,7 +22,7 @@ def run(arguments: Namespace) -> int:
         raise ConfigError("matrix: add a [matrix] table with homeserver, user_id and token_file.")
     file = settings.token_file.resolve()
     try:  # Tried first, so that no token is made only to be lost.
-        file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        file.parent.mkdir(mode=0o711 if config.user else 0o700, parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=file.parent).close()
     except OSError as error:
         problem = f"cannot write in {file.parent}: {error.strerror}"
@@ -34,8 +35,16 @@ def run(arguments: Namespace) -> int:
         device = read_device(state_folder(config), settings.user_id)
     session = asyncio.run(_log_in(settings, _password(settings.user_id), device))
     write_private(file, session["access_token"])
+    if (account := config.account("matrix")) and not config.load_credential:
+        try:
+            shutil.chown(file, account)
+        except (LookupError, PermissionError):
+            remedy = "Run `genie install`, and then this again as uid 0"
+            raise CommandFailed(f"cannot give {file} to {account}. {remedy}.") from None
     print(f"Logged in as {session['user_id']} on device {session['device_id']}.")
     print(f"The token is in {file}.")
+    if config.user:
+        print("To use it, run `systemctl restart genie-matrix`.")
     return 0
 
 

@@ -11,6 +11,7 @@ def run(arguments: Namespace) -> int:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         with supervise(load(arguments.config)) as supervisor:
+            signal.signal(signal.SIGHUP, lambda _number, _frame: supervisor.reload())
             supervisor.check(wait_s=None)
     except AlreadyRunning as error:
         raise CommandFailed(error) from None
