@@ -57,16 +57,15 @@ need_synapse() {
 # need_debian_13: a folder with a newer Nix and systemd than Debian 12 has. Only root can make it.
 need_debian_13() {
   local folder=$repository/.cache/debian13 mirror
-  [ -e "$folder/complete" ] && return
+  local packages=systemd,dbus,python3,python3-venv,python3-systemd,bubblewrap,nix-bin,libdbi-perl,git,procps
+  [ "$(cat "$folder/complete" 2>/dev/null)" = "$packages" ] && return
   need_packages debootstrap:debootstrap
   say "Installing Debian 13 in $folder"
   apt-get update -qq >&2
   mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Origin: Debian' 'Label: Debian' | head -n 1)
   rm -rf --one-file-system "$folder"
-  debootstrap --variant=minbase \
-    --include=systemd,dbus,python3,python3-venv,bubblewrap,nix-bin,libdbi-perl,git,procps \
-    trixie "$folder" ${mirror:+"$mirror"} >/dev/null
-  touch "$folder/complete"
+  debootstrap --variant=minbase --include="$packages" trixie "$folder" ${mirror:+"$mirror"} >/dev/null
+  echo "$packages" >"$folder/complete"
 }
 
 # need_claude: Claude Code, which the tests run in its jail against a mock of its API.

@@ -41,9 +41,11 @@ async def check_host(config: Config) -> AsyncIterator[Finding]:
 
 def _folder(key: str, folder: Path) -> Finding:
     nearest = next(each for each in (folder, *folder.parents) if os.path.exists(each))
-    if nearest.is_dir() and os.access(nearest, os.W_OK):
-        return Finding("ok", key, str(folder))
-    return Finding("FAIL", key, f"this user cannot write in {nearest}. Choose another folder.")
+    if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
+        return Finding("FAIL", key, f"this user cannot write in {nearest}. Choose another folder.")
+    if nearest == folder and folder.stat().st_mode & 0o022:
+        return Finding("warn", key, f"others can replace its files. Run chmod go-w {folder}")
+    return Finding("ok", key, str(folder))
 
 
 def _credential(key: str, file: Path) -> Finding:
@@ -79,7 +81,7 @@ async def _evaluation(config: Config, sandbox: Sandbox) -> Finding:
     # The kernel exempts uid 0 from the rlimit on processes.
     processes = (
         f"{settings.processes_max} processes by {by}"
-        if by == "cgroup" or os.getuid()
+        if by == "cgroup" or os.getuid() or config.user
         else "no limit on processes for uid 0"
     )
     disk = (

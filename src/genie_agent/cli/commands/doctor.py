@@ -1,13 +1,18 @@
 import asyncio
+import os
 from argparse import Namespace
 
 from genie_agent.cli.checks import all_checks
+from genie_agent.cli.errors import CommandFailed
 from genie_agent.config.load import load
 from genie_agent.config.schema import Config
 
 
 def run(arguments: Namespace) -> int:
-    return asyncio.run(_report(load(arguments.config)))
+    config = load(arguments.config)
+    if config.user and os.geteuid() != 0:
+        raise CommandFailed("only uid 0 can read every daemon's files. Run this with sudo.")
+    return asyncio.run(_report(config))
 
 
 async def _report(config: Config) -> int:

@@ -1,0 +1,1 @@
+"""Runs Genie under systemd. NixOS and `genie install` use the same units."""
