@@ -1,0 +1,84 @@
+{
+  lib,
+  python3Packages,
+  bubblewrap,
+  git,
+  nix,
+  openssh,
+  util-linux,
+}:
+
+let
+  inherit ((lib.importTOML ../pyproject.toml)) project;
+
+  programs = [
+    bubblewrap
+    git
+    nix
+    openssh
+    util-linux
+  ];
+
+  dependencies = with python3Packages; [
+    aiohttp
+    botocore
+    certifi
+    cronsim
+    google-re2
+    h11
+    httpx
+    markdown-it-py
+    (matrix-nio.override { withVodozemac = true; })
+    nh3
+    prometheus-client
+    psutil
+    pydantic
+    (callPackage ./pyseccomp.nix { })
+    rich
+    structlog
+    systemd-python
+    yarl
+  ];
+in
+python3Packages.buildPythonApplication {
+  pname = project.name;
+  inherit (project) version;
+  inherit dependencies;
+  pyproject = true;
+
+  src = lib.fileset.toSource {
+    root = ../.;
+    fileset = lib.fileset.unions [
+      ../LICENSE
+      ../README.md
+      ../pyproject.toml
+      ../src
+    ];
+  };
+
+  build-system = [ python3Packages.hatchling ];
+
+  makeWrapperArgs = [
+    "--prefix PATH : ${lib.makeBinPath programs}"
+    # `genie up` starts the daemons with `python -m`.
+    "--prefix PYTHONPATH : ${placeholder "out"}/${python3Packages.python.sitePackages}"
+    "--prefix PYTHONPATH : ${python3Packages.makePythonPath dependencies}"
+  ];
+
+  # The test suite needs user namespaces and servers. The VM test stands in for it.
+  pythonImportsCheck = map (daemon: "genie_agent.${daemon}.service") [
+    "dispatcher"
+    "guard"
+    "matrix"
+    "root"
+  ];
+
+  passthru = { inherit programs; };
+
+  meta = {
+    inherit (project) description;
+    license = lib.licenses.asl20;
+    mainProgram = "genie";
+    platforms = lib.platforms.linux;
+  };
+}
