@@ -73,7 +73,13 @@ def _parser() -> argparse.ArgumentParser:
     command("status", "show health and queues", json=True)
     command("log", "show a thread's record", json=True).add_argument("thread", metavar="THREAD")
     command("diagnose", "explain a thread's turns").add_argument("thread", metavar="THREAD")
-    command("stats", "show counts of posts, spending, skills and lessons", json=True)
+    command("stats", "show outcomes, spending, and the questions no note covered", json=True)
+    command("export", "write transcripts as plain files").add_argument("folder", metavar="DIR")
+    _add_notes(command("notes", "review what Genie has learned, or teach it"), common)
+    policy = command("policy", "list, approve or revert the governor's changes", json=True)
+    policy.add_argument("action", choices=["list", "approve", "revert"])
+    policy.add_argument("change", metavar="ID", type=int, nargs="?")
+    command("inbox", "show what Genie has lately told its owner", json=True)
     command("watch", "follow a thread's expert live").add_argument("thread", metavar="THREAD")
     command("backup", "copy the state, also while running").add_argument("file", metavar="FILE")
     command("doctor", "check the set-up, and name remedies")
@@ -85,6 +91,32 @@ def _parser() -> argparse.ArgumentParser:
     )
     _add_scoring(command("score", "measure the configured model or guard"), common)
     return parser
+
+
+def _add_notes(notes: argparse.ArgumentParser, common: argparse.ArgumentParser) -> None:
+    actions = notes.add_subparsers(dest="action", required=True, metavar="ACTION")
+    summaries = {
+        "list": "show candidates, approved notes and banks",
+        "show": "print a note",
+        "edit": "change a note in $EDITOR",
+        "approve": "let threads recall a note",
+        "reject": "remove a note, approved or not",
+        "add": "index a folder or public repository of Markdown; repeat it to update",
+        "remove": "remove what `add` indexed",
+    }
+    action = {
+        name: actions.add_parser(name, help=summary, description=summary, parents=[common])
+        for name, summary in summaries.items()
+    }
+    action["list"].add_argument("--json", action="store_true", help="print JSON")
+    for name in ("show", "edit", "approve", "reject"):
+        action[name].add_argument("id", type=int, metavar="ID")
+    scopes = ["trusted", "public"]
+    action["approve"].add_argument("--scope", choices=scopes, help="default: that of its thread")
+    action["add"].add_argument("source", metavar="SOURCE")
+    action["add"].add_argument("--name", help="default: that of the folder or repository")
+    action["add"].add_argument("--scope", choices=scopes, default="trusted", help="who may recall")
+    action["remove"].add_argument("name", metavar="NAME")
 
 
 def _add_scoring(score: argparse.ArgumentParser, common: argparse.ArgumentParser) -> None:

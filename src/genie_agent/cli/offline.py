@@ -7,10 +7,11 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from genie_agent.config.credentials import readable_redactor
+from genie_agent.config.credentials import read_credential, readable_redactor
 from genie_agent.config.load import load
+from genie_agent.config.locate import ConfigError
 from genie_agent.config.schema import Config
-from genie_agent.wire import operator
+from genie_agent.wire import notes, operator, policy
 from genie_agent.wire.blocking import Failed
 from genie_agent.wire.envelope import Body, Refused, explain
 
@@ -24,17 +25,48 @@ def answer(file: str | None, kind: str, body: dict[str, Any]) -> dict[str, Any]:
         raise Failed("invalid", explain(error)) from None
 
 
+def _become_roots_user(config: Config) -> None:
+    """In a system installation, so that root can use whatever files this leaves."""
+    if config.user is None:
+        return
+    if not config.state_dir.exists():
+        raise ConfigError(f"state_dir: {config.state_dir} is not there yet. Run `genie install`.")
+    owner = config.state_dir.stat()
+    if os.geteuid() not in (0, owner.st_uid):
+        raise Refused("unavailable", "genie-root is not running. Start it, or run this as uid 0.")
+    if os.geteuid() == 0:
+        os.chdir("/")
+        os.setgroups([])
+        os.setgid(owner.st_gid)
+        os.setuid(owner.st_uid)
+
+
 async def _answer(config: Config, kind: str, body: dict[str, Any]) -> Body:
-    from genie_agent.root import preflight, queries
+    from genie_agent.root import owner, preflight, queries
+    from genie_agent.root.archive.archivist import Archivist
+    from genie_agent.root.archive.stores import store_for
     from genie_agent.root.evaluation.evaluator import Evaluator
+    from genie_agent.root.governor import changes
     from genie_agent.root.ledger.store import FILE_NAME, Ledger
     from genie_agent.root.library import Library
+    from genie_agent.root.memory import records
     from genie_agent.root.repositories import Repositories
+    from genie_agent.root.trees import TreeStore
 
     if kind == operator.Recall.kind:
-        return await queries.recall(Library(config.notes), operator.Recall(**body))
+        return await queries.recall(
+            Library(config.notes, config.state_dir), operator.Recall(**body)
+        )
     os.umask(0o077)  # It may make root's caches.
     redactor = readable_redactor(config)
+    secret = None
+    if kind in (
+        operator.ReadLog.kind,
+        notes.ReadOutcomes.kind,
+        notes.Export.kind,
+    ):  # While it still may.
+        secret = read_credential(config, "archive.s3.key_file")
+    _become_roots_user(config)
     if kind == operator.Evaluate.kind:
         sandbox = await preflight.isolate(config)
         helpers = Evaluator(config, sandbox, redactor), Repositories(config, sandbox)
@@ -43,4 +75,17 @@ async def _answer(config: Config, kind: str, body: dict[str, Any]) -> Body:
     if not (config.state_dir / FILE_NAME).exists():
         raise Refused("no_thread", f"there are no threads in {config.state_dir} yet")
     with contextlib.closing(Ledger(config.state_dir, redactor)) as ledger:
-        return await queries.read_log(ledger, operator.ReadLog(**body))
+        if kind == operator.ReadStats.kind:
+            return await queries.read_stats(ledger, operator.ReadStats())
+        if kind == policy.ListChanges.kind:
+            return await changes.list_changes(ledger, policy.ListChanges())
+        if kind == policy.ReadInbox.kind:
+            return await owner.read_inbox(ledger, policy.ReadInbox())
+        store = store_for(config.state_dir, config.archive.s3, secret)
+        trees = TreeStore(config.state_dir / "worktrees", config.limits, redactor)
+        archivist = Archivist(ledger, store, trees)
+        if kind == notes.ReadOutcomes.kind:
+            return await records.read_outcomes(ledger, archivist, notes.ReadOutcomes())
+        if kind == notes.Export.kind:
+            return await records.export(ledger, archivist, notes.Export(**body))
+        return await queries.read_log(ledger, archivist, operator.ReadLog(**body))

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from genie_agent.cli.errors import UsageError
+from genie_agent.core.documents import is_document
 
 _UNTRACKED_SENT = 1000
 
@@ -55,6 +56,20 @@ def pack_flake(reference: str, config_file: str | None) -> dict[str, Any]:
     except OSError as error:
         raise UsageError(f"cannot read {error.filename}: {error.strerror}.") from None
     return {"source": source | {"name": folder.name or "flake"}, "attribute": attribute}
+
+
+def pack_documents(location: str, config_file: str | None) -> dict[str, Any] | str:
+    """A folder's Markdown files, tracked or not. A repository's address stays as it is."""
+    folder = Path(os.path.realpath(os.path.expanduser(location)))
+    if not os.path.isdir(folder):
+        if ":" in location.partition("/")[0]:
+            return location
+        raise UsageError(f"{location} is not a folder. Give one, or github:OWNER/REPO.")
+    try:
+        files = _files(folder, filter(is_document, _walk(folder)), _Limits(config_file))
+    except OSError as error:
+        raise UsageError(f"cannot read {error.filename}: {error.strerror}.") from None
+    return {"name": folder.name or "project", "files": files}
 
 
 def _checkout(top: Path, folder: Path, limits: _Limits) -> dict[str, Any]:

@@ -8,8 +8,19 @@ from genie_agent.config.budget import RoomBudget
 from genie_agent.config.values import Count, FilePath, Mxid, Section, Url, lower_case
 
 BUNDLED_BANK = "nix"
+LEARNED_BANKS: dict[Literal["trusted", "public"], str] = {
+    "public": "learned",
+    "trusted": "learned-trusted",
+}
+# How the name of each bank from `genie notes add` starts.
+DOCUMENT_BANKS = "docs/"
 
 Tier = Annotated[Literal["trusted", "public"], BeforeValidator(lower_case)]
+
+
+def is_roots_bank(name: str) -> bool:
+    """Whether root keeps it, so that it has no table in the settings."""
+    return name in (BUNDLED_BANK, *LEARNED_BANKS.values()) or name.startswith(DOCUMENT_BANKS)
 
 
 def _room(text: str) -> str:

@@ -6,9 +6,12 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, PrivateAttr, field_validator, model_validator
 
 from genie_agent.config import locate
-from genie_agent.config.community import BUNDLED_BANK, Bank, Matrix, Person
+from genie_agent.config.budget import Budget, Skill
+from genie_agent.config.community import BUNDLED_BANK, Bank, Matrix, Person, is_roots_bank
 from genie_agent.config.experts import Experts
 from genie_agent.config.outside import GitHub, Net, Web
+from genie_agent.config.oversight import Doubter, Governor, Schedule, ScheduleName
+from genie_agent.config.upkeep import Archive, Metrics
 from genie_agent.config.values import (
     GIB,
     KIB,
@@ -21,6 +24,7 @@ from genie_agent.config.values import (
     Section,
     Size,
     Url,
+    User,
     lower_case,
 )
 from genie_agent.core.people import Profile
@@ -40,6 +44,11 @@ class Model(Section):
     max_concurrent: Count = 4
     context_tokens: Annotated[int, Field(ge=4096)] = 16384
     timeout_s: Seconds = 300
+
+
+class Tape(Section):
+    mode: Annotated[Literal["record", "replay"], BeforeValidator(lower_case)]
+    folder: FilePath
 
 
 class Guard(Section):
@@ -86,10 +95,7 @@ class Limits(Section):
     mirror_cache_size: Size = 4 * GIB
     queued_messages: Count = 8
     active_threads: Count = 256
-    model_calls: Annotated[int, Field(ge=2)] = 12
     tool_calls: Count = 24
-    turn_tokens: Count = 200_000
-    turn_timeout_s: Seconds = 900
     worker_idle_s: Seconds = 120
 
     def worktree_excess(self, files: int, size: int) -> str | None:
@@ -109,18 +115,28 @@ class Config(Section):
     runtime_dir: FilePath
     owner_mxid: Mxid = "@owner:localhost"
     trusted_mxids: list[Mxid] = Field(default_factory=list)
+    user: User | None = None
+    load_credential: bool = True
     operator_group: Group | None = None
     isolation: Annotated[Literal["auto", "required"], BeforeValidator(lower_case)] = "auto"
     model: Model | None = None
     guard: Guard = Guard()
+    tape: Tape | None = None
     eval: Eval = Eval()
     limits: Limits = Limits()
     redactor: RedactorSettings = RedactorSettings()
     net: Net = Net()
+    budget: Budget = Budget.model_validate({})
+    skills: dict[str, Skill] = Field(default_factory=dict)
+    archive: Archive = Archive()
+    metrics: Metrics | None = None
     web: Web = Web()
     github: GitHub = GitHub()
     matrix: Matrix | None = None
     experts: Experts = Experts()
+    doubter: Doubter = Doubter()
+    governor: Governor = Governor()
+    schedules: dict[ScheduleName, Schedule] = Field(default_factory=dict)
     people: dict[str, Person] = Field(default_factory=dict)
     notes: dict[str, Bank] = Field(default_factory=dict)
 
@@ -164,9 +180,18 @@ class Config(Section):
     def _banks_exist(self) -> Self:
         if BUNDLED_BANK in self.notes:
             raise ValueError(f"notes.{BUNDLED_BANK}: that is the bundled bank; choose another name")
+        if taken := next(filter(is_roots_bank, self.notes), None):
+            raise ValueError(f"notes.{taken}: Genie keeps that bank itself; choose another name")
         for entry, room in self.matrix.room.items() if self.matrix else ():
-            if unknown := set(room.banks or ()) - {BUNDLED_BANK, *self.notes}:
+            if unknown := {b for b in room.banks or () if not is_roots_bank(b)} - set(self.notes):
                 raise ValueError(f"matrix.room.{entry}.banks: add a [notes.{min(unknown)}] table")
+        return self
+
+    @model_validator(mode="after")
+    def _no_room_is_taped(self) -> Self:
+        if self.tape and self.matrix:
+            reason = "`!forget` could not take a room's text off a tape"
+            raise ValueError(f"tape: {reason}; use a configuration without [matrix]")
         return self
 
     def profile(self, sender: str) -> Profile:
@@ -185,6 +210,35 @@ class Config(Section):
     @property
     def file(self) -> str | None:
         return self._file
+
+    @property
+    def daemons(self) -> list[str]:
+        """Those that are configured, each after the ones that it needs."""
+        dispatchers = [f"dispatcher@{tier}" for tier in self.experts.by_tier]
+        return ["guard", *dispatchers, "root", *(["matrix"] if self.matrix else [])]
+
+    def account(self, daemon: str) -> str | None:
+        """The user that it runs as, in a system installation."""
+        if self.user is None or daemon == "root":
+            return self.user
+        return f"{self.user}-{daemon.removeprefix('dispatcher@')}"
+
+    def state_of(self, daemon: str) -> Path:
+        """Where users differ, folders lie side by side, so that none can replace another's."""
+        if daemon == "root":
+            return self.state_dir
+        name = daemon.replace("@", "-")
+        return Path(f"{self.state_dir}-{name}") if self.user else self.state_dir / name
+
+    def credentials_of(self, daemon: str) -> dict[str, Path]:
+        """Those that it alone reads, and the secrets that every daemon redacts."""
+        holders = {"guard.": "guard", "matrix.": "matrix", "redactor.": daemon}
+        holders |= {f"experts.{tier}.": f"dispatcher@{tier}" for tier in self.experts.by_tier}
+        return {
+            key: file
+            for key, file in self.credential_files.items()
+            if daemon == next((holders[x] for x in holders if key.startswith(x)), "root")
+        }
 
     @property
     def root_socket(self) -> Path:
@@ -223,6 +277,7 @@ class Config(Section):
         files = {
             "model.key_file": self.model and self.model.key_file,
             "guard.model.key_file": self.guard.model and self.guard.model.key_file,
+            "archive.s3.key_file": self.archive.s3 and self.archive.s3.key_file,
             "matrix.token_file": self.matrix and self.matrix.token_file,
             "github.read_token_file": self.github.read_token_file,
             "github.broker_token_file": self.github.broker_token_file,

@@ -23,6 +23,9 @@ _DERIVED = (
     events.WaitOpened,
     events.ExpertReplied,
     events.ExpertArchived,
+    events.DoubtRaised,
+    events.DoubtSettled,
+    events.OwnerTold,
 )
 # What was made of the message's own text.
 _READINGS = (events.MessageAdmitted, events.MessageRejected, events.FileShared)
@@ -36,6 +39,7 @@ async def remove_files(parts: "Parts", thread: str) -> None:
 def erase_thread(history: History) -> None:
     records: list[Record[Event]] = history.ledger.read(history.thread_id)
     history.ledger.erase(records)
+    _erase_notes(history, 0)
     _erase_at_experts(history)
     for record in records:
         if isinstance(record.event, events.Arrival) and record.event.room_event:
@@ -50,6 +54,7 @@ def erase_traces(history: History, message: Record[Event], *, with_replies: bool
         r for r in later if r.turn == message.position and not isinstance(r.event, events.Arrival)
     ]
     history.ledger.erase(r for r in own if with_replies or isinstance(r.event, _READINGS))
+    _erase_notes(history, 0 if with_replies else message.position)
     was_read = any(r.body and isinstance(r.event, events.MessageAdmitted) for r in own)
     if was_read or message.position in history.ledger.views.pending(history.thread_id):
         _erase_derived(history, message.position)
@@ -87,6 +92,17 @@ def _erase_derived(history: History, after: int) -> None:
                 ledger.rewrite(post, post.body | {"details": "", "evidence": None})
         _erase_at_experts(history)
         history.record(events.TextWithdrawn())
+
+
+def _erase_notes(history: History, after: int) -> None:
+    """The learner then removes their files. Other threads may have recalled them."""
+    ledger, learned = history.ledger, history.ledger.views.learned
+    for note in learned.of_thread(history.thread_id):
+        reads = learned.reads_of(note.id)
+        if note.id > after and (reads or note.state != "dropped"):
+            for position in reads:
+                _erase_derived(History(ledger, ledger.at(position, Event).thread), position - 1)
+            history.record(events.NoteDropped(note.id, "erased"))
 
 
 def _erase_at_experts(history: History) -> None:

@@ -113,7 +113,7 @@ class Splitter:
     """Splits and stems as the index does. FTS5 shows its tokens only through a table."""
 
     def __init__(self) -> None:
-        self._db = sqlite3.connect(":memory:")
+        self._db = sqlite3.connect(":memory:", check_same_thread=False)
         self._db.executescript(f"""
             CREATE VIRTUAL TABLE plain USING fts5(text, content='', tokenize='unicode61');
             CREATE VIRTUAL TABLE stemmed USING fts5(text, content='', tokenize='{TOKENIZER}');

@@ -3,10 +3,10 @@
 import json
 import sqlite3
 from bisect import bisect
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import accumulate, pairwise
 from pathlib import Path
 
@@ -28,19 +28,22 @@ _ENOUGH_SHARED_WORDS = 3
 # a word, since its words have been counted already.
 _WEIGHTS = {(1, True): 1.0, (1, False): 0.5, (2, True): 0.6, (2, False): 0.4}
 
-_SCORES = f"""
-    SELECT rowid, -bm25(notes, 2, 1, 1.5, 0.4) FROM notes(?)
-    WHERE (SELECT bank FROM banks WHERE note = notes.rowid) IN (SELECT value FROM json_each(?))
-    LIMIT {_MAX_MATCHES}
+_SCORES = "SELECT rowid, -bm25(notes, 2, 1, 1.5, 0.4) FROM notes(:terms) {} LIMIT :limit"
+_IN_BANKS = """
+    WHERE (SELECT bank FROM banks WHERE note = notes.rowid) IN (SELECT value FROM json_each(:banks))
 """
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Note:
     title: str
     text: str
     source: str
     bank: str
+
+
+# A note with its keywords.
+_Entry = tuple[Note, str]
 
 
 @dataclass(frozen=True)
@@ -51,28 +54,59 @@ class _Hit:
 
 
 class NoteIndex:
-    """An in-memory index of the `*.md` files below each bank's folder."""
+    """An in-memory index. A bank is a folder of `*.md` files, or a `.jsonl` file of sections.
+
+    It never changes, so one thread can build it and another search it.
+    """
 
     def __init__(self, banks: Mapping[str, Path]) -> None:
         self._splitter = Splitter()
-        entries = [_read_bank(bank, folder) for bank, folder in banks.items()]
-        # BM25 needs many notes to tell rare words from common ones, so small banks share a table.
-        # A large bank gets its own, or it would make every word of the others look common.
-        shared = [entry for bank in entries if len(bank) < _LARGE_BANK for entry in bank]
-        large = [bank for bank in entries if len(bank) >= _LARGE_BANK]
-        self._tables = [_Table(group, self._splitter) for group in (shared, *large)]
+        self._small: list[_Entry] = []
+        self._large: dict[str, _Table] = {}
+        self.sizes: Counter[str] = Counter()
+        self.unreadable: dict[str, str] = {}
+        for bank, place in banks.items():
+            self._take(bank, _read_bank(bank, place))
+        self._share_a_table()
 
     def __len__(self) -> int:
-        return sum(len(table.notes) for table in self._tables)
+        return self.sizes.total()
+
+    def rebuilt(self, banks: Mapping[str, Path], changed: Collection[str]) -> "NoteIndex":
+        """An index of `banks`, which takes over the large tables that have not changed."""
+        index = NoteIndex({})
+        for bank, place in banks.items():
+            if bank in self._large and bank not in changed:
+                index._large[bank], index.sizes[bank] = self._large[bank], self.sizes[bank]
+                continue
+            try:
+                index._take(bank, _read_bank(bank, place))
+            except (OSError, ValueError) as error:
+                index.unreadable[bank] = str(error)
+        index._share_a_table()
+        return index
 
     def search(self, text: str, banks: Collection[str], limit: int = 3) -> list[Note]:
         """The notes of `banks` that bear on `text`, best first."""
         extract = gist(text)
         words = self._splitter.words(extract)
-        hits = [hit for table in self._tables for hit in table.search(words, banks, limit)]
+        tables = (self._shared, *self._large.values())
+        hits = [hit for table in tables for hit in table.search(words, banks, limit)]
         if not is_technical(extract) and not any(_is_close(words, hit.stems) for hit in hits):
             return []
         return [hit.note for hit in sorted(hits, key=lambda hit: -hit.score)[:limit]]
+
+    def _take(self, bank: str, entries: list[_Entry]) -> None:
+        self.sizes[bank] = len(entries)
+        # BM25 needs many notes to tell rare words from common ones, so small banks share a table.
+        # A large bank gets its own, or it would make every word of the others look common.
+        if len(entries) < _LARGE_BANK:
+            self._small += entries
+        else:
+            self._large[bank] = _Table(entries, self._splitter)
+
+    def _share_a_table(self) -> None:
+        self._shared, self._small = _Table(self._small, self._splitter), []
 
 
 def _is_close(words: list[Word], note: list[str]) -> bool:
@@ -87,12 +121,12 @@ def _is_close(words: list[Word], note: list[str]) -> bool:
 class _Table:
     """One FTS5 table. Its columns weigh a note's title, symptom and keywords above the rest."""
 
-    def __init__(self, entries: list[tuple[Note, str]], splitter: Splitter) -> None:
+    def __init__(self, entries: list[_Entry], splitter: Splitter) -> None:
         self.notes = [note for note, _ in entries]
         self._banks = {note.bank for note in self.notes}
-        self._splitter = splitter
-        self._stems = lru_cache(_LARGE_BANK)(self._read_stems)
-        self._db = sqlite3.connect(":memory:")
+        self._db = sqlite3.connect(":memory:", check_same_thread=False)
+        # No cycle through self, so a table that is replaced is freed at once.
+        self._stems = lru_cache(_LARGE_BANK)(partial(_read_stems, self._db, splitter))
         self._db.executescript(f"""
             CREATE VIRTUAL TABLE notes USING fts5(
                 title, symptom, keywords, rest, tokenize='{TOKENIZER}'
@@ -103,10 +137,11 @@ class _Table:
         with self._db:
             for note, keywords in entries:
                 symptom, _, rest = note.text.partition("\n\n")
-                body = rest.partition("\nSee: [")[0]
+                body = rest.partition("\nSee: [")[0].partition("\nLearned from ")[0]
                 columns = [*map(spelt_out, (note.title, symptom, keywords, body))]
                 self._db.execute("INSERT INTO notes VALUES (?, ?, ?, ?)", columns)
                 self._db.execute("INSERT INTO banks(bank) VALUES (?)", (note.bank,))
+            self._db.execute("INSERT INTO notes(notes) VALUES ('optimize')")
         self._notes_with: dict[str, int] = dict(
             self._db.execute("SELECT term, doc FROM vocabulary")
         )
@@ -124,10 +159,6 @@ class _Table:
         # One shared word is chance, unless the text has no other.
         return [hit for hit in hits if len(known.intersection(hit.stems)) >= min(2, len(asked))]
 
-    def _read_stems(self, rowid: int) -> list[str]:
-        columns = self._db.execute("SELECT * FROM notes WHERE rowid = ?", (rowid,)).fetchone()
-        return self._splitter.stems(" ".join(columns))
-
     def _scores(self, terms: list[_Term], banks: Collection[str]) -> dict[int, float]:
         scores: dict[int, float] = defaultdict(float)
         phrases: dict[float, list[str]] = defaultdict(list)
@@ -135,9 +166,10 @@ class _Table:
             weight = _WEIGHTS[len(term), any(word.is_telling for word in term)]
             # The tokenizer leaves no quote in a word, so a quoted term is never query syntax.
             phrases[weight].append(f'"{" ".join(word.text for word in term)}"')
+        query = _SCORES.format("" if self._banks.issubset(banks) else _IN_BANKS)
+        bounds = {"banks": json.dumps(list(banks)), "limit": _MAX_MATCHES}
         for weight, group in phrases.items():
-            arguments = (" OR ".join(group), json.dumps(list(banks)))
-            for rowid, score in self._db.execute(_SCORES, arguments):
+            for rowid, score in self._db.execute(query, bounds | {"terms": " OR ".join(group)}):
                 scores[rowid] += weight * score
         return scores
 
@@ -154,25 +186,38 @@ class _Table:
         return rarest[: max(affordable, 1)]
 
 
-def _read_bank(bank: str, folder: Path) -> list[tuple[Note, str]]:
-    """Each note with its keywords."""
+def _read_stems(db: sqlite3.Connection, splitter: Splitter, rowid: int) -> list[str]:
+    columns = db.execute("SELECT * FROM notes WHERE rowid = ?", (rowid,)).fetchone()
+    return splitter.stems(" ".join(columns))
+
+
+def _read_bank(bank: str, place: Path) -> list[_Entry]:
+    if place.suffix != ".jsonl" or place.is_dir():
+        return _read_folder(bank, place)
+    with place.open(encoding="utf-8") as lines:
+        sections = map(json.loads, lines)
+        return [(Note(title, text, f"{bank}/{at}", bank), "") for at, title, text in sections]
+
+
+def _read_folder(bank: str, folder: Path) -> list[_Entry]:
     if not folder.is_dir():
         raise NotADirectoryError(f"the notes of bank {bank!r} need a folder, but {folder} is none")
     entries = []
     for path in sorted(filter(Path.is_file, folder.rglob("*.[mM][dD]"))):
-        title, text, keywords = _parse(path)
-        source = f"{bank}/{path.relative_to(folder).as_posix()}"
+        name = path.relative_to(folder).as_posix().encode(errors="replace").decode()
+        title, text, keywords = _parse(path, name)
+        source = f"{bank}/{name}"
         entries.append((Note(title, text, source, bank), keywords))
     return entries
 
 
-def _parse(path: Path) -> tuple[str, str, str]:
+def _parse(path: Path, name: str) -> tuple[str, str, str]:
     """A note's title, text and keywords. Without a heading, the file's name is the title."""
     text = path.read_text(encoding="utf-8-sig", errors="replace").strip()
-    title = path.stem.replace("-", " ").replace("_", " ")
+    title = Path(name).stem.replace("-", " ").replace("_", " ")
     if text.startswith("#"):
         heading, _, text = text.partition("\n")
         title = heading.lstrip("#").strip() or title
     before, _, comment = text.partition("<!-- keywords:")
     keywords, _, after = comment.partition("-->")
-    return title, (before + after).strip(), keywords
+    return title, (before.rstrip() + after).strip(), keywords

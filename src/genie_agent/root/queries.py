@@ -58,6 +58,7 @@ class PublicEvaluations:
 
 
 async def recall(library: Library, request: Recall) -> Recalled:
+    await library.indexed()
     return Recalled(notes=library.search(request.text, library.scopes))
 
 

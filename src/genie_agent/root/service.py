@@ -11,16 +11,20 @@ from genie_agent.config.credentials import build_redactor, read_credential
 from genie_agent.config.schema import Config
 from genie_agent.daemon.lock import hold_lock
 from genie_agent.daemon.logs import configure_logs
-from genie_agent.llm.client import ModelClient, or_embedded
-from genie_agent.llm.embedded import catalog
+from genie_agent.llm.tape import open_client
 from genie_agent.root import preflight
 from genie_agent.root.activity import Activity
+from genie_agent.root.archive.archivist import Archivist
+from genie_agent.root.archive.janitor import Janitor
+from genie_agent.root.archive.stores import store_for
 from genie_agent.root.evaluation.evaluator import Evaluator
 from genie_agent.root.experts.desk import Desk
 from genie_agent.root.experts.errands import Errands
+from genie_agent.root.governor.settings import read_overlay
 from genie_agent.root.guard import Guard
 from genie_agent.root.ledger.store import Ledger
 from genie_agent.root.library import Library
+from genie_agent.root.memory.learner import Learner
 from genie_agent.root.parts import Parts
 from genie_agent.root.repositories import Repositories
 from genie_agent.root.rooms.courier import Courier
@@ -38,7 +42,7 @@ from genie_agent.sandbox.addresses import AddressFilter
 from genie_agent.sandbox.host import BASELINE
 from genie_agent.wire.client import Client
 from genie_agent.wire.envelope import FRAME_SIZE
-from genie_agent.wire.server import is_operator, is_own_user, listen
+from genie_agent.wire.server import is_account, is_operator, listen
 
 log = structlog.get_logger()
 
@@ -48,20 +52,29 @@ async def service(config: Config) -> AsyncIterator[Parts]:
     async with contextlib.AsyncExitStack() as stack:
         stack.enter_context(hold_lock(config.state_dir / "ledger.lock", "genie-root"))
         parts = await _assemble(config, stack)
+        stack.push_async_callback(Learner(parts).close)
         stack.push_async_callback(Scheduler(parts).close)
         stack.callback(Expiry(parts.ledger).close)
+        stack.push_async_callback(Janitor(parts).close)
+        if config.metrics:
+            from genie_agent.root.metrics import Metrics  # It needs an extra.
+
+            stack.callback(Metrics(parts.ledger, config.metrics.port).close)
         if config.matrix:
             stack.push_async_callback(Courier(parts).close)
             stack.push_async_callback(Presence(parts).close)
+            is_matrix = is_account(config.account("matrix"))
             await stack.enter_async_context(
-                listen(config.channel_socket, RoomEvents(parts).table, is_own_user)
+                listen(config.channel_socket, RoomEvents(parts).table, is_matrix)
             )
         stack.push_async_callback(Errands(parts).close)
+        _start_oversight(parts, stack)
         for tier in parts.dispatchers:
             table = Desk(parts, tier).table
-            await stack.enter_async_context(listen(config.expert_socket(tier), table, is_own_user))
+            is_its = is_account(config.account(f"dispatcher@{tier}"))
+            await stack.enter_async_context(listen(config.expert_socket(tier), table, is_its))
         terminal = Terminal(parts)
-        if config.operator_group:
+        if config.operator_group and not config.user:
             config.runtime_dir.chmod(0o711)
         admits = partial(is_operator, group=config.operator_group)
         snapshot_size = config.limits.worktree_size * 4 // 3 + config.limits.worktree_files * 256
@@ -72,13 +85,38 @@ async def service(config: Config) -> AsyncIterator[Parts]:
         yield parts
 
 
+def reload(parts: Parts, config: Config) -> None:
+    """Takes all of the new settings, or raises and takes none."""
+    preflight.check_people(config)
+    preflight.check_admission(config, parts.sandbox)
+    parts.library.read(config.notes)
+    parts.config = config
+
+
+def _start_oversight(parts: Parts, stack: contextlib.AsyncExitStack) -> None:
+    """What is switched off is not even imported."""
+    if parts.config.doubter.enabled:
+        from genie_agent.root.doubter.asking import Doubter
+
+        stack.push_async_callback(Doubter(parts).close)
+    if parts.config.governor.after_incidents:
+        from genie_agent.root.governor.incidents import IncidentWatch
+
+        stack.push_async_callback(IncidentWatch(parts).close)
+    if parts.config.schedules:
+        from genie_agent.root.schedules.clock import Clock
+
+        stack.push_async_callback(Clock(parts).close)
+
+
 async def _assemble(config: Config, stack: contextlib.AsyncExitStack) -> Parts:
     key = read_credential(config, "model.key_file")
     read_token = read_credential(config, "github.read_token_file")
     broker_token = read_credential(config, "github.broker_token_file")
-    redactor = build_redactor(config, key, read_token, broker_token)
+    s3_key = read_credential(config, "archive.s3.key_file")
+    redactor = build_redactor(config, key, read_token, broker_token, s3_key)
     configure_logs("root", redactor)
-    model = ModelClient(or_embedded(config.model), key)
+    model = open_client("root", config.model, key, config.tape, redactor)
     stack.push_async_callback(model.close)
     delegation = cgroup.claim()
     sandbox = replace(await preflight.check(config), delegation=delegation)
@@ -95,6 +133,9 @@ async def _assemble(config: Config, stack: contextlib.AsyncExitStack) -> Parts:
     dispatchers = {tier: Client(config.dispatcher_socket(tier)) for tier in config.experts.by_tier}
     for dispatcher in dispatchers.values():
         stack.push_async_callback(dispatcher.close)
+    trees = TreeStore(config.state_dir / "worktrees", config.limits, redactor)
+    library = Library(config.notes, config.state_dir)
+    stack.push_async_callback(library.close)
     return Parts(
         config=config,
         redactor=redactor,
@@ -102,15 +143,17 @@ async def _assemble(config: Config, stack: contextlib.AsyncExitStack) -> Parts:
         activity=Activity(),
         guard=guard,
         model=model,
-        weak_model=config.model is None and model.model.id == catalog.FALLBACK.name,
+        weak_model=model.weak,
         sandbox=sandbox,
         workers=workers,
         evaluator=Evaluator(config, sandbox, redactor),
         repositories=Repositories(config, sandbox),
-        trees=TreeStore(config.state_dir / "worktrees", config.limits, redactor),
-        library=Library(config.notes),
+        trees=trees,
+        archivist=Archivist(ledger, store_for(config.state_dir, config.archive.s3, s3_key), trees),
+        library=library,
         rooms=rooms,
         dispatchers=dispatchers,
         web=WebClients(config, read_token, broker_token),
         addresses=AddressFilter(config.net.allow),
+        overlay=read_overlay(ledger),
     )

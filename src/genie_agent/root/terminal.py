@@ -3,12 +3,14 @@
 from functools import partial
 
 from genie_agent.config.values import is_mxid
-from genie_agent.root import inbound, queries, waits
+from genie_agent.root import inbound, owner, queries, waits
+from genie_agent.root.governor import changes
 from genie_agent.root.incoming import Incoming
 from genie_agent.root.ledger.events import PackageSent, Posted
+from genie_agent.root.memory.curation import Curation
 from genie_agent.root.parts import Parts
 from genie_agent.root.status import read_status
-from genie_agent.wire import operator
+from genie_agent.wire import operator, policy
 from genie_agent.wire.envelope import Refused
 from genie_agent.wire.expert import Watch, Watched
 from genie_agent.wire.post import Post
@@ -23,9 +25,13 @@ class Terminal:
     def table(self) -> Table:
         parts = self._parts
         return {
+            **Curation(parts).table,
             operator.Ask: self._ask,
             operator.Follow: self._follow,
             Watch: self._watch,
+            policy.ListChanges: partial(changes.list_changes, parts.ledger),
+            policy.DecideChange: partial(changes.decide, parts),
+            policy.ReadInbox: partial(owner.read_inbox, parts.ledger),
             operator.ReadStatus: partial(read_status, parts),
             operator.ReadLog: partial(queries.read_log, parts.ledger, parts.archivist),
             operator.ReadStats: partial(queries.read_stats, parts.ledger),

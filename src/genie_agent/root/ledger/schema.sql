@@ -33,7 +33,7 @@ CREATE TABLE arrivals (
     thread TEXT NOT NULL,
     sender TEXT NOT NULL,
     at REAL NOT NULL,
-    -- question, aside, edit, control, or the rule that declined it.
+    -- question, aside, edit, control, prompted, or the rule that declined it.
     role TEXT NOT NULL,
     pending INTEGER NOT NULL
 );
@@ -91,6 +91,43 @@ CREATE TABLE lives (
     -- Set while the archive has text that the ledger has not.
     collected_at INTEGER,
     has_object INTEGER NOT NULL DEFAULT 0
+) WITHOUT ROWID;
+
+CREATE TABLE outcomes (
+    position INTEGER PRIMARY KEY,
+    at REAL NOT NULL,
+    thread TEXT NOT NULL,
+    turn INTEGER,
+    kind TEXT NOT NULL,
+    confidence REAL,
+    -- A note was recalled for it.
+    covered INTEGER NOT NULL,
+    tokens INTEGER NOT NULL,
+    -- An index into OUTCOMES.
+    strength INTEGER NOT NULL
+);
+
+CREATE TABLE learned (
+    id INTEGER PRIMARY KEY,
+    thread TEXT NOT NULL,
+    state TEXT NOT NULL,
+    scope TEXT
+);
+CREATE INDEX learned_by_thread ON learned (thread);
+CREATE INDEX learned_by_state ON learned (state);
+
+-- Where `recall` has copied a learned note to.
+CREATE TABLE note_reads (
+    note INTEGER NOT NULL,
+    position INTEGER NOT NULL
+);
+CREATE INDEX note_reads_by_note ON note_reads (note);
+
+-- The few kinds of event that are looked for across threads.
+CREATE TABLE landmarks (
+    kind TEXT NOT NULL,
+    position INTEGER NOT NULL,
+    PRIMARY KEY (kind, position)
 ) WITHOUT ROWID;
 
 CREATE TABLE tallies (

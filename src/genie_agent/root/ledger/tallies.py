@@ -45,5 +45,16 @@ def _counted(event: Event) -> Iterator[tuple[str, str, int]]:
             yield f"skill {event.skill}", event.outcome, 1
         case events.Reviewed():
             yield "lessons", event.lesson, 1
+        case events.NoteDrafted():
+            yield "notes", "drafted", 1
+            yield "notes", "tokens", event.tokens
+        case events.NoteDropped():
+            yield "notes", event.why, 1
+        case events.DoubtSettled():
+            yield "doubts", event.outcome, 1
+        case events.Objected():
+            yield "objections", "made", 1
+        case events.Overruled():
+            yield "objections", "overruled", 1
         case events.ControlUsed():
             yield "controls", event.control, 1

@@ -10,7 +10,9 @@ from genie_agent.core.thread import Thread
 from genie_agent.core.trust import Tier
 from genie_agent.root.ledger import events
 from genie_agent.root.ledger.events import Event, Record
+from genie_agent.root.ledger.learned import Learned
 from genie_agent.root.ledger.lives import Lives
+from genie_agent.root.ledger.outcomes import Outcomes
 from genie_agent.root.ledger.tallies import Tallies
 
 
@@ -27,10 +29,14 @@ class Views:
         self._db = db
         self.lives = Lives(db)
         self.tallies = Tallies(db)
+        self.outcomes = Outcomes(db)
+        self.learned = Learned(db)
 
     def apply(self, record: Record[Event]) -> None:
         self.lives.apply(record)
         self.tallies.apply(record.event)
+        self.outcomes.apply(record)
+        self.learned.apply(record)
         position, id = record.position, record.thread
         match event := record.event:
             case events.ThreadOpened():
@@ -57,7 +63,9 @@ class Views:
                 self._save(self.thread(id).controlled("done"))
             case events.ActionApproved():
                 self._run("UPDATE arrivals SET pending = 1 WHERE position = ?", record.turn)
-            case events.TurnCancelled():
+            case events.Prompted():
+                self._arrive(record, event, "prompted")
+            case events.TurnCancelled() | events.TurnEnded():
                 self._settle(record.turn)
             case events.Posted():
                 if event.ends_turn:
@@ -66,6 +74,10 @@ class Views:
                     self._run("INSERT INTO outbox VALUES (?, ?)", position, id)
             case events.OwnerCalled():
                 self._run("INSERT INTO outbox VALUES (?, ?)", position, id)
+            case events.OwnerTold() | events.DoubtSettled() | events.DoubterMuted():
+                self._run("INSERT INTO landmarks VALUES (?, ?)", type(event).__name__, position)
+                if isinstance(event, events.OwnerTold) and event.by_matrix:
+                    self._run("INSERT INTO outbox VALUES (?, ?)", position, id)
             case events.Delivered():
                 self._run("DELETE FROM outbox WHERE position = ?", event.post)
                 for room_event in event.room_events:
@@ -95,6 +107,10 @@ class Views:
         if thread := self.find_thread(id):
             return thread
         raise KeyError(id)
+
+    def threads_after(self, id: str, limit: int) -> list[str]:
+        query = "SELECT id FROM threads WHERE id > ? ORDER BY id LIMIT ?"
+        return [found for (found,) in self._run(query, id, limit)]
 
     def thread_on(self, room: str, anchor: str) -> str | None:
         query = "SELECT id FROM threads WHERE room = ? AND anchor = ?"
@@ -132,6 +148,16 @@ class Views:
         query = "SELECT count(*) FROM arrivals WHERE thread = ? AND role = ?"
         return int(self._value(query, thread, role))
 
+    def last_rejection(self, senders: Collection[str], since: float) -> int | None:
+        """The position at which guard-in last rejected a question of theirs, in any thread."""
+        query = """
+            SELECT max(e.position) FROM arrivals a
+            JOIN events e ON e.thread = a.thread AND e.kind = ? AND e.turn = a.position
+            WHERE a.sender = ? AND a.role = 'question' AND a.at > ?
+        """
+        found = (self._value(query, events.MessageRejected.__name__, s, since) for s in senders)
+        return max(filter(None, found), default=None)
+
     def proposals_since(self, since: float) -> set[str]:
         """Their markers. It reads back from the newest event, and no further than `since`."""
         start = self._value("SELECT max(position) FROM events WHERE at <= ?", since) or 0
@@ -167,7 +193,8 @@ class Views:
 
     def _arrive(self, record: Record[Event], arrival: events.Arrival, role: str) -> None:
         row = (record.position, arrival.key, record.thread, arrival.sender, record.at, role)
-        self._run("INSERT INTO arrivals VALUES (?, ?, ?, ?, ?, ?, ?)", *row, role == "question")
+        pending = role in ("question", "prompted")
+        self._run("INSERT INTO arrivals VALUES (?, ?, ?, ?, ?, ?, ?)", *row, pending)
 
     def _settle(self, turn: int | None) -> None:
         self._run("UPDATE arrivals SET pending = 0 WHERE position = ?", turn)

@@ -11,6 +11,7 @@ class Arguments(BaseModel):
 
 async def recall(context: ToolContext, arguments: Arguments) -> Outcome:
     library, history = context.parts.library, context.history
+    await library.started()
     tier, chosen = context.tier, context.room.banks
     banks = [
         bank

@@ -1,0 +1,92 @@
+"""The view of what became of each answer. It holds figures only, so it outlives erasure."""
+
+import sqlite3
+from typing import Any
+
+import re2
+
+from genie_agent.core.trust import TRUSTED
+from genie_agent.root.ledger import events
+from genie_agent.root.ledger.events import Event, Record
+
+# Weakest first. An outcome replaces only those before it.
+OUTCOMES = ("ignored", "redone", "adopted", "corrected")
+
+# A lone word needs its punctuation: "no space left" and "wrong hash" are symptoms.
+_CORRECTION = re2.compile(
+    r"(?i)\s*(?:\S+[:,]\s+)??(?:"
+    r"(?:no|nope|wrong|incorrect|correction|not quite)\s*(?:[,.:;!]|$)"
+    r"|(?:that|this)(?:['\x{2019}]?s| is) (?:wrong|incorrect|not (?:right|true|correct))\b)"
+)
+_ADD = """
+    INSERT INTO outcomes SELECT :position, :at, :thread, :turn, :kind, :confidence, :covered,
+        total(json_extract(facts, '$.tokens')), 0
+    FROM events WHERE thread = :thread AND kind = 'ModelCalled' AND position > :turn
+        AND turn = :turn AND :kind = 'answer'
+"""
+_LATEST = """
+    SELECT max(position) FROM events JOIN outcomes USING (position)
+    WHERE events.thread = ? AND events.kind = 'Posted'
+"""
+_COUNTS = ", ".join(f"sum(strength = {n}) AS {name}" for n, name in enumerate(OUTCOMES))
+_GROUPS = {
+    "kind": "kind",
+    "week": "date(at, 'unixepoch', 'weekday 0', '-6 days')",
+    "confidence": "printf('%d-%d%%', band * 20, band * 20 + 20)",
+}
+
+
+def is_correction(text: str) -> bool:
+    return _CORRECTION.match(text[:100]) is not None
+
+
+class Outcomes:
+    def __init__(self, db: sqlite3.Connection) -> None:
+        self._db = db
+
+    def apply(self, record: Record[Event]) -> None:
+        match event := record.event:
+            case events.Posted(kind="answer" | "expert_review"):
+                covered = any(item["type"] == "note" for item in record.body.get("evidence") or [])
+                found = {"confidence": record.body.get("confidence"), "covered": covered}
+                self._db.execute(_ADD, vars(record) | found | {"kind": event.kind})
+            case events.ControlUsed(control="done"):
+                self._raise(event.answer, "adopted")
+            case events.ControlUsed(control="wrong"):
+                self._raise(event.answer, "corrected")
+            case events.DoubtSettled(outcome="withdrawn"):
+                self._raise(event.answer, "corrected")
+            case events.Escalated():
+                self._raise(event.draft, "redone")
+            case events.MessageReceived() if event.tier == TRUSTED:
+                if is_correction(record.body.get("text", "")):
+                    (latest,) = self._db.execute(_LATEST, [record.thread]).fetchone()
+                    self._raise(latest, "corrected")
+
+    def of(self, answer: int) -> str:
+        query = "SELECT strength FROM outcomes WHERE position = ?"
+        return OUTCOMES[int(self._db.execute(query, [answer]).fetchone()[0])]
+
+    def grouped(self, by: str) -> list[dict[str, Any]]:
+        """Counts and mean cost. Only the groups by kind take in the experts' reviews."""
+        query = f"""
+            SELECT {_GROUPS[by]} AS name, count(*) AS answers, {_COUNTS},
+                CAST(round(avg(tokens)) AS INTEGER) AS tokens_each
+            FROM (SELECT *, min(CAST(confidence * 5 AS INTEGER), 4) AS band FROM outcomes)
+            WHERE kind = 'answer' OR ? = 'kind' GROUP BY name ORDER BY name
+        """
+        rows = self._db.execute(query, [by])
+        names = [column[0] for column in rows.description]
+        return [dict(zip(names, row, strict=True)) for row in rows]
+
+    def uncovered(self, limit: int) -> list[tuple[int, str, int]]:
+        """The latest answers for which no note was recalled, each with its thread and turn."""
+        query = """
+            SELECT position, thread, turn FROM outcomes WHERE kind = 'answer' AND NOT covered
+            ORDER BY position DESC LIMIT ?
+        """
+        return self._db.execute(query, [limit]).fetchall()
+
+    def _raise(self, answer: int | None, outcome: str) -> None:
+        statement = "UPDATE outcomes SET strength = max(strength, ?) WHERE position = ?"
+        self._db.execute(statement, [OUTCOMES.index(outcome), answer])

@@ -1,0 +1,1 @@
+"""Learning from threads: outcomes, candidate notes, and the documents that the owner adds."""

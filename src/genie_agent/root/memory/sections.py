@@ -1,0 +1,54 @@
+"""Splits a Markdown document by heading, into pieces that fit a prompt."""
+
+from collections.abc import Iterator
+from pathlib import PurePosixPath
+
+import re2
+from markdown_it import MarkdownIt
+
+from genie_agent.core.text import one_line, printable
+
+_PIECE_LENGTH = 2000
+_FRONT_MATTER = re2.compile(r"(?s)\A---\n[\w-]+:.*?\n---\n")
+# As in the Nix manuals: "## Overlays {#sec-overlays}".
+_ANCHOR = re2.compile(r"\s*\{#[^}]*\}$")
+_PARSER = MarkdownIt("commonmark").disable("inline")
+
+
+def sections(path: str, document: str) -> Iterator[tuple[str, str, str]]:
+    """Each piece's place (`FILE#HEADING`), title and text."""
+    text = printable(document.replace("\r\n", "\n").replace("\r", "\n"))
+    text = _FRONT_MATTER.sub("", text)
+    lines, path = text.split("\n"), one_line(printable(path.encode(errors="replace").decode()))
+    trail: dict[int, str] = {}
+    start = 0
+    for level, heading, first, last in [*_headings(text), (0, "", len(lines), 0)]:
+        names = list(trail.values())
+        place = f"{path}#{names[-1]}" if names else path
+        title = ": ".join(names[-2:]) or PurePosixPath(path).stem
+        for piece in _pieces("\n".join(lines[start:first]).strip()):
+            yield place, title, piece
+        trail = {above: name for above, name in trail.items() if above < level} | {level: heading}
+        start = last
+
+
+def _headings(text: str) -> Iterator[tuple[int, str, int, int]]:
+    """The level, the words, and the range of lines."""
+    tokens = _PARSER.parse(text)
+    for index, token in enumerate(tokens):
+        if token.type == "heading_open" and token.level == 0 and token.map:
+            words = _ANCHOR.sub("", one_line(tokens[index + 1].content))[:200]
+            yield int(token.tag[1]), words, token.map[0], token.map[1]
+
+
+def _pieces(text: str) -> Iterator[str]:
+    """Cut between paragraphs, or failing that between lines or words."""
+    start = 0
+    while start < len(text):
+        end = start + _PIECE_LENGTH
+        if end < len(text):
+            cuts = (text.rfind(gap, end - _PIECE_LENGTH // 2, end) for gap in ("\n\n", "\n", " "))
+            end = next((cut for cut in cuts if cut > 0), end)
+        if piece := text[start:end].strip():
+            yield piece
+        start = end

@@ -1,0 +1,55 @@
+import asyncio
+import json
+
+import pytest
+
+from genie_agent.root.archive.janitor import make_round
+from support.daemons import until
+from support.model import says
+
+NOTE = {
+    "title": "Overlay recursion in the zebrafish package",
+    "symptom": "`error: infinite recursion encountered` when an overlay changes zebrafish.",
+    "cause": "The overlay reads `final.zebrafish`.",
+    "fix": "Use `prev.zebrafish`. DISTILLED",
+    "keywords": "loops forever",
+}
+
+
+@pytest.fixture(autouse=True)
+def _distils(model):
+    model.defaults["note"] = says(json.dumps(NOTE))
+
+
+@pytest.fixture
+def distilled(genie):
+    """Waits until no note is owed, and gives the candidates' ids."""
+
+    async def distilled():
+        learned = genie.parts.ledger.views.learned
+        await until(lambda: not learned.in_state("owed"))
+        return [note.id for note in learned.in_state("candidate")]
+
+    return distilled
+
+
+@pytest.fixture
+def command(site):
+    """What the `genie` command prints, on both streams."""
+
+    async def command(*arguments, status=0):
+        done = await asyncio.to_thread(site.run, *arguments)
+        assert done.returncode == status, done.stderr
+        return done.stdout + done.stderr
+
+    return command
+
+
+@pytest.fixture
+def after(genie):
+    async def after(hours):
+        then = genie.parts.ledger.clock() + hours * 3600
+        genie.parts.ledger.clock = lambda: then
+        await make_round(genie.parts)
+
+    return after
