@@ -11,6 +11,7 @@ from pathlib import Path
 
 from genie_agent.cli.errors import CommandFailed, UsageError
 from genie_agent.config.load import load
+from genie_agent.config.schema import Config
 
 _LEDGER = "ledger.sqlite"
 _CACHES = {"inputs", "mirrors", "run"}
@@ -20,9 +21,12 @@ _TRANSIENT = ("-wal", "-shm", "-journal", ".lock")
 
 
 def run(arguments: Namespace) -> int:
-    state, target = load(arguments.config).state_dir, Path(arguments.file).absolute()
+    config, target = load(arguments.config), Path(arguments.file).absolute()
+    state = config.state_dir
     if os.path.lexists(target) or target.resolve().is_relative_to(state.resolve()):
         raise UsageError(f"{target} exists already, or lies in state_dir. Name a new file.")
+    # In a system installation, the other daemons' folders lie beside root's.
+    top = state.parent if config.user else state
     try:
         if not (state / _LEDGER).exists():
             raise CommandFailed(f"there is nothing to back up in {state}.")
@@ -30,30 +34,34 @@ def run(arguments: Namespace) -> int:
             made = Path(scratch, "backup")
             made.touch(0o600)  # It holds people's text, and Matrix keys.
             with tarfile.open(made, "w:gz", compresslevel=3) as archive:
-                _Copier(state, archive, Path(scratch, "database")).copy_all()
+                _Copier(top, archive, Path(scratch, "database")).copy_all(config)
             made.rename(target)
     except (OSError, sqlite3.Error) as error:
         raise CommandFailed(f"cannot back up: {error}.") from None
-    print(f"Wrote {target}. To restore it, unpack it in an empty state_dir.")
+    print(f"Wrote {target}. To restore it: tar -xpf {target} -C {top}")
     return 0
 
 
 class _Copier:
-    def __init__(self, state: Path, archive: tarfile.TarFile, scratch: Path) -> None:
-        self._state = state
+    def __init__(self, top: Path, archive: tarfile.TarFile, scratch: Path) -> None:
+        self._top = top
         self._archive = archive
         self._scratch = scratch
         self._copied: set[tuple[Path, int]] = set()
 
-    def copy_all(self) -> None:
-        names = set(os.listdir(self._state)) - _CACHES - _PLAIN - {_LEDGER}
+    def copy_all(self, config: Config) -> None:
+        state = config.state_dir
+        others = [config.state_of(f"dispatcher@{tier}") for tier in ("public", "trusted")]
+        matrix, ledger = config.state_of("matrix"), state / _LEDGER
+        skipped = {matrix, ledger, *others, *(state / name for name in _CACHES)}
+        files = [path for path in state.iterdir() if path.is_dir() and path not in skipped]
+        self._copy(state, is_plain=True)
         # Matrix's cursor must be no later than the ledger: a repeat is harmless, and a gap is not.
-        first = names & {"matrix"}
         # Files come and go, so they are taken both before and after the ledger that names them.
-        for name in [*first, *_PLAIN, _LEDGER, *_PLAIN, *sorted(names - first)]:
-            for path in _walk(self._state / name):
+        for start in [matrix, *files, ledger, *files, *others]:
+            for path in _walk(start):
                 with contextlib.suppress(FileNotFoundError):
-                    self._copy(path, is_plain=name in _PLAIN)
+                    self._copy(path, is_plain=start.name in _PLAIN)
 
     def _copy(self, path: Path, *, is_plain: bool) -> None:
         version = (path, path.lstat().st_mtime_ns)
@@ -61,7 +69,7 @@ class _Copier:
             return
         self._copied.add(version)
         self._archive.inodes.clear()  # type: ignore[attr-defined]  # Root reuses freed inodes.
-        entry = self._archive.gettarinfo(path, str(path.relative_to(self._state)))
+        entry = self._archive.gettarinfo(path, str(path.relative_to(self._top)))
         if entry is None or not entry.isfile():
             if entry:  # There is none for a socket.
                 self._archive.addfile(entry)
