@@ -55,6 +55,17 @@ async def test_the_strongest_outcome_stands(room, genie, reactions, outcome):
     assert ledger.views.outcomes.of(answer.position) == outcome
 
 
+async def test_a_withdrawn_answer_is_corrected_and_counts_once(genie):
+    await genie.ask("quokkas")
+    (answer,) = genie.parts.ledger.read("t", events.Posted)
+    history = History(genie.parts.ledger, "t", answer.turn)
+    history.record(events.DoubtSettled(answer.position, "withdrawn"))
+    history.record(events.Posted("answer", ends_turn=False), answer.body)
+    found = await report(genie)
+    assert [(week.answers, week.corrected) for week in found.by_week] == [(1, 1)]
+    assert len(found.uncovered) == 1
+
+
 async def test_stats_show_weeks_confidence_cost_and_gaps(genie, model, after, command):
     model.script("tier1", replies(confidence=1) | {"usage": {"total_tokens": 2000}})
     model.script("tier1", replies(confidence=0.6) | {"usage": {"total_tokens": 3000}})

@@ -49,7 +49,12 @@ class Outcomes:
             case events.Posted(kind="answer" | "expert_review"):
                 covered = any(item["type"] == "note" for item in record.body.get("evidence") or [])
                 found = {"confidence": record.body.get("confidence"), "covered": covered}
-                self._db.execute(_ADD, vars(record) | found | {"kind": event.kind})
+                # The doubter's correction shares a turn, and so its cost, with the answer.
+                amends = event.kind == "answer" and not event.ends_turn
+                kind = "correction" if amends else event.kind
+                self._db.execute(_ADD, vars(record) | found | {"kind": kind})
+            case events.DoubtSettled(outcome="withdrawn"):
+                self._raise(event.answer, "corrected")
             case events.ControlUsed(control="done"):
                 self._raise(event.answer, "adopted")
             case events.ControlUsed(control="wrong"):
@@ -68,7 +73,7 @@ class Outcomes:
         return OUTCOMES[int(self._db.execute(query, [answer]).fetchone()[0])]
 
     def grouped(self, by: str) -> list[dict[str, Any]]:
-        """Counts and mean cost. Only the groups by kind take in the experts' reviews."""
+        """Counts and mean cost. Only the groups by kind take in reviews and corrections."""
         query = f"""
             SELECT {_GROUPS[by]} AS name, count(*) AS answers, {_COUNTS},
                 CAST(round(avg(tokens)) AS INTEGER) AS tokens_each
