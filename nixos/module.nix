@@ -22,7 +22,7 @@ let
     model = model cfg.model;
     guard.model = model cfg.guard;
     eval.memory_max = cfg.eval.memoryMax;
-    eval.backend = cfg.tier1.executor;
+    tier1.executor = cfg.tier1.executor;
     matrix = lib.mapNullable (matrix: {
       inherit (matrix) homeserver rooms admission;
       user_id = matrix.userId;

@@ -65,7 +65,9 @@ in
 
     eval.memoryMax = optional types.str "The memory of one evaluation, such as `4GiB`.";
 
-    tier1.executor = optional types.str "Where tier 1's evaluations run: Genie's `eval.backend`.";
+    tier1.executor = optional (types.attrsOf (types.listOf types.str)) ''
+      The commands `start` and `stop` that run each worker in a container, instead of the jail.
+    '';
 
     experts = {
       public = optional expert "The expert for public threads.";

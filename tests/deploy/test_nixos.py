@@ -17,7 +17,8 @@ SMALLEST = 'enable = true; model = { baseUrl = "http://127.0.0.1:1/v1"; id = "m"
 EXPERT = 'experts.public.tokenEnvironmentFile = "/run/secrets/public";'
 EVERYTHING = """
     user = "bot"; model.keyFile = "/run/secrets/key"; guard.id = "small";
-    eval.memoryMax = "1GiB"; tier1.executor = "local"; loadCredential = false;
+    eval.memoryMax = "1GiB"; loadCredential = false;
+    tier1.executor = { start = [ "up" ]; stop = [ "down" ]; };
     matrix = { homeserver = "https://example.org"; userId = "@g:example.org"; tokenFile = "/t"; };
     experts.trusted = { tokenEnvironmentFile = "/run/secrets/t"; memoryDir = "/srv/memory"; };
     settings = { operator_group = "not-made-yet"; matrix.rooms = [ "#a:example.org" ]; };

@@ -6,7 +6,7 @@ import socket
 
 import pytest
 
-from genie_agent.root import workers
+from genie_agent.root import launchers
 from genie_agent.root.ledger.events import ThreadOpened
 from genie_agent.wire import guard, operator, worker
 from genie_agent.wire.client import Client
@@ -24,7 +24,7 @@ async def findings(genie, model, site, monkeypatch, request):
     held = model.hold("tier1")
     await genie.submit("OTHER-THREAD", "other")
     await reached(held)
-    monkeypatch.setattr(workers, "PROGRAM", request.path.with_name("prying_worker"))
+    monkeypatch.setattr(launchers, "PROGRAM", request.path.with_name("prying_worker"))
     genie.parts.workers.acquire("uses-up-the-spare")
     leads = {
         "site": str(site.folder),

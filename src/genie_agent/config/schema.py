@@ -77,6 +77,15 @@ class Eval(Section):
     builders: list[Builder] = Field(default_factory=list)
 
 
+class Executor(Section):
+    start: Annotated[list[str], Field(min_length=1)]
+    stop: Annotated[list[str], Field(min_length=1)]
+
+
+class Tier1(Section):
+    executor: Executor | None = None
+
+
 class Limits(Section):
     message_size: Annotated[Size, Field(le=512 * KIB)] = 64 * KIB
     attachment_size: Annotated[Size, Field(le=4 * MIB)] = MIB
@@ -122,6 +131,7 @@ class Config(Section):
     model: Model | None = None
     guard: Guard = Guard()
     tape: Tape | None = None
+    tier1: Tier1 = Tier1()
     eval: Eval = Eval()
     limits: Limits = Limits()
     redactor: RedactorSettings = RedactorSettings()

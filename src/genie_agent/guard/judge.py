@@ -81,7 +81,10 @@ class Judge:
             cause = str(failures.exceptions[0]) or "no verdict came within guard.timeout_s"
             log.warning("no verdict", check=check.schema_name, cause=cause)
             raise Refused("unavailable", cause) from None
-        return [call.result() for call in calls]
+        verdicts = [call.result() for call in calls]
+        found = sorted({verdict.model_dump()["verdict"] for verdict in verdicts})
+        log.info("judged", check=check.schema_name, verdict=",".join(found))
+        return verdicts
 
     async def _ask(self, check: Check[Verdict], piece: str, lane: str) -> Verdict:
         request = {
@@ -96,10 +99,8 @@ class Judge:
         reply = await self._client.complete(request, lane)
         if reply.cut_off:
             raise ModelError("the verdict was cut off")
-        # Servers that ignore `response_format` tend to fence the JSON.
-        content = reply.content.removeprefix("```json").removesuffix("```")
         try:
-            verdict = check.verdict.model_validate_json(content)
+            verdict = check.verdict.model_validate_json(reply.json_text)
         except ValidationError:
             raise ModelError("the verdict was empty or malformed") from None
         return check.verdict.model_validate(self._redactor.redact_json(verdict.model_dump()))

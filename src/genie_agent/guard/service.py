@@ -9,10 +9,10 @@ from genie_agent.config.credentials import build_redactor, read_credential
 from genie_agent.config.schema import Config
 from genie_agent.daemon.logs import configure_logs
 from genie_agent.guard.judge import Judge
-from genie_agent.llm.client import ModelClient, or_embedded
+from genie_agent.llm.tape import open_client
 from genie_agent.wire.envelope import Done
 from genie_agent.wire.guard import Ping, ScreenIn, ScreenOut
-from genie_agent.wire.server import Table, is_own_user, listen
+from genie_agent.wire.server import Table, is_account, listen
 
 log = structlog.get_logger()
 
@@ -22,10 +22,10 @@ async def service(config: Config) -> AsyncIterator[None]:
     key = read_credential(config, "guard.model.key_file")
     redactor = build_redactor(config, key)
     configure_logs("guard", redactor)
-    client = ModelClient(or_embedded(config.guard.model), key)
+    client = open_client("guard", config.guard.model, key, config.tape, redactor)
     judge = Judge(client, redactor, config.guard_timeout_s)
     table: Table = {ScreenIn: judge.screen_in, ScreenOut: judge.screen_out, Ping: _ping}
-    async with listen(config.guard_socket, table, is_own_user):
+    async with listen(config.guard_socket, table, is_account(config.account("root"))):
         log.info("ready", model=client.model.id)
         yield
     await client.close()

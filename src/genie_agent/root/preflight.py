@@ -1,22 +1,39 @@
 """What must hold before root starts. Each refusal names the key and the remedy."""
 
+from importlib.util import find_spec
 from pathlib import Path
 
 from genie_agent.config.locate import ConfigError
 from genie_agent.config.schema import Config
 from genie_agent.llm.embedded import catalog
-from genie_agent.root import workers
+from genie_agent.root import launchers
 from genie_agent.root.tools import TOOLS
 from genie_agent.sandbox.host import Sandbox, probe
 from genie_agent.sandbox.system import refuse_exposed
 
 
 async def check(config: Config) -> Sandbox:
+    check_people(config)
+    sandbox = await isolate(config)
+    check_admission(config, sandbox)
+    return sandbox
+
+
+def check_people(config: Config) -> None:
     for name, person in config.people.items():
         if unknown := set(person.tools or ()) - TOOLS.keys():
             remedy = f"choose from {', '.join(TOOLS)}"
             raise ConfigError(f"people.{name}.tools: there is no {min(unknown)}; {remedy}.")
-    sandbox = await isolate(config)
+    extras = {"archive.s3": ("botocore", "s3"), "metrics": ("prometheus_client", "metrics")}
+    for key, is_set in {"archive.s3": config.archive.s3, "metrics": config.metrics}.items():
+        module, extra = extras[key]
+        if is_set and find_spec(module) is None:
+            raise ConfigError(
+                f"{key}: install Genie with its `{extra}` extra, or remove the table."
+            )
+
+
+def check_admission(config: Config, sandbox: Sandbox) -> None:
     if config.matrix and config.matrix.admits_public:
         refusal = 'matrix.admission: "public" is refused'
         if not sandbox.jailed:
@@ -25,11 +42,10 @@ async def check(config: Config) -> Sandbox:
         if embedded and embedded.weak:
             remedy = 'Add a [guard.model] or [model] table, or admit "trusted" senders only'
             raise ConfigError(f"{refusal} with {embedded.name} as the guard. {remedy}.")
-    return sandbox
 
 
 async def isolate(config: Config) -> Sandbox:
-    refuse_exposed(config.credential_files, also_bound=[workers.PROGRAM])
+    refuse_exposed(config.credential_files, also_bound=[launchers.PROGRAM])
     own_files = [
         config.state_dir,
         config.runtime_dir,

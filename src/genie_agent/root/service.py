@@ -22,6 +22,7 @@ from genie_agent.root.experts.desk import Desk
 from genie_agent.root.experts.errands import Errands
 from genie_agent.root.governor.settings import read_overlay
 from genie_agent.root.guard import Guard
+from genie_agent.root.launchers import launcher_for
 from genie_agent.root.ledger.store import Ledger
 from genie_agent.root.library import Library
 from genie_agent.root.memory.learner import Learner
@@ -126,7 +127,9 @@ async def _assemble(config: Config, stack: contextlib.AsyncExitStack) -> Parts:
     ledger = stack.enter_context(contextlib.closing(Ledger(config.state_dir, redactor)))
     guard = Guard(config.guard_socket, config.guard_timeout_s)
     stack.push_async_callback(guard.close)
-    workers = Workers(sandbox, config.limits.worker_idle_s, config.limits.active_threads)
+    workers = Workers(
+        launcher_for(config, sandbox), config.limits.worker_idle_s, config.limits.active_threads
+    )
     stack.push_async_callback(workers.close)
     rooms = RoomLink(config.matrix_socket)
     stack.push_async_callback(rooms.close)

@@ -1,22 +1,15 @@
-"""Starts, binds and stops the jailed workers: one for each thread, never shared or handed on."""
+"""Starts, binds and stops the workers: one for each thread, never shared or handed on."""
 
 import asyncio
 import contextlib
-import socket
 from collections.abc import Awaitable, Callable
-from pathlib import Path
-from subprocess import DEVNULL
 from typing import Protocol
 
 import structlog
 
-import genie_agent
-from genie_agent.config.values import MIB
 from genie_agent.core.gates import MOST_PARTS
+from genie_agent.root.launchers import Launcher
 from genie_agent.root.ledger.store import CannotRecord
-from genie_agent.sandbox.cell import Limits, kill
-from genie_agent.sandbox.host import Sandbox
-from genie_agent.sandbox.system import PYTHON
 from genie_agent.wire.envelope import FRAME_SIZE, Body, Done, Refused
 from genie_agent.wire.server import Table, serve_connection
 from genie_agent.wire.worker import (
@@ -30,11 +23,6 @@ from genie_agent.wire.worker import (
 )
 
 log = structlog.get_logger()
-
-PROGRAM = Path(genie_agent.__file__).with_name("worker")
-
-_LIMITS = Limits(memory=256 * MIB, disk=4 * MIB, processes=1)
-_START = "import sys; sys.path.append(sys.argv[1]); from worker.loop import main; main()"
 
 
 class WorkerLost(Exception):
@@ -53,10 +41,10 @@ class Job(Protocol):
 
 
 class Worker:
-    def __init__(self, sandbox: Sandbox) -> None:
+    def __init__(self, launch: Launcher) -> None:
         self._assignments: asyncio.Queue[Assignment] = asyncio.Queue()
         self._jobs: dict[int, Job] = {}
-        self.life = asyncio.create_task(self._live(sandbox))
+        self.life = asyncio.create_task(self._live(launch))
 
     async def work(self, job: Job) -> None:
         self._jobs[job.assignment.agent] = job
@@ -99,32 +87,22 @@ class Worker:
     async def _next_assignment(self, _request: NextAssignment) -> Assignment:
         return await self._assignments.get()
 
-    async def _live(self, sandbox: Sandbox) -> None:
+    async def _live(self, launch: Launcher) -> None:
         table: Table = {
             NextAssignment: self._next_assignment,
             Complete: self._during_job("complete"),
             UseTool: self._during_job("use_tool"),
             GiveUp: self._during_job("give_up"),
         }
-        ours, theirs = socket.socketpair()
-        with sandbox.cell(_LIMITS) as cell, ours:
-            with theirs:
-                folder = Path(cell.expose(PROGRAM, "/genie/worker")).parent
-                command = [str(PYTHON), "-I", "-S", "-B", "-c", _START, str(folder)]
-                streams = {"stdin": theirs, "stdout": DEVNULL, "stderr": DEVNULL}
-                process = await cell.spawn(command, {}, **streams)
-            try:
-                reader, writer = await asyncio.open_unix_connection(sock=ours, limit=FRAME_SIZE)
-                await serve_connection(reader, writer, table, in_flight=MOST_PARTS + 2)
-                log.warning("worker lost")
-            finally:
-                kill(process)
-                await process.wait()
+        async with launch() as connection:
+            reader, writer = await asyncio.open_unix_connection(sock=connection, limit=FRAME_SIZE)
+            await serve_connection(reader, writer, table, in_flight=MOST_PARTS + 2)
+            log.warning("worker lost")
 
 
 class Workers:
-    def __init__(self, sandbox: Sandbox, idle_s: float, most_idle: int) -> None:
-        self._sandbox = sandbox
+    def __init__(self, launch: Launcher, idle_s: float, most_idle: int) -> None:
+        self._launch = launch
         self._idle_s = idle_s
         self._most_idle = most_idle
         self._alive: set[Worker] = set()
@@ -170,7 +148,7 @@ class Workers:
             await asyncio.wait(lives)
 
     def _start(self) -> Worker:
-        worker = Worker(self._sandbox)
+        worker = Worker(self._launch)
         self._alive.add(worker)
 
         def ended(life: asyncio.Task[None]) -> None:

@@ -14,7 +14,7 @@ from genie_agent.config.load import load
 from genie_agent.config.schema import Config
 
 _LEDGER = "ledger.sqlite"
-_CACHES = {"inputs", "mirrors", "run"}
+_CACHES = {"inputs", "mirrors", "run", "workers"}
 # These hold users' files, which may look like anything.
 _PLAIN = {"worktrees", "archive"}
 _TRANSIENT = ("-wal", "-shm", "-journal", ".lock")
