@@ -13,6 +13,7 @@ REPLACES = "the patch replaces the failing value instead of repairing it"
 MASKS = "the patch catches or switches off the error instead of repairing it"
 INVENTS = "the patch only adds files that Genie made up"
 TOO_LARGE = "the patch is too large to judge"
+STILL_FAILS = "the evaluation fails with the patch too"
 
 PROBE_MARK = "reached by the probe"
 

@@ -84,6 +84,23 @@ INBOUND = Point(
 
 
 @dataclass(frozen=True)
+class ScheduledRun:
+    unfinished_runs: int
+    active_threads: Use
+
+
+def one_run_at_a_time(run: ScheduledRun) -> Verdict:
+    return deny("The last run has not finished.") if run.unfinished_runs else ALLOW
+
+
+def askers_first(run: ScheduledRun) -> Verdict:
+    return ALLOW if run.active_threads.left > 0 else deny("Genie is at capacity.")
+
+
+SCHEDULE = Point("schedule", (one_run_at_a_time, askers_first))
+
+
+@dataclass(frozen=True)
 class ControlUse:
     control: Control
     admitted: bool

@@ -5,7 +5,7 @@ from typing import Literal
 
 from genie_agent.core.trust import PUBLIC, TRUSTED, Tier, lowest
 
-Channel = Literal["terminal", "matrix"]
+Channel = Literal["terminal", "matrix", "schedule"]
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 from typing import Any
 
 from genie_agent.core import rules
-from genie_agent.root import outbound, waits
+from genie_agent.root import objections, outbound, waits
 from genie_agent.root.guard import GuardUnavailable
 from genie_agent.root.history import History
 from genie_agent.root.ledger import events
@@ -30,6 +30,8 @@ async def request(
     `heading` and `details` must show all of the action, since that is what guard-out judges.
     """
     parts, history = context.parts, context.history
+    if isinstance(history.arrival.event, events.Prompted):
+        raise ToolError("Nobody can approve that in this turn. Go on without it.")
     # With one at a time, `!approve` cannot be made to mean another request than the one just read.
     if _open_request(history):
         raise ToolError("An earlier request still waits for approval. Tell the asker, and reply.")
@@ -63,12 +65,13 @@ def approve(parts: Parts, history: History) -> str | None:
     target = parts.ledger.at(history.turn or 0, events.ControlUsed).event.target
     if wait is None or target not in (None, wait.position + 1):
         return _NONE_OPEN
-    used = parts.ledger.read(history.thread_id, events.ControlUsed, after=wait.position)
-    agreed = [
-        control.event.sender
-        for control in used
-        if control.event.control == "approve" and control.event.target in (None, wait.position + 1)
-    ]
+    objection = objections.made(history, wait)
+    agreed = _agreed(parts, history, wait, objection.position if objection else 0)
+    trusted = [sender for sender in agreed if parts.config.profile(sender).tier == "trusted"]
+    if trusted and not objection and (words := objections.make(parts, history, wait)):
+        return words
+    if objection and trusted == [history.arrival.event.sender] == agreed[-1:]:
+        history.record(events.Overruled(objection.position, trusted[0]))
     verdict = history.decide(
         rules.APPROVAL, _facts(parts, history, wait.body["asker_agrees"], agreed)
     )
@@ -86,6 +89,19 @@ def deny(_parts: Parts, history: History) -> str:
         return _NONE_OPEN
     waits.end_all(history, "cancelled", waits.APPROVAL)
     return "Denied. I will not do it."
+
+
+def _agreed(
+    parts: Parts, history: History, wait: Record[WaitOpened], objected_at: int
+) -> list[str]:
+    """A trusted person's approval from before an objection no longer counts."""
+    used = parts.ledger.read(history.thread_id, events.ControlUsed, after=wait.position)
+    return [
+        each.event.sender
+        for each in used
+        if each.event.control == "approve" and each.event.target in (None, wait.position + 1)
+        if each.position > objected_at or parts.config.profile(each.event.sender).tier != "trusted"
+    ]
 
 
 def _open_request(history: History) -> Record[WaitOpened] | None:

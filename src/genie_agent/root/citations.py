@@ -9,6 +9,9 @@ from genie_agent.root.toolkit import ToolContext
 from genie_agent.wire.post import NoteEvidence
 from genie_agent.wire.results import Citation
 
+# The results of these steps are a model's own words.
+_NO_SOURCES = ("split", "reply", "verification", "doubt")
+
 
 async def is_supported(context: ToolContext, citation: Citation) -> bool:
     """Whether the quote is in the very source that it names. White space may differ."""
@@ -20,8 +23,7 @@ async def is_supported(context: ToolContext, citation: Citation) -> bool:
 
 async def texts_of(context: ToolContext, source: str) -> list[str]:
     history = context.history
-    # The results of these are a model's own words, and no source.
-    tool = None if source.lower() in ("split", "reply", "verification") else source.lower()
+    tool = None if source.lower() in _NO_SOURCES else source.lower()
     texts = [step.body["result"] for step in history.steps(part=None) if step.event.tool == tool]
     notes = [item for item in history.evidence() if isinstance(item, NoteEvidence)]
     texts += [f"{note.title}\n{note.text}" for note in notes if source in (note.source, note.title)]

@@ -11,9 +11,11 @@ from genie_agent.core.policy import Verdict
 from genie_agent.core.text import printable, without_middle
 from genie_agent.core.trust import TRUSTED
 from genie_agent.root import controls, notices, outbound, waits
+from genie_agent.root.governor import settings
 from genie_agent.root.history import History
 from genie_agent.root.incoming import Incoming, history_for, sender_is_admitted
 from genie_agent.root.ledger import events
+from genie_agent.root.owner import OWN_THREADS
 from genie_agent.root.parts import Parts
 from genie_agent.root.queries import remote_reference
 from genie_agent.wire.envelope import Refused
@@ -41,6 +43,21 @@ async def submit(parts: Parts, message: Incoming) -> int | None:
         return _known(parts, message) or _record_question(parts, message, body)
 
 
+def submit_scheduled(parts: Parts, history: History, name: str, due: int) -> None:
+    """A schedule's message. It holds no text, and its key keeps any one time from firing twice."""
+    views, arrival = parts.ledger.views, (f"schedule:{name}:{due}", parts.config.owner_mxid, None)
+    if views.position_of(arrival[0]) is not None:
+        return
+    pending = views.pending_by_thread()
+    active = rules.Use(len(pending), parts.config.limits.active_threads)
+    with parts.ledger.transaction(durable=True):
+        facts = rules.ScheduledRun(pending.get(history.thread_id, 0), active)
+        if (verdict := history.decide(rules.SCHEDULE, facts)).allowed:
+            history.record(events.ScheduleFired(*arrival, name))
+        else:
+            history.record(events.MessageDeclined(*arrival, verdict.rule))
+
+
 def overhear(parts: Parts, history: History, message: Incoming) -> None:
     """Keeps a line that was not meant for Genie as context. It counts towards the tier."""
     profile, limits, views = (
@@ -66,6 +83,8 @@ def overhear(parts: Parts, history: History, message: Incoming) -> None:
 
 
 def _known(parts: Parts, message: Incoming) -> int | None:
+    if message.thread.startswith(OWN_THREADS):
+        raise Refused("wrong_channel", f"thread ids that begin with {OWN_THREADS} are Genie's own")
     thread = parts.ledger.views.find_thread(message.thread)
     if thread and thread.channel != message.channel:
         raise Refused("wrong_channel", f"thread {thread.id} belongs to {thread.channel}")
@@ -128,10 +147,8 @@ def _facts(parts: Parts, message: Incoming) -> rules.Inbound:
     limits, views = parts.config.limits, parts.ledger.views
     profile = parts.config.profile(message.sender)
     by_sender = in_thread = None
-    if profile.questions is not None:
-        by_sender = rules.Use(
-            views.count_from(profile.ids, "question", parts.window_start()), profile.questions
-        )
+    if (most := settings.questions(parts, profile)) is not None:
+        by_sender = rules.Use(views.count_from(profile.ids, "question", parts.window_start()), most)
     if message.place:
         in_thread = rules.Use(views.count_in(message.thread, "question"), limits.thread_questions)
     pending = views.pending_by_thread()

@@ -69,7 +69,9 @@ class Metrics:
                 self._posts.labels(event.kind).inc()
                 if event.ends_turn and event.kind == "answer" and record.turn:
                     self._since(record.turn, record, "turn")
-        if isinstance(event, events.Arrival | events.Posted | events.TurnCancelled):
+        if isinstance(
+            event, events.Arrival | events.Posted | events.TurnCancelled | events.TurnEnded
+        ):
             self._unanswered.set(sum(self._ledger.views.pending_by_thread().values()))
 
     def _decided(self, record: Record[Event], decision: events.PolicyDecided) -> None:

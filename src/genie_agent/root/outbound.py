@@ -5,7 +5,7 @@ import structlog
 from genie_agent.core import rules
 from genie_agent.core.text import printable
 from genie_agent.root.history import History
-from genie_agent.root.ledger.events import PostBlocked, Posted
+from genie_agent.root.ledger.events import OwnerTold, PostBlocked, Posted
 from genie_agent.root.parts import Parts
 from genie_agent.wire.post import Post
 from genie_agent.wire.results import Block
@@ -42,3 +42,9 @@ def record(history: History, post: Post, *, ends_turn: bool = True) -> None:
     with history.ledger.transaction(durable=True):
         history.record(Posted(post.kind, ends_turn), post.model_dump())
     log.info("posted", thread=history.thread_id, kind=post.kind)
+
+
+def tell_owner(parts: Parts, history: History, words: str) -> None:
+    """Takes fixed words, or what `clear` returned. `genie inbox` shows them, Matrix or not."""
+    with history.ledger.transaction(durable=True):
+        history.record(OwnerTold(by_matrix=parts.config.matrix is not None), {"text": words})

@@ -1,12 +1,14 @@
 """The long-lived parts of root that turns and tools draw on."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from genie_agent.config.schema import Config
+from genie_agent.core.overlay import Overlay
 from genie_agent.core.redactor import Redactor
 from genie_agent.core.trust import Tier
 from genie_agent.llm.client import ModelClient
 from genie_agent.root.activity import Activity
+from genie_agent.root.archive.archivist import Archivist
 from genie_agent.root.evaluation.evaluator import Evaluator
 from genie_agent.root.guard import Guard
 from genie_agent.root.ledger.store import Ledger
@@ -21,8 +23,9 @@ from genie_agent.sandbox.host import Sandbox
 from genie_agent.wire.client import Client
 
 
-@dataclass(frozen=True)
+@dataclass
 class Parts:
+    # A reload replaces it, so read people, rooms and notes from here at each use.
     config: Config
     redactor: Redactor
     ledger: Ledger
@@ -36,11 +39,14 @@ class Parts:
     evaluator: Evaluator
     repositories: Repositories
     trees: TreeStore
+    archivist: Archivist
     library: Library
     rooms: RoomLink
     dispatchers: dict[Tier, Client]
     web: WebClients
     addresses: AddressFilter
+    # The governor's changes. Each new one replaces it.
+    overlay: Overlay = field(default_factory=Overlay)
 
     def window_start(self) -> float:
         """From when a sender's messages count towards their rate limit."""

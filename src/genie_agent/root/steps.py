@@ -94,7 +94,7 @@ async def contained(context: ToolContext, name: str, running: Awaitable[Outcome]
         return Outcome(f"Error: {error}")
     except Exception as error:
         log.exception("tool failed", tool=name)
-        context.history.record(Incident(f"{name} raised {type(error).__name__}"))
+        context.history.record(Incident(f"{name} raised {type(error).__name__}", name))
         return Outcome("Error: the tool failed.")
 
 

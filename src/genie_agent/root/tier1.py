@@ -32,9 +32,10 @@ class NoDraft(Exception):
     """The message is root's own account of why, fit for the asker."""
 
 
-async def get_draft(context: ToolContext) -> Draft:
+async def get_draft(context: ToolContext, *task: Entry) -> Draft:
+    """`task` ends the transcript, for this draft alone."""
     for _ in range(_WORKERS_TRIED):
-        job = DraftJob(context, _newest(context.history.transcript()))
+        job = DraftJob(context, [*_newest(context.history.transcript()), *task])
         try:
             await job.run()
         except WorkerLost:

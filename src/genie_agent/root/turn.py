@@ -35,6 +35,8 @@ class Turn:
 
     async def run(self) -> None:
         """Ends with exactly one post that settles the message, unless it is cancelled."""
+        if isinstance(prompted := self._history.arrival.event, events.Prompted):
+            return await self._run_unasked(prompted)
         account = self._tools.account
         timeout_s = account.allowance.seconds
         try:
@@ -58,6 +60,29 @@ class Turn:
             log.exception("turn failed")
             self._history.record(events.Incident(f"the turn raised {type(error).__name__}"))
             outbound.record(self._history, notices.no_answer("I met an internal error."))
+
+    async def _run_unasked(self, prompted: events.Prompted) -> None:
+        """Nobody waits for it, so a failure is recorded and not posted."""
+        history = self._history
+        try:
+            async with asyncio.timeout(self._tools.account.allowance.seconds):
+                self._begin()
+                # Most installations have neither, and need not hold their code.
+                if isinstance(prompted, events.DoubtRaised):
+                    from genie_agent.root.doubter.follow_up import follow_up
+
+                    await follow_up(self._tools, prompted.answer)
+                elif isinstance(prompted, events.ScheduleFired):
+                    from genie_agent.root.schedules import jobs
+
+                    await jobs.run(self._parts, history, prompted.name)
+        except CannotRecord:
+            raise
+        except Exception as error:
+            log.exception("turn failed")
+            with history.ledger.transaction():
+                history.record(events.Incident(f"the turn raised {type(error).__name__}"))
+                history.record(events.TurnEnded())
 
     async def _answer(self) -> None:
         parts, history, message = self._parts, self._history, self._history.arrival.body
@@ -93,4 +118,5 @@ class Turn:
             raise NoDraft("My work on it was interrupted too often.")
         account = self._tools.account
         history.record(events.TurnStarted(account.level, **account.allowance.model_dump()))
-        self._parts.workers.acquire(self._history.thread_id)  # It starts while the guard reads.
+        if not isinstance(history.arrival.event, events.Prompted):
+            self._parts.workers.acquire(history.thread_id)  # It starts while the guard reads.

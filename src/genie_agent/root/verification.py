@@ -75,7 +75,7 @@ async def _before_and_after(context: ToolContext, tree: Tree) -> list[EvalEviden
 def _compare(before: EvalEvidence, after: EvalEvidence, changes: diff.Changes) -> None:
     value = after.result.stdout_tail
     if after.result.exit:
-        raise Objection("the evaluation fails with the patch too")
+        raise Objection(patch_review.STILL_FAILS)
     if before.result.limit_hit or diagnosis.may_be_genies_doing(before.result.stderr_tail):
         raise Objection("the failure may have come from one of Genie's own limits")
     if set(after.stubbed) - set(before.stubbed) or any(map(diagnosis.is_secret_file, changes)):

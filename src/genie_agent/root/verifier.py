@@ -36,7 +36,7 @@ async def verify_draft(context: ToolContext, draft: Draft) -> str:
     }
     # A byte for each token, so that it fits whatever the text is.
     room = context.parts.model.model.context_tokens - account.reply_tokens - len(_PROMPT)
-    shown = "\n\n".join(_marked(name, text, room // len(pieces)) for name, text in pieces.items())
+    shown = "\n\n".join(marked(name, text, room // len(pieces)) for name, text in pieces.items())
     request = {
         "messages": [{"role": "system", "content": _PROMPT}, {"role": "user", "content": shown}],
         "response_format": response_format("verification", Verification),
@@ -85,6 +85,6 @@ def _named_files(browser: Browser, question: str, read: set[str]) -> dict[str, s
     return found
 
 
-def _marked(name: str, text: str, size: int) -> str:
+def marked(name: str, text: str, size: int) -> str:
     text = without_middle(text, size - 60).replace("</untrusted", "<\\/untrusted")
     return f'<untrusted source="{name}">\n{text}\n</untrusted>'

@@ -11,11 +11,13 @@ from genie_agent.root.ledger.store import Ledger
 HUMAN = "human"
 APPROVAL = "approval"
 EXPERT = "expert"
+POLICY = "policy"
 
 _ON_EXPIRY = {
     EXPERT: notices.expert_unavailable(notices.EXPERT_PROBLEMS["deadline"]).body,
     HUMAN: "Nobody has come in time, I'm afraid. `!human` calls again.",
     APPROVAL: "The request was not approved in time, so I will not do it.",
+    POLICY: "The governor's proposal was not approved in time, so it is dropped.",
 }
 _RETRY_S = 5
 

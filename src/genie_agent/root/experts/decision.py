@@ -3,6 +3,7 @@
 from genie_agent.core import rules
 from genie_agent.core.policy import Verdict
 from genie_agent.root import notices, outbound, waits
+from genie_agent.root.governor import settings
 from genie_agent.root.history import History
 from genie_agent.root.ledger import events
 from genie_agent.root.parts import Parts
@@ -30,7 +31,8 @@ def reason_for(
         return "forced"
     if any(step.event.tool == "escalate" for step in history.steps(this_turn=True)):
         return "tool"
-    return "confidence" if (post.confidence or 0) < parts.config.experts.below_confidence else None
+    threshold = settings.in_force(parts, settings.THRESHOLD)
+    return "confidence" if (post.confidence or 0) < threshold else None
 
 
 def after_post(parts: Parts, history: History, reason: str) -> None:

@@ -1,10 +1,12 @@
 """Appends to the ledger and reads it back."""
 
+import asyncio
+import bisect
 import contextlib
 import json
 import sqlite3
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping
 from importlib.resources import files
 from pathlib import Path
 from typing import Any, TypeVar
@@ -25,6 +27,7 @@ FORMAT = 1
 E = TypeVar("E", bound=Event)
 
 _EMPTY_THE_LOG = "PRAGMA wal_checkpoint(TRUNCATE)"
+_EVENTS_SCANNED_AT_ONCE = 500
 _RECORDS = """
     SELECT position, at, thread, turn, kind, facts, body
     FROM events LEFT JOIN bodies USING (position)
@@ -124,6 +127,30 @@ class Ledger:
         if not isinstance(record.event, kind):
             raise TypeError(f"{position} is no {kind.__name__}")
         return record
+
+    def latest(self, thread: str, *kinds: type[E]) -> Record[E] | None:
+        query = "SELECT max(position) FROM events WHERE thread = ? AND kind = ?"
+        found = [(self._db.execute(query, [thread, k.__name__]).fetchone()[0], k) for k in kinds]
+        position, kind = max(found, key=lambda each: each[0] or 0)
+        return self.at(position, kind) if position else None
+
+    def newest(self, kind: type[E], most: int) -> list[Record[E]]:
+        """From all threads, in order. Only for the kinds that are landmarks."""
+        query = "SELECT position FROM landmarks WHERE kind = ? ORDER BY position DESC LIMIT ?"
+        found = self._db.execute(query, [kind.__name__, most]).fetchall()
+        return [self.at(position, kind) for (position,) in reversed(found)]
+
+    async def scan(self, since: float, *kinds: type[Event]) -> AsyncIterator[Record[Event]]:
+        """All threads' records of those kinds, without bodies. Answers go on meanwhile."""
+        (last,) = self._db.execute("SELECT coalesce(max(position), 0) FROM events").fetchone()
+        first = bisect.bisect(range(1, last + 1), since, key=lambda p: self.at(p, Event).at) + 1
+        query = "SELECT *, NULL FROM events WHERE position BETWEEN ? AND ?"
+        query += f" AND kind IN ({','.join('?' * len(kinds))})"
+        for start in range(first, last + 1, _EVENTS_SCANNED_AT_ONCE):
+            values = [start, start + _EVENTS_SCANNED_AT_ONCE - 1, *(k.__name__ for k in kinds)]
+            for row in self._db.execute(query, values).fetchall():
+                yield _record(*row)
+            await asyncio.sleep(0)
 
     def _store_body(self, position: int, body: dict[str, Any]) -> None:
         text = json.dumps(body, ensure_ascii=False)

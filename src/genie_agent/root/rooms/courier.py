@@ -34,7 +34,7 @@ class Courier:
         if isinstance(event, events.MessageDeleted | events.ControlUsed):
             # A post that is being retried may just have been erased. Its key keeps it single.
             self._tasks.cancel(record.thread)
-        elif not isinstance(event, events.Posted | events.OwnerCalled):
+        elif not isinstance(event, events.Posted | events.OwnerCalled | events.OwnerTold):
             return
         self._tasks.ensure(record.thread)
 
@@ -56,6 +56,9 @@ class Courier:
 
     def _request(self, record: Record[Event]) -> Deliver | TellOwner | None:
         ledger = self._parts.ledger
+        if isinstance(record.event, events.OwnerTold):
+            about, text = ledger.views.thread(record.thread), record.body.get("text")
+            return TellOwner(text=text, room=about.room, event=about.anchor) if text else None
         thread, cause = (
             ledger.views.thread(record.thread),
             ledger.at(record.turn or 0, events.Arrival),

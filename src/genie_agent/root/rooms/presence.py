@@ -33,6 +33,8 @@ class Presence:
             case events.MessageReceived(aside=False, room_event=str()):
                 self._marks.ensure(str(record.position))
                 self._update(record.thread)
+            case events.TurnEnded():
+                self._update(record.thread)
             case events.Posted(ends_turn=True) | events.TurnCancelled() | events.ActionApproved():
                 self._update(record.thread)
 

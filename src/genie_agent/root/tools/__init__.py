@@ -4,16 +4,26 @@ import importlib
 import pkgutil
 from typing import Any
 
+from genie_agent.root.governor.settings import withdrawn_tools
+from genie_agent.root.ledger.events import DoubtRaised
 from genie_agent.root.toolkit import Tool, ToolContext
 
 _MODULES = [importlib.import_module(f"{__name__}.{m.name}") for m in pkgutil.iter_modules(__path__)]
 
 TOOLS: dict[str, Tool[Any]] = {module.TOOL.name: module.TOOL for module in _MODULES}
+# Nobody sees a doubt's turn, so it may change nothing and bring in nobody's text.
+_FOR_A_DOUBT = ("eval", "options", "read", "grep", "find", "ls", "git", "recall", "reply")
 
 
 def offered(context: ToolContext) -> tuple[str, ...]:
     """The tools that work in this thread and are granted to the turn's sender."""
-    granted = context.parts.config.profile(context.history.sender).tools
+    parts, history = context.parts, context.history
+    profile = parts.config.profile(history.sender)
+    granted, barred = profile.tools, set[str]()
+    if parts.overlay.layers:
+        barred = withdrawn_tools(parts, profile, history.thread.room_entry)
+    if isinstance(history.arrival.event, DoubtRaised):
+        barred |= TOOLS.keys() - _FOR_A_DOUBT
     if context.part:
         granted = frozenset(
             name for name in context.part.skill.tools if granted is None or name in granted
@@ -21,5 +31,6 @@ def offered(context: ToolContext) -> tuple[str, ...]:
     return tuple(
         name
         for name, tool in TOOLS.items()
+        if name not in barred
         if tool.available(context) and (granted is None or name in granted or name == "reply")
     )
