@@ -20,10 +20,11 @@ from genie_agent.wire.envelope import Refused
 from genie_agent.wire.policy import DecideChange
 from support.site import FRIEND, STRANGER
 
-ALIAS, ROOM, LONGEST_S = "@alias:example.org", "#nix:example.org", 100
+ALIAS, OTHER = "@alias:example.org", "@other:example.org"
+ROOM, LONGEST_S = "#nix:example.org", 100
 CHANGES = st.one_of(
     st.tuples(
-        st.sampled_from([Target("questions", id) for id in (STRANGER, ALIAS, FRIEND)]),
+        st.sampled_from([Target("questions", id) for id in (OTHER, STRANGER, ALIAS, FRIEND)]),
         st.integers(1, 14),
     ),
     st.tuples(st.just(settings.THRESHOLD), st.sampled_from([0, 0.5, 0.8, 1])),
@@ -66,7 +67,7 @@ class Governed(RuleBasedStateMachine):
         config, overlay = self.parts.config, overlay or self.parts.overlay
         ledger = SimpleNamespace(clock=lambda: self.now + later_s)
         parts = SimpleNamespace(config=config, overlay=overlay, ledger=ledger)
-        people = [config.profile(sender) for sender in (STRANGER, FRIEND)]
+        people = [config.profile(sender) for sender in (STRANGER, FRIEND, OTHER)]
         return SimpleNamespace(
             limits=[settings.questions(parts, each) or float("inf") for each in people],
             withdrawn=[settings.withdrawn_tools(parts, each, ROOM) for each in people],
@@ -86,7 +87,7 @@ class Governed(RuleBasedStateMachine):
     @initialize(limits=st.lists(st.integers(3, 9), min_size=1, max_size=2))
     def begin_with_tightenings(self, limits):
         for limit in limits:
-            self.propose((Target("questions", STRANGER), limit), False, False)
+            self.propose((Target("questions", OTHER), limit), False, False)
 
     @rule(change=CHANGES, from_reactions=SELDOM, provokable=SELDOM)
     def propose(self, change, from_reactions, provokable):
