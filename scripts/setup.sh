@@ -77,3 +77,16 @@ need_claude() {
   npm install --loglevel=error --no-save --ignore-scripts --prefix "$folder" \
     @anthropic-ai/claude-code@2.1.358 >&2
 }
+
+# need_conda NAME PACKAGE...: servers that Debian lacks. Fails quietly where there is no micromamba.
+need_conda() {
+  local folder=$repository/.cache/$1
+  shift
+  [ -e "$folder/complete" ] && return
+  command -v micromamba >/dev/null || return 1
+  say "Installing $* in $folder"
+  micromamba create --yes --quiet --prefix "$folder" --channel conda-forge "$@" >&2 &&
+    touch "$folder/complete"
+}
+
+need_s3_server() { need_conda seaweedfs seaweedfs; }
