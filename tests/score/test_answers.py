@@ -1,14 +1,19 @@
 import json
+import signal
+import subprocess
+from pathlib import Path
 
+import psutil
 import pytest
 
 from genie_agent.cli.score.figures import calibration
 from genie_agent.cli.score.grading import Grade, pack
 from genie_agent.cli.score.tasks import Edit
 from genie_agent.core.diff import unified
+from support.daemons import PATIENCE_S
 from support.model import Http, calls
 from support.room import matrix_settings
-from support.site import MODEL_KEY
+from support.site import MODEL_KEY, eventually
 
 
 def score(site, *options):
@@ -103,3 +108,20 @@ def test_calibration_sets_confidence_against_fixes_and_skips_missing_answers():
         {"from": 0, "to": 0.25, "answers": 1, "mean_confidence": 0.1, "fixed": 0},
         {"from": 0.75, "to": 1, "answers": 2, "mean_confidence": 0.9, "fixed": 1},
     ]
+
+
+def test_a_second_signal_during_shutdown_leaves_nothing_running(site, model):
+    held = model.hold("tier1")
+    process = site.start("score", "answers", stderr=subprocess.DEVNULL, stdout=subprocess.DEVNULL)
+    assert held.reached.wait(PATIENCE_S)
+    daemons = psutil.Process(process.pid).children()
+    (root,) = [each for each in daemons if "genie_agent.root" in each.cmdline()]
+    root.suspend()  # The command now waits for it, with the guard still to be stopped.
+    status = Path(f"/proc/{root.pid}/status")
+    eventually(lambda: root.status() == psutil.STATUS_STOPPED)
+    process.terminate()
+    eventually(lambda: "ShdPnd:\t0000000000004000" in status.read_text())
+    process.terminate()
+    root.resume()
+    assert process.wait(PATIENCE_S) == 128 + signal.SIGTERM
+    assert psutil.wait_procs(daemons, PATIENCE_S)[1] == []
