@@ -98,3 +98,11 @@ async def test_a_thread_with_an_open_wait_is_left_alone(genie, site, after):
     await genie.ask("!human")
     await after(97)
     assert b"OLD question" in site.stored()
+
+
+async def test_a_thread_whose_object_is_lost_goes_on(genie, site, after):
+    await genie.ask("OLD question")
+    await after(97)
+    site.files("*.jsonl.gz")[0].unlink()
+    await genie.ask("NEW question")
+    assert await genie.events("Incident")

@@ -2,6 +2,7 @@ import time
 
 import pytest
 
+from support.daemons import reached
 from support.model import calls, replies
 from support.room import ROOM
 from support.site import FRIEND, STRANGER
@@ -51,3 +52,12 @@ async def test_a_turn_that_is_running_out_of_time_replies_early(genie, model):
     model.defaults["tier1"] = slow
     assert (await genie.ask()).kind == "answer"
     assert model.roles == ["tier1", "draft"]
+
+
+async def test_a_restart_does_not_use_up_the_call_kept_for_the_reply(genie, model):
+    await genie.start(budget={"normal": {"calls": 1}})
+    held = model.hold("draft")
+    await genie.submit()
+    await reached(held)
+    await genie.start()
+    assert [post.kind for post in await genie.posts()] == ["answer"]

@@ -74,3 +74,21 @@ async def test_a_tight_budget_has_only_the_check_in_code(ask, genie, model):
     model.script("tier1", replies(evidence=[{"source": "cited.nix", "quote": "NAMED"}]))
     assert (await ask()).confidence == 0.5
     assert not model.seen("verification")
+
+
+async def test_a_rework_can_neither_dodge_the_check_nor_inherit_the_patch(ask, model):
+    first = [calls("write", path="new.nix", text="PATCH"), replies("Wrong.", evidence=CITED)]
+    model.script("tier1", *first, replies("Wrong."))
+    model.defaults["verification"] = OBJECTION
+    post = await ask()
+    assert "Unverified" in post.gaps[0]
+    assert "PATCH" not in post.text
+
+
+async def test_a_rework_that_runs_out_of_time_leaves_the_first_draft(ask, genie, model):
+    await genie.start(budget={"normal": {"seconds": 4}})
+    model.script("tier1", replies("Wrong.", evidence=CITED))
+    model.hold("tier1")
+    model.script("verification", OBJECTION)
+    post = await ask()
+    assert (post.body, post.confidence) == ("Wrong.", 0.5)

@@ -47,3 +47,14 @@ def test_a_newer_format_is_left_alone(tmp_path):
     sqlite3.connect(tmp_path / FILE_NAME).execute("PRAGMA user_version = 99")
     with pytest.raises(ConfigError, match="newer format 99"):
         Ledger(tmp_path, Redactor())
+
+
+def test_erasure_neither_waits_for_a_reader_nor_forgets_the_log(ledger, tmp_path):
+    ledger.append("t", None, OPENED)
+    record = ledger.append("t", None, events.MessageRejected(), {"reason": "ERASED"})
+    reader = sqlite3.connect(tmp_path / FILE_NAME)
+    reader.executescript("BEGIN; SELECT * FROM events")
+    ledger.erase([record])
+    reader.close()
+    ledger.empty_the_log()
+    assert not any(b"ERASED" in file.read_bytes() for file in tmp_path.iterdir())

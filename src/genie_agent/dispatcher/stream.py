@@ -44,7 +44,7 @@ class Output:
                 for block in blocks:
                     self._note_block(block)
             case {"type": "result", "is_error": False, "result": str(text)} if text.strip():
-                self.answer = text
+                self.answer = text.encode(errors="replace").decode()  # JSON can hold half a pair.
             case {"type": "result"}:
                 raise self._failure(event)
 

@@ -12,7 +12,7 @@ from genie_agent.root.ledger import events
 from genie_agent.root.outbound import Blocked
 from genie_agent.root.review import review_turn
 from genie_agent.root.steps import record_step
-from genie_agent.root.tier1 import NoDraft, get_draft
+from genie_agent.root.tier1 import get_draft
 from genie_agent.root.toolkit import Outcome, ToolContext
 from genie_agent.root.verifier import verify_draft
 from genie_agent.wire.post import Post
@@ -23,23 +23,17 @@ _DRAFTS = 2
 _CALLS_FOR_REWORK = 3
 _REWORK = (
     "A first draft failed an independent check: {}\n"
-    "Its reasoning has been put aside. Take another way: read or evaluate before you claim."
+    "Its reasoning and its edits have been put aside. "
+    "Take another way: read or evaluate before you claim."
 )
 
 
 async def draft_and_post(context: ToolContext) -> None:
     history = context.history
-    # A cleared draft that failed its check. It is still better than nothing.
-    failed: tuple[Post, Draft] | None = None
     while (
         sum(each.event.kind == "answer" for each in history.in_turn(events.PostBlocked)) < _DRAFTS
     ):
-        try:
-            draft = await get_draft(context)
-        except NoDraft:
-            if failed is None:
-                raise
-            return _finish(context, *failed, unverified=True)
+        draft = await get_draft(context)
         try:
             post, outcome = await _clear_and_verify(context, draft)
         except Blocked as block:
@@ -48,15 +42,29 @@ async def draft_and_post(context: ToolContext) -> None:
             continue
         if outcome in ("supported", "skipped"):
             return _finish(context, post, draft)
-        if outcome == "unavailable" or not _start_rework(context):
-            return _finish(context, as_unverified(post, outcome), draft, unverified=True)
-        failed = as_unverified(post, outcome), draft
+        post = as_unverified(post, outcome)
+        if outcome == "unavailable" or not _start_rework(context, post, draft):
+            return _finish(context, post, draft, unverified=True)
     with history.ledger.transaction(durable=True):
         outbound.record(history, notices.WITHHELD)
         return review_turn(history, answered=False)
 
 
+def post_failed_draft(context: ToolContext) -> bool:
+    """If a rework comes to nothing, the cleared draft before it is better than none."""
+    history = context.history
+    for rework in history.in_turn(events.ReworkStarted):
+        if rework.body and history.thread.still_sees(rework.position):
+            _finish(
+                context, Post(**rework.body["post"]), Draft(**rework.body["draft"]), unverified=True
+            )
+            return True
+    return False
+
+
 async def post_evidence_alone(context: ToolContext, reason: str) -> None:
+    if post_failed_draft(context):
+        return None
     post = no_answer_post(context.history, reason)
     if post.evidence:
         with contextlib.suppress(Blocked, GuardUnavailable):
@@ -77,14 +85,19 @@ async def _clear_and_verify(context: ToolContext, draft: Draft) -> tuple[Post, s
         verifying.cancel()
 
 
-def _start_rework(context: ToolContext) -> bool:
+def _start_rework(context: ToolContext, post: Post, draft: Draft) -> bool:
     history = context.history
     forecast = context.account.forecast(_CALLS_FOR_REWORK, 0, calls_in_sequence=_CALLS_FOR_REWORK)
     if history.in_turn(events.ReworkStarted) or not history.decide(MODEL_CALL, forecast).allowed:
         return False
     reason = history.in_turn(events.DraftVerified)[-1].body.get("reason", "")
     with history.ledger.transaction():
-        history.record(events.ReworkStarted())
+        history.record(
+            events.ReworkStarted(), {"post": post.model_dump(), "draft": draft.model_dump()}
+        )
+        for tree in history.trees().values():
+            if tree.changed:  # The patch goes with the reasoning that led to it.
+                history.record(events.WorktreeAdded(), vars(tree.unedited))
         record_step(context, "verification", {}, Outcome(_REWORK.format(reason)), by_root=True)
     return True
 

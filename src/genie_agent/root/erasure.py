@@ -23,6 +23,7 @@ _DERIVED = (
     events.WaitOpened,
     events.ExpertReplied,
     events.ExpertArchived,
+    events.ReworkStarted,
     events.DoubtRaised,
     events.DoubtSettled,
     events.OwnerTold,
@@ -33,6 +34,7 @@ _READINGS = (events.MessageAdmitted, events.MessageRejected, events.FileShared)
 
 async def remove_files(parts: "Parts", thread: str) -> None:
     parts.evaluator.forget()
+    await parts.evaluator.backend.forget(thread)
     await asyncio.to_thread(parts.trees.remove, thread, ["."])
 
 
@@ -54,7 +56,9 @@ def erase_traces(history: History, message: Record[Event], *, with_replies: bool
         r for r in later if r.turn == message.position and not isinstance(r.event, events.Arrival)
     ]
     history.ledger.erase(r for r in own if with_replies or isinstance(r.event, _READINGS))
-    _erase_notes(history, 0 if with_replies else message.position)
+    # A note is made of earlier questions and answers, never of a bystander's line.
+    if not getattr(message.event, "aside", False):
+        _erase_notes(history, message.position)
     was_read = any(r.body and isinstance(r.event, events.MessageAdmitted) for r in own)
     if was_read or message.position in history.ledger.views.pending(history.thread_id):
         _erase_derived(history, message.position)

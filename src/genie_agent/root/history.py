@@ -97,18 +97,25 @@ class History:
         admitted = [each for each in spoken if isinstance(each.event, events.MessageAdmitted)]
         first = {each.turn: each.position for each in reversed(admitted)}
         place = {each.position: first[each.turn] for each in admitted}
-        # A rework starts from root's evidence, without the steps that led to the failed draft.
-        reworks = {
-            r.turn: r.position for r in self.ledger.read(self.thread_id, events.ReworkStarted)
-        }
-        steps = [s for s in self.steps() if s.event.by_root or s.position > reworks.get(s.turn, 0)]
+        steps = self._still_standing(self.steps())
         records = [*spoken, *steps]
         records.sort(key=lambda record: place.get(record.position, record.position))
         return [entry for record in records if record.body and (entry := as_entry(record))]
 
     def evidence(self, *, this_turn: bool = False) -> list[Evidence]:
-        steps = self.steps(this_turn=this_turn, part=None)
+        steps = self._still_standing(self.steps(this_turn=this_turn, part=None))
         return _EVIDENCE.validate_python([item for s in steps for item in s.body["evidence"]])
+
+    def _still_standing(
+        self, steps: list[Record[events.StepTaken]]
+    ) -> list[Record[events.StepTaken]]:
+        """A rework starts from root's evidence, without the steps that led to the failed draft."""
+        if all(step.event.by_root for step in steps):
+            return steps
+        reworks = {
+            r.turn: r.position for r in self.ledger.read(self.thread_id, events.ReworkStarted)
+        }
+        return [s for s in steps if s.event.by_root or s.position > reworks.get(s.turn, 0)]
 
     def trees(self) -> dict[str, Tree]:
         """The thread's worktrees by name, the newest last."""

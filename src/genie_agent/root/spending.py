@@ -46,15 +46,20 @@ class Account:
         """Time is forecast from this turn's own calls, so a first call is always tried."""
         history, allowance = self.history, self.allowance
         records = history.in_turn(TurnStarted, ModelAsked, ModelCalled)
-        # A call counts with all that it reserved, until its real cost is known.
-        cost = {r.position: r.event.reserved for r in records if isinstance(r.event, ModelAsked)}
-        done = [r.event for r in records if isinstance(r.event, ModelCalled)]
+        start = [r for r in records if isinstance(r.event, TurnStarted)][-1]
+        # After a fall the turn is a new one, on what may be another level.
+        fell_at = history.thread.fell_at or 0
+        done = [
+            r.event for r in records if isinstance(r.event, ModelCalled) and r.position > fell_at
+        ]
+        # A call in flight counts with all that it reserved. One that a restart cut off does not.
+        asked = (r for r in records if r.position > start.position)
+        cost = {r.position: r.event.reserved for r in asked if isinstance(r.event, ModelAsked)}
         cost |= {call.asked: call.tokens for call in done}
-        began = max(r.at for r in records if isinstance(r.event, TurnStarted))
         left = Amount(
             allowance.calls - len(cost),
             allowance.tokens - sum(cost.values()),
-            round(allowance.seconds - (history.ledger.clock() - began), 3),
+            round(allowance.seconds - (history.ledger.clock() - start.at), 3),
         )
         each_s = sum(call.milliseconds for call in done) / max(len(done), 1) / 1000
         return Forecast(

@@ -47,11 +47,15 @@ async def staff(context: ToolContext, proposals: list[Proposal]) -> tuple[list[P
     """The parts to run, and a line for each that returns to the lead. The main one comes first."""
     history = context.history
     material = [await measure(context, proposal.files) for proposal in proposals]
+    # A part whose report a restart kept from the lead has covered nothing.
     steps = history.steps(part=None)
-    covered = {
-        str(step.body["arguments"].get("path")) for step in steps if step.event.tool == "read"
-    }
-    tasks = {staffed.body.get("task") for staffed in history.in_turn(events.PartStaffed)}
+    reported = max((step.position for step in steps if step.event.tool == "split"), default=0)
+    reads = [
+        s for s in steps if s.event.tool == "read" and (not s.event.part or s.position < reported)
+    ]
+    covered = {str(step.body["arguments"].get("path")) for step in reads}
+    staffed = history.in_turn(events.PartStaffed)
+    tasks = {each.body.get("task") for each in staffed if each.position < reported}
     unread = {
         name: size for files in material for name, size in files.items() if name not in covered
     }

@@ -6,7 +6,7 @@ import contextlib
 import structlog
 
 from genie_agent.root import inbound, notices, outbound
-from genie_agent.root.answering import draft_and_post, post_evidence_alone
+from genie_agent.root.answering import draft_and_post, post_evidence_alone, post_failed_draft
 from genie_agent.root.archive.stores import ArchiveError
 from genie_agent.root.groundwork import gather_evidence
 from genie_agent.root.guard import GuardUnavailable
@@ -45,7 +45,8 @@ class Turn:
                 approved = self._history.in_turn(events.ActionApproved)
                 await (self._act(approved[0].event.wait) if approved else self._answer())
         except GuardUnavailable:
-            outbound.record(self._history, notices.GUARD_UNAVAILABLE)
+            if not post_failed_draft(self._tools):
+                outbound.record(self._history, notices.GUARD_UNAVAILABLE)
         except NoDraft as obstacle:
             await post_evidence_alone(self._tools, str(obstacle))
         except CannotRecord:

@@ -13,7 +13,7 @@ from genie_agent.llm.client import ModelError
 from genie_agent.llm.schema import response_format
 from genie_agent.root import citations
 from genie_agent.root.browse import BadPath, Browser
-from genie_agent.root.ledger.events import DraftVerified
+from genie_agent.root.ledger.events import DraftVerified, ReworkStarted
 from genie_agent.root.spending import OverBudget
 from genie_agent.root.toolkit import ToolContext
 from genie_agent.wire.results import Draft, Unsupported, Verification
@@ -26,7 +26,8 @@ _SOURCES = 6
 async def verify_draft(context: ToolContext, draft: Draft) -> str:
     """Returns `supported`, `unsupported`, `unavailable`, or `skipped` where no check is due."""
     account, history = context.account, context.history
-    if account.level == "tight" or not draft.evidence:
+    # A rework must not get by through citing nothing.
+    if account.level == "tight" or not (draft.evidence or history.in_turn(ReworkStarted)):
         return "skipped"
     sources = dict(list((await _pick_sources(context, draft)).items())[:_SOURCES])
     pieces = {"question": history.question(), "draft": draft.answer}

@@ -50,16 +50,19 @@ class Archivist:
                 return
             history = History(self._ledger, thread)
             with self._ledger.transaction(durable=True):
+                found = bool(bodies)
                 for added in self._ledger.read(thread, events.WorktreeAdded):
                     bodies.pop(added.position, None)
                 self._ledger.restore(bodies)
                 history.record(events.ThreadRestored())
+                if not found:
+                    history.record(events.Incident("its record was not in the archive"))
                 erasure.catch_up(history, after=collected_at)
 
     async def archived_bodies(self, thread: str) -> dict[int, dict[str, Any]]:
         if self._ledger.views.lives.of(thread).collected_at is None:
             return {}
-        return await asyncio.to_thread(lambda: _bodies(self._store.get(_name(thread))))
+        return await asyncio.to_thread(lambda: _bodies(self._store.get(_name(thread)) or b""))
 
     async def remove_stale_object(self, thread: str) -> None:
         async with self._lock(thread):

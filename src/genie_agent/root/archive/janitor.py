@@ -46,6 +46,7 @@ class Janitor:
 
 
 async def make_round(parts: Parts) -> None:
+    parts.ledger.empty_the_log()
     now, settings = parts.ledger.clock(), parts.config.archive
     limits = (settings.close_after_s, settings.collect_after_s, settings.retention_s)
     for thread in parts.ledger.views.lives.needing_upkeep(*(now - seconds for seconds in limits)):

@@ -18,7 +18,9 @@ class ArchiveError(Exception):
 
 class Store(Protocol):
     def put(self, name: str, data: bytes) -> None: ...
-    def get(self, name: str) -> bytes: ...
+    def get(self, name: str) -> bytes | None:
+        """None if the store works, and has no such object."""
+
     def delete(self, name: str) -> None:
         """Succeeds if there is no such object."""
 
@@ -42,9 +44,11 @@ class FolderStore:
             finally:
                 os.close(folder)
 
-    def get(self, name: str) -> bytes:
+    def get(self, name: str) -> bytes | None:
         with _failures(OSError):
-            return (self._folder / name).read_bytes()
+            # A folder that is missing itself may only be unmounted.
+            file = self._folder / name
+            return None if self._folder.is_dir() and not file.exists() else file.read_bytes()
 
     def delete(self, name: str) -> None:
         with _failures(OSError):
@@ -61,9 +65,10 @@ class S3Store:
         with self._calling():
             self._client.put_object(**self._where(name), Body=data)
 
-    def get(self, name: str) -> bytes:
-        with self._calling():
+    def get(self, name: str) -> bytes | None:
+        with self._calling(), contextlib.suppress(self._client.exceptions.NoSuchKey):
             return bytes(self._client.get_object(**self._where(name))["Body"].read())
+        return None
 
     def delete(self, name: str) -> None:
         with self._calling():

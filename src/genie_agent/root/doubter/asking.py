@@ -46,7 +46,9 @@ class Doubter:
                 self._tasks.ensure(record.thread)
             case events.DoubtRaised() | events.MessageReceived(aside=True):
                 pass
-            case events.Arrival():
+            case (
+                events.MessageReceived() | events.ControlUsed(control="stop" | "forget" | "approve")
+            ):
                 self._give_way(record.thread)
                 if self._spare_slots() < 0:
                     for thread in {*self._calling, *self._views.pending_by_thread()}:

@@ -63,7 +63,7 @@ def _changes(record: Record[Event]) -> dict[str, object]:
             return {**active, "closed": True}
         case events.MessageReceived(aside=False):
             return {**active, "closed": False}
-        case events.Arrival() | events.Posted():
+        case events.Arrival() | events.Posted() | events.OwnerTold():
             return {**active}
         case events.MessageDeleted() | events.TextWithdrawn() | events.ExpertArchived():
             return {"in_ledger": True}

@@ -26,7 +26,6 @@ FORMAT = 1
 
 E = TypeVar("E", bound=Event)
 
-_EMPTY_THE_LOG = "PRAGMA wal_checkpoint(TRUNCATE)"
 _EVENTS_SCANNED_AT_ONCE = 500
 _RECORDS = """
     SELECT position, at, thread, turn, kind, facts, body
@@ -50,9 +49,9 @@ class Ledger:
         # Each hears of every record, once it is committed.
         self.listeners: list[Callable[[Record[Event]], None]] = []
         self._uncommitted: list[Record[Event]] = []
-        self._erased = False
         # A crash may have left erased text in the log.
-        self._db.execute(_EMPTY_THE_LOG)
+        self._erased = True
+        self.empty_the_log()
 
     def close(self) -> None:
         self._db.close()
@@ -73,9 +72,7 @@ class Ledger:
             if error.sqlite_errorname.startswith(("SQLITE_FULL", "SQLITE_IOERR")):
                 raise CannotRecord from error
             raise
-        if self._erased:
-            self._erased = False
-            self._db.execute(_EMPTY_THE_LOG)
+        self.empty_the_log()
         for record in records:
             self._announce(record)
 
@@ -93,6 +90,13 @@ class Ledger:
             self.views.apply(record)
             self._uncommitted.append(record)
         return record
+
+    def empty_the_log(self) -> None:
+        """After an erasure. A reader such as a backup can be in the way, and is not waited for."""
+        if self._erased:
+            self._db.execute("PRAGMA busy_timeout = 0")
+            self._erased = bool(self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0])
+            self._db.execute("PRAGMA busy_timeout = 5000")
 
     def erase(self, records: Iterable[Record[Event]]) -> None:
         """Removes their bodies from the disk. That they happened stays."""

@@ -16,7 +16,13 @@ from genie_agent.root.parts import Parts
 log = structlog.get_logger()
 
 # After each of these, somebody may be waiting for the model, or may have ceased to.
-_TRAFFIC = (events.Arrival, events.ActionApproved, events.Posted, events.TurnCancelled)
+_TRAFFIC = (
+    events.Arrival,
+    events.ActionApproved,
+    events.Posted,
+    events.TurnCancelled,
+    events.TurnEnded,
+)
 _DECISIONS = (events.NoteApproved, events.NoteDropped, events.NoteEdited)
 _HEARD = (*_TRAFFIC, *_DECISIONS)
 # About a day in all, to outlast an outage.

@@ -113,7 +113,7 @@ class DraftVerified(Event):
 
 @dataclass(frozen=True)
 class ReworkStarted(Event):
-    pass
+    """Body: the `draft` that failed, and its cleared `post`."""
 
 
 @dataclass(frozen=True)
