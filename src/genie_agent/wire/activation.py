@@ -7,7 +7,7 @@ from pathlib import Path
 from genie_agent.config.locate import ConfigError
 
 _FIRST_DESCRIPTOR = 3
-_inherited: dict[str, socket.socket] = {}
+_inherited: dict[str | tuple[str, int], socket.socket] = {}
 
 
 def inherit() -> bool:
@@ -17,13 +17,15 @@ def inherit() -> bool:
         for number in range(int(os.environ["LISTEN_FDS"])):
             passed = socket.socket(fileno=_FIRST_DESCRIPTOR + number)
             passed.set_inheritable(False)
-            _inherited[passed.getsockname()] = passed
+            name = passed.getsockname()
+            _inherited[name if passed.family == socket.AF_UNIX else name[:2]] = passed
     return bool(_inherited)
 
 
-def claim(path: Path) -> socket.socket | None:
+def claim(address: Path | tuple[str, int]) -> socket.socket | None:
     """None where the daemon makes its own sockets."""
-    if _inherited and str(path) not in _inherited:
-        problem = f"systemd passed no {path}, so the units are older than the configuration"
+    name = str(address) if isinstance(address, Path) else address
+    if _inherited and name not in _inherited:
+        problem = f"systemd passed no {name}, so the units are older than the configuration"
         raise ConfigError(f"{problem}. Run `genie install`.")
-    return _inherited.get(str(path))
+    return _inherited.get(name)

@@ -3,6 +3,8 @@
 import asyncio
 import contextlib
 import itertools
+from collections.abc import Awaitable, Callable
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -20,13 +22,18 @@ from genie_agent.wire.envelope import (
 )
 
 Reply = TypeVar("Reply", bound=Body)
+Streams = tuple[asyncio.StreamReader, asyncio.StreamWriter]
 
 _LONGEST_PAUSE_S = 0.5
 
 
 class Client:
-    def __init__(self, path: Path) -> None:
-        self._path = path
+    def __init__(self, to: Path | Callable[[], Awaitable[Streams]]) -> None:
+        self._dial = (
+            partial(asyncio.open_unix_connection, to, limit=FRAME_SIZE)
+            if isinstance(to, Path)
+            else to
+        )
         self._ids = itertools.count(1)
         self._connecting = asyncio.Lock()
         self._waiting: dict[str, asyncio.Future[Envelope]] = {}
@@ -66,7 +73,7 @@ class Client:
     async def _connect(self) -> asyncio.StreamWriter:
         async with self._connecting:
             if self._writer is None:
-                reader, writer = await asyncio.open_unix_connection(self._path, limit=FRAME_SIZE)
+                reader, writer = await self._dial()
                 self._writer = writer
                 self._reading = asyncio.create_task(self._read(reader, writer))
             return self._writer

@@ -67,7 +67,7 @@ async def receive(reader: asyncio.StreamReader) -> Envelope | None:
     """The next envelope, or None at the end. The reader's limit caps what is buffered."""
     try:
         return Envelope.model_validate_json(await reader.readuntil())
-    except (asyncio.IncompleteReadError, ConnectionError):
+    except (asyncio.IncompleteReadError, OSError):
         return None
     except asyncio.LimitOverrunError:
         raise BadFrame("the frame is over this socket's size limit") from None

@@ -50,7 +50,7 @@ async def serve_connection(
         if peer_labels_logs and request.thread:
             structlog.contextvars.bind_contextvars(thread=request.thread)
         writer.write(encode(await _answer(request, table), request.id, reply_to=request.id))
-        with contextlib.suppress(ConnectionError):
+        with contextlib.suppress(OSError):
             await writer.drain()
 
     try:
