@@ -90,3 +90,4 @@ need_conda() {
 }
 
 need_s3_server() { need_conda seaweedfs seaweedfs; }
+need_kubernetes() { need_conda kubernetes kubernetes-server=1.34 etcd; }

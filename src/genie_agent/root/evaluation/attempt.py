@@ -13,13 +13,11 @@ from urllib.parse import quote
 from genie_agent.core.errors import Refused
 from genie_agent.core.lockfile import LockedInput, locked_inputs, nix_literal
 from genie_agent.root.evaluation import diagnosis, nar, nix
+from genie_agent.root.evaluation.backend import Run
 from genie_agent.root.evaluation.query import Query, Ran
 from genie_agent.root.evaluation.resources import Resources
 from genie_agent.root.trees import Tree, linked_copy, new_folder_name
-from genie_agent.sandbox import capture
 from genie_agent.sandbox.capture import Finished
-from genie_agent.sandbox.cell import Cell
-from genie_agent.sandbox.egress import Egress
 
 LISTING = Query(attribute="\0the outputs")
 
@@ -94,7 +92,7 @@ class Attempt:
         declaration, _ = await self._evaluate(folder, Query(apply=_DECLARED_INPUTS), flake_file)
         key = (declaration.stdout if declaration.exit == 0 else str(folder), self._read_lock())
 
-        def command(cell: Cell) -> list[str]:
+        def command(cell: nix.Stage) -> list[str]:
             return nix.command("flake", "metadata", "--json", *self._flake(cell, folder))
 
         async with resources.locks.filling(key):
@@ -153,27 +151,25 @@ class Attempt:
 
     async def _evaluate(self, folder: Path, query: Query, file: str | None) -> tuple[Finished, str]:
         """Evaluates `file` if one is given, or else the flake."""
-        resources, settings = self._resources, self._resources.settings
-        digest = await resources.digest(folder)
-        egress = Egress(resources.addresses, settings.fetch_hosts, settings.disk_max)
-        with resources.sandbox.cell(nix.limits(settings)) as cell:
-            async with (
-                resources.inputs.lent(cell, self._ready()),
-                resources.builders.relayed(cell, wanted=query.trusted) as builder_settings,
-            ):
-                command = self._command(cell, folder, query, digest, file)
-                env = nix.environment(cell.tmp, settings, builder_settings)
-                network = egress if self._online else None
-                finished = await capture.run(cell, command, env, settings.timeout_s, network)
-        # The asker knows neither the throwaway store's prefix nor the flake's alias.
+        digest = await self._resources.digest(folder)
+        run = Run(
+            command=lambda cell: self._command(cell, folder, query, digest, file),
+            owner=self._path.parent,
+            digest=digest,
+            inputs=self._ready(),
+            trusted=query.trusted,
+            online=self._online,
+        )
+        finished = await self._resources.backend.run(run)
+        # The asker does not know the flake's alias.
         stdout, stderr = (
-            output.replace(f"{nix.store(cell.tmp)}/nix/", "/nix/").replace(_ALIAS, self._tree.name)
+            output.replace(_ALIAS, self._tree.name)
             for output in ("" if finished.exit else finished.stdout, finished.stderr)
         )
         return replace(finished, stdout=stdout, stderr=stderr), nar.source_path(digest)
 
     def _command(
-        self, cell: Cell, folder: Path, query: Query, digest: bytes, file: str | None
+        self, cell: nix.Stage, folder: Path, query: Query, digest: bytes, file: str | None
     ) -> list[str]:
         apply = f"value: ({_FORCE}) (({query.apply}\n) value)" if query.apply else _FORCE
         if file:
@@ -196,7 +192,7 @@ class Attempt:
         target = f"{flake}#{quote(query.attribute, safe='')}"
         return nix.command("eval", "--json", target, "--apply", apply, *options)
 
-    def _flake(self, cell: Cell, folder: Path) -> list[str]:
+    def _flake(self, cell: nix.Stage, folder: Path) -> list[str]:
         """The flake's reference, and the options that give it meaning."""
         tree, location = self._tree, f"path:{quote(cell.expose(folder, '/src'))}"
         # Nix gives `self.rev` to a clean checkout only. A patch stands for a commit.

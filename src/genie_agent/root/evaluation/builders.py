@@ -9,6 +9,7 @@ from pathlib import Path
 from subprocess import DEVNULL, PIPE
 
 from genie_agent.config.schema import Builder
+from genie_agent.root.evaluation import nix
 from genie_agent.sandbox.capture import JOBS, python_command
 from genie_agent.sandbox.cell import Cell, kill
 from genie_agent.sandbox.system import require_program
@@ -48,14 +49,12 @@ class Builders:
             )
             (folder / "bin/ssh").chmod(0o700)
             cell.place(folder / "bin", f"{cell.tmp}/bin")
-            machines = []
             for number, builder in enumerate(self._builders):
-                name = f"builder-{number}"
+                name = nix.builder_name(number)
                 server = await asyncio.start_unix_server(partial(accept, builder), folder / name)
                 stack.callback(server.close)
-                machines.append(f"ssh://{name} {','.join(builder.systems)} - 4 1 big-parallel")
             try:
-                yield {"allow-import-from-derivation": "true", "builders": "; ".join(machines)}
+                yield nix.builder_settings(self._builders)
             finally:
                 for relay in relays:
                     relay.cancel()

@@ -110,11 +110,14 @@ def remarks(
 
 def _about_limit(limit: LimitHit, finished: Finished, settings: Eval) -> str:
     refusal = code_span(finished.cut_off) if finished.cut_off else "it failed"
+    on_cluster = settings.backend == "kubernetes"
+    rules = "the cluster's network policy" if on_cluster else "`eval.fetch_hosts` and `net.allow`"
+    other = "by the cluster's doing" if on_cluster else "`eval.processes_max`"
     stopped = {
         "timeout": "at its time limit (`eval.timeout_s`; for inputs, `eval.fetch_timeout_s`)",
         "oom": f"at its limit of {settings.memory_max >> 20:,} MiB (`eval.memory_max`)",
-        "egress": f"at a download ({refusal}; see `eval.fetch_hosts` and `net.allow`)",
-        "unknown": "abnormally, perhaps at `eval.disk_max` or `eval.processes_max`",
+        "egress": f"at a download ({refusal}; see {rules})",
+        "unknown": f"abnormally, perhaps at `eval.disk_max` or {other}",
     }[limit]
     return f"Genie's evaluation stopped {stopped}, {_NOT_YOURS}."
 

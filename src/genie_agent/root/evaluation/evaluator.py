@@ -26,6 +26,7 @@ _OUTPUTS_SHOWN = 12
 class Evaluator:
     def __init__(self, config: Config, sandbox: Sandbox, redactor: Redactor) -> None:
         self._resources = Resources(config, sandbox, AddressFilter(config.net.allow))
+        self.backend = self._resources.backend
         self._redactor = redactor
         # Settings change only with a restart, which empties it.
         self._results: Memo[Ran] = Memo(256)

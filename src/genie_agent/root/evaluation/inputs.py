@@ -105,7 +105,7 @@ class Inputs:
         return finished
 
     @contextlib.asynccontextmanager
-    async def lent(self, cell: Cell, inputs: Sequence[LockedInput]) -> AsyncIterator[None]:
+    async def lent(self, cell: nix.Stage, inputs: Sequence[LockedInput]) -> AsyncIterator[None]:
         """Furnishes the cell's store with those inputs. With none, it only saves Nix its set-up."""
         notes = sorted({self._notes(each) for each in inputs if self.is_ready(each)})
         sources = {each.digest: self._source(each) for each in inputs}

@@ -1,9 +1,13 @@
 """How Nix is run: its settings, its environment and its limits, defined once."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Protocol
 
-from genie_agent.config.schema import Eval
+from genie_agent.config.schema import Builder, Eval
 from genie_agent.config.values import MIB
+from genie_agent.sandbox.capture import Finished
 from genie_agent.sandbox.cell import Limits
 from genie_agent.sandbox.system import require_program
 
@@ -30,12 +34,43 @@ _SETTINGS = {
 }
 
 
+class Stage(Protocol):
+    """The files that Nix will see, in a `Cell` or in a Pod."""
+
+    tmp: str
+
+    def expose(self, path: Path, at: str) -> str: ...
+
+    def place(self, folder: Path, at: str) -> None: ...
+
+    def copy_in(self, file: Path, at: str) -> None: ...
+
+
 def command(*arguments: str) -> list[str]:
     return [str(require_program("nix")), *arguments, "--offline"]
 
 
 def store(tmp: str) -> str:
     return f"{tmp}/store"
+
+
+def without_store_prefix(finished: Finished, tmp: str) -> Finished:
+    """The asker does not know the throwaway store."""
+    outputs = finished.stdout, finished.stderr
+    stdout, stderr = (output.replace(f"{store(tmp)}/nix/", "/nix/") for output in outputs)
+    return replace(finished, stdout=stdout, stderr=stderr)
+
+
+def builder_name(number: int) -> str:
+    return f"builder-{number}"
+
+
+def builder_settings(builders: Sequence[Builder]) -> dict[str, str]:
+    machines = (
+        f"ssh://{builder_name(number)} {','.join(builder.systems)} - 4 1 big-parallel"
+        for number, builder in enumerate(builders)
+    )
+    return {"allow-import-from-derivation": "true", "builders": "; ".join(machines)}
 
 
 def environment(tmp: str, settings: Eval, more: Mapping[str, str] = {}) -> dict[str, str]:

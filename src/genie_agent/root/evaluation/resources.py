@@ -9,7 +9,7 @@ from weakref import WeakValueDictionary
 
 from genie_agent.config.schema import Config
 from genie_agent.root.evaluation import nar
-from genie_agent.root.evaluation.builders import Builders
+from genie_agent.root.evaluation.backend import Backend, Local
 from genie_agent.root.evaluation.inputs import Inputs
 from genie_agent.sandbox.addresses import AddressFilter
 from genie_agent.sandbox.host import Sandbox
@@ -51,10 +51,14 @@ class Memo(Generic[Value]):
 class Resources:
     def __init__(self, config: Config, sandbox: Sandbox, addresses: AddressFilter) -> None:
         self.settings = config.eval
-        self.sandbox = sandbox
-        self.addresses = addresses
         self.inputs = Inputs(config.state_dir / "inputs", sandbox, addresses, config.eval)
-        self.builders = Builders(config.eval.builders)
+        self.backend: Backend
+        if config.eval.backend == "kubernetes":
+            from genie_agent.root.evaluation.kubernetes.jobs import Jobs  # It needs an extra.
+
+            self.backend = Jobs(config, self.inputs)
+        else:
+            self.backend = Local(config.eval, sandbox, addresses, self.inputs)
         self.locks: Memo[str] = Memo(64, _LOCK_LIFE_S)
         self._digests: Memo[bytes] = Memo(1024)
 

@@ -1,0 +1,1 @@
+"""Runs each evaluation as a Kubernetes Job. Imported only when that is configured."""
