@@ -86,6 +86,11 @@ def _parser() -> argparse.ArgumentParser:
     command("check", "validate the configuration file alone")
     command("install", "set up users, systemd units and a starting configuration")
     command("units", "only write the systemd units").add_argument("folder", metavar="DIR")
+    link = command("link", "make the keys that join root to a daemon on another host")
+    link.add_argument("name", choices=["guard", "public", "trusted"])
+    link.add_argument("folder", metavar="DIR", help="where to write the two keys")
+    link.add_argument("--remote", metavar="HOST:PORT", required=True, help="where root reaches it")
+    link.add_argument("--root", metavar="HOST:PORT", help="where a dispatcher reaches root")
     command("matrix", "set up Matrix").add_argument(
         "action", choices=["login"], help="login: ask for the password, and write the token file"
     )

@@ -42,7 +42,8 @@ class Supervisor:
 
     def start(self) -> None:
         tape = self._config.tape
-        if self._model is None and not (tape and tape.mode == "replay"):
+        needs_model = self._config.links.here == "root" and not (tape and tape.mode == "replay")
+        if needs_model and self._model is None:
             self._start_embedded_model()
         options = ["--config", self._config.file] if self._config.file else []
         for name in self._daemons:
@@ -136,6 +137,8 @@ def supervise(
     if config.user:
         remedy = "Run `systemctl start genie-agent.target`, or remove the key"
         raise ConfigError(f"user: it is set, so systemd runs the daemons. {remedy}.")
+    if for_one_call and config.links.here != "root":
+        raise ConfigError("links.here: root is on another host. Run this command there.")
     with hold_lock(config.runtime_dir / "up.lock", "Genie"):
         supervisor = Supervisor(config, for_one_call=for_one_call, guard_alone=guard_alone)
         try:

@@ -1,5 +1,6 @@
 """The settings of the expert tier."""
 
+from pathlib import Path
 from typing import Annotated
 
 from pydantic import Field
@@ -9,7 +10,7 @@ from genie_agent.core.trust import PUBLIC, TRUSTED, Tier
 
 
 class Expert(Section):
-    token_file: FilePath
+    token_file: FilePath | None = None
     memory_dir: FilePath | None = None
     claude: Annotated[str, Field(min_length=1)] = "claude"
     base_url: Url = "https://api.anthropic.com"
@@ -17,6 +18,12 @@ class Expert(Section):
     max_concurrent: Count = 4
     reply_timeout_s: Seconds = 900
     archive_after_s: Seconds = 96 * 3600
+
+    @property
+    def local_token_file(self) -> Path:
+        """The configuration requires one on the dispatcher's host."""
+        assert self.token_file
+        return self.token_file
 
 
 class Experts(Section):

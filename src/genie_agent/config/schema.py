@@ -9,6 +9,8 @@ from genie_agent.config import locate
 from genie_agent.config.budget import Budget, Skill
 from genie_agent.config.community import BUNDLED_BANK, Bank, Matrix, Person, is_roots_bank
 from genie_agent.config.experts import Experts
+from genie_agent.config.kubernetes import Kubernetes
+from genie_agent.config.links import REMOTE_DAEMONS, Links
 from genie_agent.config.outside import GitHub, Net, Web
 from genie_agent.config.oversight import Doubter, Governor, Schedule, ScheduleName
 from genie_agent.config.upkeep import Archive, Metrics
@@ -65,7 +67,7 @@ class Builder(Section):
 
 
 class Eval(Section):
-    backend: Annotated[Literal["local"], BeforeValidator(lower_case)] = "local"
+    backend: Annotated[Literal["local", "kubernetes"], BeforeValidator(lower_case)] = "local"
     timeout_s: Seconds = 120
     memory_max: Annotated[Size, Field(ge=64 * MIB)] = 4 * GIB
     disk_max: Annotated[Size, Field(ge=16 * MIB)] = 2 * GIB
@@ -75,6 +77,13 @@ class Eval(Section):
     fetch_hosts: list[Annotated[str, BeforeValidator(lower_case)]] = _FORGES_AND_CHANNELS
     input_cache_size: Size = 10 * GIB
     builders: list[Builder] = Field(default_factory=list)
+    kubernetes: Kubernetes | None = None
+
+    @model_validator(mode="after")
+    def _cluster_is_named(self) -> Self:
+        if self.backend == "kubernetes" and self.kubernetes is None:
+            raise ValueError('the backend "kubernetes" needs an [eval.kubernetes] table; add one')
+        return self
 
 
 class Executor(Section):
@@ -144,6 +153,7 @@ class Config(Section):
     github: GitHub = GitHub()
     matrix: Matrix | None = None
     experts: Experts = Experts()
+    links: Links = Links()
     doubter: Doubter = Doubter()
     governor: Governor = Governor()
     schedules: dict[ScheduleName, Schedule] = Field(default_factory=dict)
@@ -204,6 +214,20 @@ class Config(Section):
             raise ValueError(f"tape: {reason}; use a configuration without [matrix]")
         return self
 
+    @model_validator(mode="after")
+    def _this_host_has_its_share(self) -> Self:
+        for name in self.links.by_name.keys() - {"guard", *self.experts.by_tier}:
+            raise ValueError(f"links.{name}: add an [experts.{name}] table, on both hosts")
+        if self.links.here == "guard" and self.guard.model is None:
+            raise ValueError("guard.model: on a host of its own, the guard needs this table")
+        for tier, expert in self.experts.by_tier.items():
+            if f"dispatcher@{tier}" in self.daemons and expert.token_file is None:
+                raise ValueError(f"experts.{tier}.token_file: this key is required; add it")
+        held = {key for daemon in self.daemons for key in self.credentials_of(daemon)}
+        for key in self.credential_files.keys() - held:
+            raise ValueError(f"{key}: no daemon on this host uses it; remove it")
+        return self
+
     def profile(self, sender: str) -> Profile:
         person = next((each for each in self.people.values() if sender in each.ids), None)
         person = person or Person.model_construct(ids=[sender])
@@ -223,9 +247,17 @@ class Config(Section):
 
     @property
     def daemons(self) -> list[str]:
-        """Those that are configured, each after the ones that it needs."""
-        dispatchers = [f"dispatcher@{tier}" for tier in self.experts.by_tier]
-        return ["guard", *dispatchers, "root", *(["matrix"] if self.matrix else [])]
+        """Those that run on this host, each after the ones that it needs."""
+        if self.links.here != "root":
+            return [REMOTE_DAEMONS[self.links.here]]
+        local = [
+            name for name in ("guard", *self.experts.by_tier) if name not in self.links.by_name
+        ]
+        return [
+            *(REMOTE_DAEMONS[name] for name in local),
+            "root",
+            *(["matrix"] if self.matrix else []),
+        ]
 
     def account(self, daemon: str) -> str | None:
         """The user that it runs as, in a system installation."""
@@ -243,6 +275,7 @@ class Config(Section):
     def credentials_of(self, daemon: str) -> dict[str, Path]:
         """Those that it alone reads, and the secrets that every daemon redacts."""
         holders = {"guard.": "guard", "matrix.": "matrix", "redactor.": daemon}
+        holders["links."] = REMOTE_DAEMONS.get(self.links.here, "root")
         holders |= {f"experts.{tier}.": f"dispatcher@{tier}" for tier in self.experts.by_tier}
         return {
             key: file
@@ -288,6 +321,7 @@ class Config(Section):
             "model.key_file": self.model and self.model.key_file,
             "guard.model.key_file": self.guard.model and self.guard.model.key_file,
             "archive.s3.key_file": self.archive.s3 and self.archive.s3.key_file,
+            "eval.kubernetes.token_file": self.eval.kubernetes and self.eval.kubernetes.token_file,
             "matrix.token_file": self.matrix and self.matrix.token_file,
             "github.read_token_file": self.github.read_token_file,
             "github.broker_token_file": self.github.broker_token_file,
@@ -298,6 +332,7 @@ class Config(Section):
         files |= {
             f"eval.builders[{i}].key_file": b.key_file for i, b in enumerate(self.eval.builders)
         }
+        files |= {f"links.{name}.key_file": x.key_file for name, x in self.links.by_name.items()}
         listed = enumerate(self.redactor.secret_files)
         files |= {f"redactor.secret_files[{index}]": file for index, file in listed}
         return {key: file for key, file in files.items() if file}

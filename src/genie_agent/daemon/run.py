@@ -48,6 +48,8 @@ def run_daemon(name: str, tiers: Sequence[str] = ()) -> None:
     try:
         read = partial(load, file, credentials=os.environ.get("CREDENTIALS_DIRECTORY"))
         config = read()
+        if config.links.by_name and name not in config.daemons:
+            raise ConfigError(f"links: this host runs only {', '.join(config.daemons)}.")
         with _alone(name, config):
             asyncio.run(_serve(service, Settings(config, read, reload)))
     except Exception as error:

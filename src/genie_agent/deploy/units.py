@@ -3,6 +3,7 @@
 import sys
 import sysconfig
 from importlib.resources import files
+from itertools import takewhile
 from pathlib import Path
 from string import Template
 
@@ -31,7 +32,10 @@ def render(config: Config) -> dict[str, str]:
         remedy = "Choose a folder there, and mount another disk on it if need be"
         raise ConfigError(f"state_dir: systemd keeps state under {_STATE_ROOT}. {remedy}.")
     root_sockets = ["root", *(["channel"] if config.matrix else [])]
-    root_sockets += [f"expert@{tier}" for tier in config.experts.by_tier]
+    root_sockets += [
+        f"link-{tier}" if tier in config.links.by_name else f"expert@{tier}"
+        for tier in config.experts.by_tier
+    ]
     services = [f"genie-{daemon}.service" for daemon in config.daemons]
     values = {
         "programs": _plain(_programs()),
@@ -40,13 +44,13 @@ def render(config: Config) -> dict[str, str]:
         "state": _plain(config.state_dir.relative_to(_STATE_ROOT), spaces=False),
         "state_mode": f"{state_mode(config, 'root'):04o}",
         "services": " ".join(services),
-        "root_needs": " ".join(services[: config.daemons.index("root")]),
+        "root_needs": " ".join(takewhile(lambda name: name != "genie-root.service", services)),
         "root_sockets": " ".join(f"genie-{name}.socket" for name in root_sockets),
     }
     values |= {part: _fill(f"{part}.conf", values).strip() for part in _SHARED_PARTS}
     units = {f"genie-{name}": _fill(f"genie-{name}", values) for name in _UNITS}
     drop_ins = {f"genie-{d}.service.d/{DROP_IN}": _credentials(config, d) for d in config.daemons}
-    return units | _sockets(config, config.user) | drop_ins
+    return units | _sockets(config, config.user) | _links(config) | drop_ins
 
 
 def write(units: dict[str, str], folder: Path) -> None:
@@ -86,6 +90,21 @@ def _sockets(config: Config, user: str) -> dict[str, str]:
             "mode": "0660" if operators else "0600",
         }
         units[f"genie-{name}.socket"] = _fill("any.socket", values)
+    return units
+
+
+def _links(config: Config) -> dict[str, str]:
+    """Away from root, the link takes the place of the one daemon's Unix socket."""
+    units = {}
+    for name, link in config.links.by_name.items():
+        if config.links.here == "root":
+            unit, server = f"link-{name}", "root"
+        else:
+            unit, server = ("guard",) * 2 if name == "guard" else ("dispatcher@", "dispatcher@%i")
+        if link.listen:
+            values = {"name": name, "address": _plain(link.listen)}
+            values["service"] = f"genie-{server}.service"
+            units[f"genie-{unit}.socket"] = _fill("link.socket", values)
     return units
 
 

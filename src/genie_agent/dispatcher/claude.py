@@ -102,7 +102,7 @@ class Claude:
         entry = python_command(cell, _HERE / "jobs/entry.py")
         command = [*entry, str(handover), f"{cell.tmp}/{WORKTREE}", *self._command(cell, resume)]
         try:
-            async with token_pipe(settings.token_file) as token:
+            async with token_pipe(settings.local_token_file) as token:
                 env = _ENVIRONMENT | {
                     "ANTHROPIC_BASE_URL": settings.base_url,
                     "CLAUDE_CODE_OAUTH_TOKEN_FILE_DESCRIPTOR": str(token),

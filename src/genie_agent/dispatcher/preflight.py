@@ -44,7 +44,7 @@ async def check(config: Config, tier: Tier) -> Setup:
             remedy = "Give the expert a folder of its own"
             raise ConfigError(f"{key}.memory_dir: {memory} holds {name}, {path}. {remedy}.")
     try:
-        async with token_pipe(settings.token_file):
+        async with token_pipe(settings.local_token_file):
             pass
     except BadToken as error:
         raise ConfigError(f"{key}.token_file: {error}") from None

@@ -35,7 +35,7 @@ class Reviewer:
     def __init__(
         self, settings: Expert, journal: Journal, claude: Claude, root: Client, redactor: Redactor
     ) -> None:
-        self._token_file = settings.token_file
+        self._token_file = settings.local_token_file
         self._slots = asyncio.Semaphore(settings.max_concurrent)
         self._journal = journal
         self._claude = claude

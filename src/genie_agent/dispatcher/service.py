@@ -15,9 +15,8 @@ from genie_agent.dispatcher.claude import Claude
 from genie_agent.dispatcher.conversations import Conversations
 from genie_agent.dispatcher.journal import Journal
 from genie_agent.dispatcher.reviewer import Reviewer
-from genie_agent.wire.client import Client
 from genie_agent.wire.envelope import FRAME_SIZE
-from genie_agent.wire.server import is_account, listen
+from genie_agent.wire.routes import client_for, listen_for
 
 log = structlog.get_logger()
 
@@ -31,7 +30,7 @@ async def service(config: Config, tier: Tier) -> AsyncIterator[None]:
         stack.enter_context(hold_lock(folder / "journal.lock", f"genie-dispatcher@{tier}"))
         setup = await preflight.check(config, tier)
         journal = stack.enter_context(contextlib.closing(Journal(folder)))
-        root = Client(config.expert_socket(tier))
+        root = client_for(config, tier, config.expert_socket(tier))
         stack.push_async_callback(root.close)
         reviewer = Reviewer(setup.settings, journal, Claude(setup, redactor), root, redactor)
         conversations = Conversations(
@@ -39,9 +38,9 @@ async def service(config: Config, tier: Tier) -> AsyncIterator[None]:
         )
         stack.push_async_callback(conversations.close)
         frame_size = FRAME_SIZE + limits.worktree_size * 4 // 3 + limits.worktree_files * 256
-        is_root = is_account(config.account("root"))
+        path = config.dispatcher_socket(tier)
         await stack.enter_async_context(
-            listen(config.dispatcher_socket(tier), conversations.table, is_root, frame_size)
+            listen_for(config, "root", tier, path, conversations.table, frame_size)
         )
         log.info("ready", conversations=len(journal.threads()))
         yield

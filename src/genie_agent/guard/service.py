@@ -12,7 +12,8 @@ from genie_agent.guard.judge import Judge
 from genie_agent.llm.tape import open_client
 from genie_agent.wire.envelope import Done
 from genie_agent.wire.guard import Ping, ScreenIn, ScreenOut
-from genie_agent.wire.server import Table, is_account, listen
+from genie_agent.wire.routes import listen_for
+from genie_agent.wire.server import Table
 
 log = structlog.get_logger()
 
@@ -25,7 +26,7 @@ async def service(config: Config) -> AsyncIterator[None]:
     client = open_client("guard", config.guard.model, key, config.tape, redactor)
     judge = Judge(client, redactor, config.guard_timeout_s)
     table: Table = {ScreenIn: judge.screen_in, ScreenOut: judge.screen_out, Ping: _ping}
-    async with listen(config.guard_socket, table, is_account(config.account("root"))):
+    async with listen_for(config, "root", "guard", config.guard_socket, table):
         log.info("ready", model=client.model.id)
         yield
     await client.close()

@@ -1,7 +1,6 @@
 """Root's end of the guard's socket. It gives a verdict or raises; nothing passes by default."""
 
 import asyncio
-from pathlib import Path
 from typing import Literal
 
 import structlog
@@ -20,8 +19,8 @@ class GuardUnavailable(Exception):
 
 
 class Guard:
-    def __init__(self, socket: Path, timeout_s: float) -> None:
-        self._client = Client(socket)
+    def __init__(self, client: Client, timeout_s: float) -> None:
+        self._client = client
         self._timeout_s = timeout_s
 
     async def screen_in(

@@ -38,13 +38,25 @@ def check_admission(config: Config, sandbox: Sandbox) -> None:
         refusal = 'matrix.admission: "public" is refused'
         if not sandbox.jailed:
             raise ConfigError(f"{refusal} without a jail: {sandbox.problem}")
-        embedded = catalog.installed() if config.guard.model is None else None
+        embedded = None if config.guard.model or config.links.guard else catalog.installed()
         if embedded and embedded.weak:
             remedy = 'Add a [guard.model] or [model] table, or admit "trusted" senders only'
             raise ConfigError(f"{refusal} with {embedded.name} as the guard. {remedy}.")
 
 
+def _check_cluster(config: Config) -> None:
+    if config.eval.backend != "kubernetes" or config.eval.kubernetes is None:
+        return
+    if find_spec("kubernetes_asyncio") is None:
+        raise ConfigError(
+            'eval.backend: install Genie with its `kubernetes` extra, or use "local".'
+        )
+    if not (folder := config.eval.kubernetes.folder).is_dir():
+        raise ConfigError(f"eval.kubernetes.folder: {folder} is missing. Mount the claim there.")
+
+
 async def isolate(config: Config) -> Sandbox:
+    _check_cluster(config)
     refuse_exposed(config.credential_files, also_bound=[launchers.PROGRAM])
     own_files = [
         config.state_dir,

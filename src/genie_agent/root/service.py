@@ -41,8 +41,8 @@ from genie_agent.root.workers import Workers
 from genie_agent.sandbox import cgroup
 from genie_agent.sandbox.addresses import AddressFilter
 from genie_agent.sandbox.host import BASELINE
-from genie_agent.wire.client import Client
 from genie_agent.wire.envelope import FRAME_SIZE
+from genie_agent.wire.routes import client_for, listen_for
 from genie_agent.wire.server import is_account, is_operator, listen
 
 log = structlog.get_logger()
@@ -55,6 +55,7 @@ async def service(config: Config) -> AsyncIterator[Parts]:
         parts = await _assemble(config, stack)
         stack.push_async_callback(Learner(parts).close)
         stack.push_async_callback(Scheduler(parts).close)
+        stack.enter_context(parts.evaluator.backend.serving())
         stack.callback(Expiry(parts.ledger).close)
         stack.push_async_callback(Janitor(parts).close)
         if config.metrics:
@@ -71,9 +72,10 @@ async def service(config: Config) -> AsyncIterator[Parts]:
         stack.push_async_callback(Errands(parts).close)
         _start_oversight(parts, stack)
         for tier in parts.dispatchers:
-            table = Desk(parts, tier).table
-            is_its = is_account(config.account(f"dispatcher@{tier}"))
-            await stack.enter_async_context(listen(config.expert_socket(tier), table, is_its))
+            path, table = config.expert_socket(tier), Desk(parts, tier).table
+            await stack.enter_async_context(
+                listen_for(config, f"dispatcher@{tier}", tier, path, table)
+            )
         terminal = Terminal(parts)
         if config.operator_group and not config.user:
             config.runtime_dir.chmod(0o711)
@@ -115,7 +117,8 @@ async def _assemble(config: Config, stack: contextlib.AsyncExitStack) -> Parts:
     read_token = read_credential(config, "github.read_token_file")
     broker_token = read_credential(config, "github.broker_token_file")
     s3_key = read_credential(config, "archive.s3.key_file")
-    redactor = build_redactor(config, key, read_token, broker_token, s3_key)
+    cluster_token = read_credential(config, "eval.kubernetes.token_file")
+    redactor = build_redactor(config, key, read_token, broker_token, s3_key, cluster_token)
     configure_logs("root", redactor)
     model = open_client("root", config.model, key, config.tape, redactor)
     stack.push_async_callback(model.close)
@@ -125,7 +128,7 @@ async def _assemble(config: Config, stack: contextlib.AsyncExitStack) -> Parts:
         log.warning(f"bubblewrap is unusable: {sandbox.problem}")
         log.warning(BASELINE)
     ledger = stack.enter_context(contextlib.closing(Ledger(config.state_dir, redactor)))
-    guard = Guard(config.guard_socket, config.guard_timeout_s)
+    guard = Guard(client_for(config, "guard", config.guard_socket), config.guard_timeout_s)
     stack.push_async_callback(guard.close)
     workers = Workers(
         launcher_for(config, sandbox), config.limits.worker_idle_s, config.limits.active_threads
@@ -133,7 +136,10 @@ async def _assemble(config: Config, stack: contextlib.AsyncExitStack) -> Parts:
     stack.push_async_callback(workers.close)
     rooms = RoomLink(config.matrix_socket)
     stack.push_async_callback(rooms.close)
-    dispatchers = {tier: Client(config.dispatcher_socket(tier)) for tier in config.experts.by_tier}
+    dispatchers = {
+        tier: client_for(config, tier, config.dispatcher_socket(tier))
+        for tier in config.experts.by_tier
+    }
     for dispatcher in dispatchers.values():
         stack.push_async_callback(dispatcher.close)
     trees = TreeStore(config.state_dir / "worktrees", config.limits, redactor)

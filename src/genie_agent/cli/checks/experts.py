@@ -27,7 +27,8 @@ _REMEDIES = {
 
 async def check_experts(config: Config) -> AsyncIterator[Finding]:
     for tier in config.experts.by_tier:
-        yield await _try(config, tier)
+        if f"dispatcher@{tier}" in config.daemons:
+            yield await _try(config, tier)
 
 
 async def _try(config: Config, tier: Tier) -> Finding:

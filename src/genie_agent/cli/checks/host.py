@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator
 from pathlib import Path
 
 from genie_agent.cli.checks.finding import Finding
+from genie_agent.cli.checks.kubernetes import check_cluster
 from genie_agent.cli.link import call_if_running
 from genie_agent.config.locate import ConfigError
 from genie_agent.config.schema import Config
@@ -25,6 +26,8 @@ async def check_host(config: Config) -> AsyncIterator[Finding]:
         yield _folder(key, getattr(config, key))
     for key, file in config.credential_files.items():
         yield _credential(key, file)
+    if "root" not in config.daemons:
+        return
     if config.eval.builders and not find_program("ssh"):
         yield Finding("FAIL", "builders", "ssh is not on PATH. Install OpenSSH's client.")
     try:
@@ -36,7 +39,8 @@ async def check_host(config: Config) -> AsyncIterator[Finding]:
         yield Finding("ok", "jail", "bubblewrap, with own namespaces and a seccomp filter")
     else:
         yield Finding("FAIL", "jail", f"{BASELINE}. {sandbox.problem}")
-    yield await _evaluation(config, sandbox)
+    evaluation = check_cluster if config.eval.backend == "kubernetes" else _evaluation
+    yield await evaluation(config, sandbox)
 
 
 def _folder(key: str, folder: Path) -> Finding:

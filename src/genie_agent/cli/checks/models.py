@@ -30,9 +30,9 @@ _GIVE_A_VERDICT = {
 async def check_models(config: Config) -> AsyncIterator[Finding]:
     if config.model:
         yield await _try(config, "model", config.model, _CALL_A_TOOL, _judge_tool_call)
-    else:
+    elif "root" in config.daemons:
         yield _embedded()
-    if config.guard.model:
+    if config.guard.model and "guard" in config.daemons:
         yield await _try(config, "guard.model", config.guard.model, _GIVE_A_VERDICT, _judge_verdict)
 
 

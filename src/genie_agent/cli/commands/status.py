@@ -2,6 +2,7 @@ from argparse import Namespace
 from typing import Any
 
 from genie_agent.cli.display import print_json
+from genie_agent.cli.errors import UsageError
 from genie_agent.cli.link import call_if_running
 
 
@@ -22,5 +23,6 @@ def run(arguments: Namespace) -> int:
 def _down(file: str | None) -> dict[str, Any]:
     from genie_agent.config.load import load
 
-    load(file)  # A mistake in it is the likeliest reason.
+    if load(file).links.here != "root":  # A mistake in the file is the likeliest reason.
+        raise UsageError("links.here: root is on another host. Run this command there.")
     return {"healthy": False, "daemons": {"root": "down"}}
