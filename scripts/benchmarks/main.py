@@ -3,7 +3,7 @@
 import importlib
 import sys
 
-BENCHMARKS = ("turns", "redactor", "inputs", "commands", "matrix", "recall")
+BENCHMARKS = ("turns", "redactor", "inputs", "commands", "matrix", "recall", "capacity")
 
 if __name__ == "__main__":
     stage, *chosen = sys.argv[1:]

@@ -8,15 +8,17 @@ CACHE = Path(__file__).parents[2] / ".cache"
 
 @dataclass(frozen=True)
 class Row:
-    """Less is better. The target is met when genie / peer is at most `target_ratio`."""
+    """Beside a peer, less is better: the target is met if genie / peer <= `target_ratio`."""
 
     name: str
     genie: float
-    peer: float
+    peer: float | None
     unit: str
     target_ratio: float | None = None
 
     def __str__(self) -> str:
+        if self.peer is None:
+            return f"| {self.name} | {self.genie:.4g} {self.unit} | | | none |"
         ratio, target = self.genie / self.peer, "none"
         if self.target_ratio is not None:
             target = f"{self.target_ratio:.3g}: {'met' if ratio <= self.target_ratio else 'missed'}"
