@@ -5,6 +5,7 @@
   git,
   nix,
   openssh,
+  openssl,
   util-linux,
 }:
 
@@ -16,6 +17,7 @@ let
     git
     nix
     openssh
+    openssl
     util-linux
   ];
 
@@ -27,6 +29,7 @@ let
     google-re2
     h11
     httpx
+    kubernetes-asyncio
     markdown-it-py
     (matrix-nio.override { withVodozemac = true; })
     nh3

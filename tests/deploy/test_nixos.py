@@ -62,7 +62,8 @@ def test_every_nix_file_parses():
 
 def test_the_package_lists_every_dependency():
     project = tomllib.loads((REPOSITORY / "pyproject.toml").read_text())["project"]
-    extras = (project["optional-dependencies"][name] for name in ("metrics", "s3", "systemd"))
+    packaged = ("kubernetes", "metrics", "s3", "systemd")
+    extras = (project["optional-dependencies"][name] for name in packaged)
     wanted = {
         re.match(r"[\w-]+", x)[0] for group in (project["dependencies"], *extras) for x in group
     }
