@@ -10,12 +10,16 @@ from collections.abc import AsyncIterator, Callable
 from pathlib import Path
 from subprocess import DEVNULL
 
+import structlog
+
 import genie_agent
 from genie_agent.config.schema import Config, Executor
 from genie_agent.config.values import MIB
 from genie_agent.sandbox.cell import Limits, kill
 from genie_agent.sandbox.host import Sandbox
 from genie_agent.sandbox.system import PYTHON
+
+log = structlog.get_logger()
 
 PROGRAM = Path(genie_agent.__file__).with_name("worker")
 
@@ -107,12 +111,14 @@ async def _accept(listener: socket.socket, start: asyncio.subprocess.Process) ->
     finally:
         accepting.cancel()
         exiting.cancel()
+        await asyncio.wait([accepting, exiting])  # Until then the loop still watches the listener.
 
 
 async def _stop(executor: Executor, folder: Path) -> None:
     process = await _run(executor.stop, folder)
     try:
-        await asyncio.wait_for(process.wait(), _EXECUTOR_TIMEOUT_S)
+        if status := await asyncio.wait_for(process.wait(), _EXECUTOR_TIMEOUT_S):
+            log.error("tier1.executor.stop failed", container=folder.name, status=status)
     finally:
         kill(process)
 

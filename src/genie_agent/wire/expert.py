@@ -12,7 +12,7 @@ from genie_agent.wire.operator import ThreadId
 
 
 class Escalate(Body):
-    """Answered with `done` once it is journalled. Exactly one `expert_reply` follows for its key."""
+    """Answered with `done` once journalled. Exactly one `expert_reply` follows for its key."""
 
     kind = "escalate"
     keyed = True
