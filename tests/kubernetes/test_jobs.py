@@ -116,6 +116,10 @@ async def test_only_a_trusted_evaluation_gets_the_builders_key(
     trusted = await evaluate(f"a = import ({BUILT});", trusted=True)
     assert trusted.result.stdout_tail == "42", trusted.result.stderr_tail
     assert [len(pod["spec"]["volumes"]) for pod in kubelet.pods] == [2, 3]
+    inputs = 'inputs.k = { url = "path:/builders"; flake = false; };'
+    outputs = "outputs = { self, k }: { a = builtins.attrNames (builtins.readDir k); };"
+    prying = await evaluate(files={"flake.nix": f"{{ {inputs} {outputs} }}"}, trusted=True)
+    assert prying.result.stdout_tail == '["known_hosts"]'
 
 
 async def test_trust_without_builders_gets_no_secret(evaluate, kubelet):

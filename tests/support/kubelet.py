@@ -7,12 +7,14 @@ import subprocess
 import tempfile
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from urllib.parse import parse_qs, urlsplit
 
 from genie_agent.sandbox.system import system_mounts
 from support.kubernetes import JOBS, NAMESPACE, PODS
+from support.site import eventually
 
 
 def terminated(status, reason):
@@ -89,7 +91,7 @@ class Kubelet:
     def run(self, pod):
         self.hold(pod)
         spec = pod["spec"]
-        with tempfile.TemporaryDirectory(prefix="genie-pod-") as scratch:
+        with tempfile.TemporaryDirectory(prefix="genie-pod-") as scratch, ExitStack() as sidecars:
             volumes = {v["name"]: self._volume(v, Path(scratch)) for v in spec["volumes"]}
             user = spec["securityContext"]["runAsUser"]
             Path(scratch, "passwd").write_text(f"nobody:x:{user}:{user}::/var/empty:/bin/false\n")
@@ -103,6 +105,9 @@ class Kubelet:
                     bind = "--ro-bind" if mount.get("readOnly") else "--bind"
                     jail += [bind, source, mount["mountPath"]]
                 jail += ["--remount-ro", "/", "--chdir", container["workingDir"]]
+                if container.get("restartPolicy") == "Always":
+                    self._start_sidecar(jail, container, sidecars)
+                    continue
                 ran = subprocess.run(
                     [*jail, *container["command"]],
                     env={"PATH": os.environ["PATH"]},
@@ -115,6 +120,13 @@ class Kubelet:
         self.logs[pod["metadata"]["name"]] = ran.stdout
         phase, reason = ("Failed", "Error") if ran.returncode else ("Succeeded", "Completed")
         self.report(pod, phase, terminated(ran.returncode, reason))
+
+    def _start_sidecar(self, jail, container, stack):
+        quiet = {"env": {"PATH": os.environ["PATH"]}, "stderr": subprocess.DEVNULL}
+        process = stack.enter_context(subprocess.Popen([*jail, *container["command"]], **quiet))
+        stack.callback(process.kill)
+        probe = [*jail, *container["startupProbe"]["exec"]["command"]]
+        eventually(lambda: subprocess.run(probe, **quiet).returncode == 0)
 
     def _volume(self, volume, scratch):
         if "persistentVolumeClaim" in volume:

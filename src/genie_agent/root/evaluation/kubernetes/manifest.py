@@ -16,6 +16,7 @@ _NOBODY = 65534
 # Long enough for a restarted root to collect the result.
 _TTL_S = 600
 _KEYS = "/builders"
+_AGENT = f"{Layout.tmp}/agent"
 
 
 def deadline_s(settings: Eval, cluster: Kubernetes) -> int:
@@ -35,10 +36,13 @@ def job(
     ]
     own = [{"name": "store", "mountPath": layout.tmp}, part("/genie", f"{JOBS}/{name}/genie")]
     mounts = own + [part(at, path) for at, path in layout.mounts(name).items()]
+    sidecars: list[Object] = []
     if builds:
         secret = {"secretName": cluster.builders_secret, "defaultMode": 0o440}
         volumes.append({"name": "builders", "secret": secret})
-        mounts.append({"name": "builders", "mountPath": _KEYS, "readOnly": True})
+        keys = {"name": "builders", "mountPath": _KEYS, "readOnly": True}
+        mounts.append(keys | {"mountPath": f"{_KEYS}/known_hosts", "subPath": "known_hosts"})
+        sidecars.append(_key_agent([own[0], keys]))
     limits = {"cpu": f"{round(cluster.cpus * 1000)}m", "memory": str(settings.memory_max)}
     common = {
         "image": cluster.image,
@@ -64,7 +68,10 @@ def job(
             "seccompProfile": {"type": "RuntimeDefault"},
             **({"fsGroup": _NOBODY} if builds else {}),
         },
-        "initContainers": [common | {"name": "seed", "command": seed, "volumeMounts": own}],
+        "initContainers": [
+            common | container
+            for container in ({"name": "seed", "command": seed, "volumeMounts": own}, *sidecars)
+        ],
         "containers": [common | {"name": CONTAINER, "command": run, "volumeMounts": mounts}],
         "volumes": volumes,
         **({"runtimeClassName": cluster.runtime_class} if cluster.runtime_class else {}),
@@ -87,11 +94,29 @@ def job(
     }
 
 
+def _key_agent(mounts: list[Object]) -> Object:
+    """A flake can read any file of Nix's container, as a `path:` input, so the keys stay out."""
+    hold_keys = f"ssh-add {_KEYS}/builder-* && touch {_AGENT}.ready && exec sleep infinity"
+    small = {"cpu": "100m", "memory": "64Mi"}
+    return {
+        "name": "keys",
+        "restartPolicy": "Always",
+        "command": ["ssh-agent", "-a", _AGENT, "bash", "-c", hold_keys],
+        "startupProbe": {
+            "exec": {"command": ["test", "-e", f"{_AGENT}.ready"]},
+            "periodSeconds": 1,
+            "failureThreshold": 30,
+        },
+        "resources": {"requests": small, "limits": small},
+        "volumeMounts": mounts,
+    }
+
+
 def ssh_config(builders: Sequence[Builder]) -> str:
     lines = []
     for number, builder in enumerate(builders):
         name, (user, _, host) = nix.builder_name(number), builder.host.rpartition("@")
         lines += [f"Host {name}", f"HostName {host}", f"Port {builder.port}"]
-        lines += [f"IdentityFile {_KEYS}/{name}", *([f"User {user}"] if user else [])]
-    lines += ["Host *", "BatchMode yes", "IdentitiesOnly yes", "StrictHostKeyChecking yes"]
+        lines += [f"User {user}"] if user else []
+    lines += ["Host *", "BatchMode yes", f"IdentityAgent {_AGENT}", "StrictHostKeyChecking yes"]
     return "\n".join([*lines, "ConnectTimeout 20", f"UserKnownHostsFile {_KEYS}/known_hosts", ""])

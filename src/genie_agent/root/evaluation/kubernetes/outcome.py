@@ -53,7 +53,9 @@ def interruption(job: Object | None, pod: Object | None) -> Finished | None:
         return abnormal("was deleted")
     failure = _condition(job["status"], "FailureTarget") or _condition(job["status"], "Failed")
     if failure and failure.get("reason") == "DeadlineExceeded":
-        return never_started(pod) if pod and not has_started(pod) else TIMED_OUT
+        if pod is None:  # It is gone, or never was. Nix's own time limit would have come first.
+            return abnormal("did not finish within the Job's deadline")
+        return TIMED_OUT if has_started(pod) else never_started(pod)
     if exit_status(pod) is None and (failure or status.get("phase") == "Failed"):
         return abnormal("could not set up its store" if ends else "was lost")
     return None

@@ -76,6 +76,8 @@ class Volume:
         def write() -> None:
             shutil.rmtree(top, ignore_errors=True)
             self._jobs.mkdir(mode=0o700, exist_ok=True)
+            if os.geteuid() == 0:  # `genie doctor` must not make a folder that root cannot use.
+                shutil.chown(self._jobs, self._jobs.parent.stat().st_uid)
             seed.mkdir(parents=True)
             for name, data in own_files.items():
                 (top / "genie" / name).write_bytes(data)
