@@ -215,14 +215,14 @@ def test_it_prints_nothing_of_good_or_bad_requests_and_ends_on_sigterm(cache):
 def test_a_port_in_use_is_an_error(cache, client):
     result = serve_until_it_fails(cache, client.base_url.port)
     assert result.returncode == 1
-    assert "couldn't bind" in result.stderr
+    assert f"on 127.0.0.1:{client.base_url.port}" in result.stderr
 
 
 def test_a_damaged_model_is_an_error_that_names_the_file(tmp_path):
     model_path(tmp_path).write_bytes(b"GGUF, but no more")
     result = serve_until_it_fails(tmp_path, free_port())
     assert result.returncode == 1
-    assert str(model_path(tmp_path)) in result.stderr.splitlines()[-1]
+    assert f"cannot serve {model_path(tmp_path)}" in result.stderr
 
 
 def test_without_a_model_it_says_to_fetch_one(tmp_path):
