@@ -197,7 +197,7 @@ def test_a_file_keeps_its_lines_and_loses_the_key(layout):
     assert not any(line.encode() in redacted for line in BODY)
 
 
-def test_a_redacted_nix_file_evaluates_with_the_same_line_numbers():
+def test_a_redacted_nix_file_evaluates_with_the_same_line_numbers(tmp_path):
     indented, joined = LAYOUTS["indented"](KEY), LAYOUTS["concatenated"](KEY)
     source = f"""{{
       a = ''\n      {indented}\n      '';
@@ -206,8 +206,8 @@ def test_a_redacted_nix_file_evaluates_with_the_same_line_numbers():
       password = "{VALUE}";
       line = __curPos.line;
     }}"""
-    redacted = redact_file(source.encode()).decode()
-    assert json.loads(nix("eval", "--store", "dummy://", "--json", "-f", "-", stdin=redacted)) == {
+    (file := tmp_path / "redacted.nix").write_bytes(redact_file(source.encode()))
+    assert json.loads(nix("eval", "--store", "dummy://", "--json", "-f", file)) == {
         "a": f"{KEY_MARKER}\n" * len(KEY),
         "b": KEY_MARKER * len(KEY),
         "password": "[redacted:secret]",

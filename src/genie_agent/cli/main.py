@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+import io
 import os
 import signal
 import sys
@@ -17,6 +18,8 @@ _USAGE_FAILURES = ("invalid", "too_large", "wrong_channel")
 def main() -> None:
     arguments = _parser().parse_args()
     arguments.config = locate.find(getattr(arguments, "config", None))
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # Whatever the locale, posts hold any character.
     signal.signal(signal.SIGTERM, lambda number, _frame: sys.exit(128 + number))
     try:
         command = importlib.import_module(f"genie_agent.cli.commands.{arguments.command}")
