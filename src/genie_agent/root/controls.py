@@ -9,7 +9,7 @@ from genie_agent.root import approvals, erasure, notices, outbound, waits
 from genie_agent.root.archive.stores import ArchiveError
 from genie_agent.root.experts import decision
 from genie_agent.root.history import History
-from genie_agent.root.incoming import Incoming, history_for, sender_is_admitted
+from genie_agent.root.incoming import Incoming, decline, history_for, sender_is_admitted
 from genie_agent.root.ledger import events
 from genie_agent.root.parts import Parts
 
@@ -39,9 +39,7 @@ async def use(
         history = history_for(parts, message)
         history.record_decision(rules.CONTROL.name, facts, verdict)
         if not verdict.allowed:
-            history.turn = history.record(events.MessageDeclined(*arrival, verdict.rule)).position
-            outbound.record(history, notices.declined(verdict.reason))
-            return history.turn
+            return decline(history, message, verdict)
         used = events.ControlUsed(
             *arrival, control, _answer_meant(history, reaction_to), reaction_to
         )

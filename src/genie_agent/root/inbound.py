@@ -13,7 +13,7 @@ from genie_agent.core.trust import TRUSTED
 from genie_agent.root import controls, notices, outbound, waits
 from genie_agent.root.governor import settings
 from genie_agent.root.history import History
-from genie_agent.root.incoming import Incoming, history_for, sender_is_admitted
+from genie_agent.root.incoming import Incoming, decline, history_for, sender_is_admitted
 from genie_agent.root.ledger import events
 from genie_agent.root.owner import OWN_THREADS
 from genie_agent.root.parts import Parts
@@ -113,9 +113,7 @@ def _record_question(parts: Parts, message: Incoming, body: dict[str, Any]) -> i
         history = history_for(parts, message)
         history.record_decision(rules.INBOUND.name, facts, verdict)
         if not verdict.allowed:
-            history.turn = history.record(events.MessageDeclined(*arrival, verdict.rule)).position
-            outbound.record(history, notices.declined(verdict.reason))
-            return history.turn
+            return decline(history, message, verdict)
         _resolve_call_for_human(parts, history, message)
         received = history.enter(events.MessageReceived(*arrival, tier, message.console), body)
         history.turn = received.position

@@ -4,10 +4,12 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from genie_agent.config.schema import Config
+from genie_agent.core.policy import Verdict
 from genie_agent.core.thread import Channel
 from genie_agent.core.trust import PUBLIC, TRUSTED
+from genie_agent.root import notices, outbound
 from genie_agent.root.history import History
-from genie_agent.root.ledger.events import ThreadOpened
+from genie_agent.root.ledger.events import MessageDeclined, ThreadOpened
 from genie_agent.root.parts import Parts
 from genie_agent.wire.files import Flake
 
@@ -62,3 +64,11 @@ def history_for(parts: Parts, message: Incoming) -> History:
         where = (place.room, place.entry, place.anchor) if place else ()
         history.record(ThreadOpened(message.channel, message.sender, tier, message.console, *where))
     return history
+
+
+def decline(history: History, message: Incoming, verdict: Verdict) -> int:
+    """Records that policy turned the message away, tells its sender, and returns its position."""
+    declined = MessageDeclined(message.key, message.sender, message.room_event, verdict.rule)
+    history.turn = history.record(declined).position
+    outbound.record(history, notices.declined(verdict.reason))
+    return history.turn
