@@ -5,6 +5,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from genie_agent.matrix import wording
+from genie_agent.matrix.api import Json
 from genie_agent.matrix.wording import Me
 from genie_agent.wire.matrix import (
     Attachment,
@@ -16,7 +17,6 @@ from genie_agent.wire.matrix import (
     RoomReaction,
 )
 
-Json = dict[str, Any]
 Report = RoomMessage | RoomEdit | RoomReaction | RoomDeletion
 
 _FILES = ("m.file", "m.image", "m.video", "m.audio")

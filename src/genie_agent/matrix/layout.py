@@ -4,10 +4,10 @@ import functools
 import json
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import re2
 
+from genie_agent.matrix.api import Json
 from genie_agent.matrix.markup import defused, to_html, to_inline_html
 from genie_agent.wire.post import Post
 
@@ -28,7 +28,7 @@ class Piece:
         return len(json.dumps([self.plain, self.html]))
 
 
-def post_contents(post: Post, hint: str) -> list[dict[str, Any]]:
+def post_contents(post: Post, hint: str) -> list[Json]:
     title, _, folded = post.details.partition("\n")
     if not (title.startswith("**") and title.endswith("**") and len(title) < 200):
         title, folded = "**Details**", post.details
@@ -45,7 +45,7 @@ def prose(markdown: str) -> Iterator[Piece]:
     return _split(markdown, lambda text: Piece(defused(text), to_html(text)))
 
 
-def contents(pieces: list[Piece]) -> list[dict[str, Any]]:
+def contents(pieces: list[Piece]) -> list[Json]:
     groups: list[list[Piece]] = []
     room_left = 0
     for piece in pieces:

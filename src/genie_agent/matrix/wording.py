@@ -10,6 +10,7 @@ import nh3
 import re2
 
 from genie_agent.core.text import code_block, code_span
+from genie_agent.matrix.api import Json
 
 _FALLBACK = re2.compile(r"> (?:\* )?<@[^\s>]+:[^\s>]+>.*(?:\n>.*)*(?:\n\n?|$)")
 _FENCE = re2.compile(r"(?m)^[ \t]*(?:```|~~~)")
@@ -32,7 +33,7 @@ class Me:
         return self.id[1:].partition(":")[0]
 
 
-def read(content: dict[str, Any], me: Me, *, is_reply: bool) -> tuple[str, bool]:
+def read(content: Json, me: Me, *, is_reply: bool) -> tuple[str, bool]:
     """A message's text, and whether it addresses the bot."""
     body, formatted = content.get("body"), content.get("formatted_body")
     text = well_formed(body).replace("\r\n", "\n") if isinstance(body, str) else ""
