@@ -7,7 +7,7 @@ import pytest
 
 from genie_agent.cli.checks.models import check_models
 from genie_agent.config.load import load
-from genie_agent.config.schema import Model
+from genie_agent.config.models import Model
 from genie_agent.http11 import pool
 from genie_agent.llm import client
 from genie_agent.llm.client import Misconfigured, ModelClient, ModelError, OverContext

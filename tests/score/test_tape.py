@@ -5,7 +5,7 @@ import pytest
 
 from genie_agent.config.load import load
 from genie_agent.config.locate import ConfigError
-from genie_agent.config.schema import Model
+from genie_agent.config.models import Model
 from genie_agent.core.redactor import Redactor
 from genie_agent.llm.client import ModelError, OverContext
 from genie_agent.llm.tape import open_client

@@ -8,174 +8,26 @@ from pydantic import BeforeValidator, Field, PrivateAttr, field_validator, model
 from genie_agent.config import locate
 from genie_agent.config.budget import Budget, Skill
 from genie_agent.config.community import BUNDLED_BANK, Bank, Matrix, Person, is_roots_bank
+from genie_agent.config.evaluation import Eval
 from genie_agent.config.experts import Experts
-from genie_agent.config.kubernetes import Kubernetes
+from genie_agent.config.limits import Limits
 from genie_agent.config.links import REMOTE_DAEMONS, Links
+from genie_agent.config.models import Guard, Model, Tape, Tier1
 from genie_agent.config.outside import GitHub, Net, Web
 from genie_agent.config.oversight import Doubter, Governor, Schedule, ScheduleName
 from genie_agent.config.upkeep import Archive, Metrics
 from genie_agent.config.values import (
-    GIB,
-    KIB,
-    MIB,
-    Count,
     FilePath,
     Group,
     Mxid,
-    Seconds,
     Section,
-    Size,
-    Url,
     User,
     lower_case,
 )
 from genie_agent.core.people import Profile
 from genie_agent.core.trust import PUBLIC, TRUSTED
 
-_FORGES_AND_CHANNELS = [
-    *("github.com", "*.github.com", "*.githubusercontent.com", "gitlab.com", "codeberg.org"),
-    *("git.sr.ht", "nixos.org", "*.nixos.org"),
-]
 _LONGEST_RUNTIME_DIR = 80  # A socket's path holds 107 bytes.
-
-
-class Model(Section):
-    base_url: Url
-    """An OpenAI-compatible server, such as `http://127.0.0.1:8080/v1`."""
-    id: Annotated[str, Field(min_length=1)]
-    """The model's name there."""
-    key_file: FilePath | None = None
-    """Sent as a bearer token."""
-    max_concurrent: Count = 4
-    """Bounds calls in flight, and with them [the turns that run at once](faults.md#under-overload).
-    Askers take turns for them."""
-    context_tokens: Annotated[int, Field(ge=4096)] = 16384
-    """What the server gives one request. [Model servers](model-servers.md) says how to set that."""
-    timeout_s: Seconds = 300
-    """Bounds one call, with its two retries."""
-
-
-class Tape(Section):
-    mode: Annotated[Literal["record", "replay"], BeforeValidator(lower_case)]
-    """`"record"` appends to the tape, and `"replay"` answers from it."""
-    folder: FilePath
-    """Holds `root.jsonl` and `guard.jsonl`. `genie score` uses a subfolder for each strategy, and
-    one for the guard."""
-
-
-class Guard(Section):
-    model: Model | None = None
-    """The same keys as `[model]`. Each defaults to its value there, but `key_file` is never
-    inherited. Default: `[model]`."""
-    timeout_s: Seconds | None = None
-    """Bounds the wait for a verdict, queueing included. Default: 60; embedded: 300."""
-
-
-class Builder(Section):
-    host: Annotated[str, Field(pattern=r"^\w[\w.@:-]*$")]
-    """Such as `nix@builder.example.org`. Nix there must trust that user."""
-    port: Annotated[int, Field(gt=0, lt=65536)] = 22
-    """Its SSH port."""
-    key_file: FilePath
-    """Its SSH key."""
-    known_hosts: FilePath | None = None
-    """A file with its host key. Default: ssh's own."""
-    systems: list[Annotated[str, Field(pattern=r"^[\w-]+$")]] = Field(default=["x86_64-linux"])
-    """What it can build."""
-
-
-class Eval(Section):
-    backend: Annotated[Literal["local", "kubernetes"], BeforeValidator(lower_case)] = "local"
-    """Where evaluations run: in this host's jail, or as [Kubernetes Jobs](kubernetes.md)."""
-    timeout_s: Seconds = 120
-    """Bounds one run of Nix."""
-    memory_max: Annotated[Size, Field(ge=64 * MIB)] = 4 * GIB
-    """Bounds its memory."""
-    disk_max: Annotated[Size, Field(ge=16 * MIB)] = 2 * GIB
-    """Bounds its throwaway store, which is held in memory too, and its downloads."""
-    processes_max: Annotated[int, Field(ge=32)] = 256
-    """Bounds its processes and threads."""
-    max_concurrent: Count = 4
-    """Bounds evaluations at once. Askers take turns for them."""
-    fetch_timeout_s: Seconds = 300
-    """Bounds one clone, or the fetch of one input."""
-    fetch_hosts: list[Annotated[str, BeforeValidator(lower_case)]] = _FORGES_AND_CHANNELS
-    """Globs of the hosts that an evaluation may fetch from, besides those in `net.allow`."""
-    input_cache_size: Size = 10 * GIB
-    """Bounds all cached flake inputs."""
-    builders: list[Builder] = Field(default_factory=list)
-    """Remote builders for [trusted evaluations](evaluation.md#trusted-evaluation), each an
-    `[[eval.builders]]` table."""
-    kubernetes: Kubernetes | None = None
-    """The cluster, which the backend `"kubernetes"` needs."""
-
-    @model_validator(mode="after")
-    def _cluster_is_named(self) -> Self:
-        if self.backend == "kubernetes" and self.kubernetes is None:
-            raise ValueError('the backend "kubernetes" needs an [eval.kubernetes] table; add one')
-        return self
-
-
-class Executor(Section):
-    start: Annotated[list[str], Field(min_length=1)]
-    """Runs `python3 FOLDER` in a container. The worker must connect within 60 s. If it does not,
-    the turn fails; no local worker takes its place."""
-    stop: Annotated[list[str], Field(min_length=1)]
-    """Removes that container."""
-
-
-class Tier1(Section):
-    executor: Executor | None = None
-    """Two commands that run each [worker in a container](configuration.md#workers-in-containers),
-    in place of bubblewrap."""
-
-
-class Limits(Section):
-    message_size: Annotated[Size, Field(le=512 * KIB)] = 64 * KIB
-    """Bounds one message."""
-    attachment_size: Annotated[Size, Field(le=4 * MIB)] = MIB
-    """Bounds one attached file."""
-    public_questions: Count = 10
-    """Bounds a public sender's questions in each window."""
-    question_window_s: Seconds = 600
-    """Bounds that window."""
-    thread_questions: Count = 50
-    """Bounds questions in one Matrix thread, which ends a loop between bots."""
-    context_lines: Annotated[Count, Field(le=500)] = 200
-    """Bounds others' lines kept in one thread."""
-    approval_wait_s: Seconds = 24 * 3600
-    """Bounds the wait for an approval."""
-    human_wait_s: Seconds = 72 * 3600
-    """Bounds the wait that `!human` opens."""
-    answer_size: Annotated[Size, Field(le=512 * KIB)] = 32 * KIB
-    """Bounds one draft."""
-    tool_output_size: Annotated[Size, Field(ge=KIB, le=128 * KIB)] = 8 * KIB
-    """Bounds one tool result."""
-    worktree_size: Size = 64 * MIB
-    """Bounds one worktree."""
-    worktree_files: Count = 20_000
-    """Bounds its files."""
-    worktrees: Count = 4
-    """Bounds worktrees in one thread."""
-    mirror_size: Size = 256 * MIB
-    """Bounds one repository's history."""
-    mirror_cache_size: Size = 4 * GIB
-    """Bounds the histories of all repositories."""
-    queued_messages: Count = 8
-    """Bounds unanswered messages in one thread."""
-    active_threads: Count = 256
-    """Bounds threads with an unanswered message, and idle workers. One sender gets half at most."""
-    tool_calls: Count = 24
-    """Bounds one agent's tool calls in one turn."""
-    worker_idle_s: Seconds = 120
-    """Bounds a worker's life after its thread's last turn."""
-
-    def worktree_excess(self, files: int, size: int) -> str | None:
-        if files > self.worktree_files:
-            return f"has over {self.worktree_files:,} files (`limits.worktree_files`)"
-        if size > self.worktree_size:
-            return f"has over {self.worktree_size:,} bytes (`limits.worktree_size`)"
-        return None
 
 
 class RedactorSettings(Section):

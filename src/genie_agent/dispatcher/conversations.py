@@ -11,7 +11,7 @@ from weakref import WeakValueDictionary
 
 import structlog
 
-from genie_agent.config.schema import Limits
+from genie_agent.config.limits import Limits
 from genie_agent.config.values import KIB
 from genie_agent.core.redactor import Redactor
 from genie_agent.core.text import printable, without_middle

@@ -12,7 +12,7 @@ from pydantic import ValidationError
 from pydantic_core import to_json
 
 from genie_agent.config.locate import EMBEDDED_PORT, ConfigError
-from genie_agent.config.schema import Model
+from genie_agent.config.models import Model
 from genie_agent.core.slots import FairSlots
 from genie_agent.http11.pool import Pool, Response, TooLarge
 from genie_agent.llm.embedded import catalog

@@ -14,7 +14,7 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 
 from genie_agent.config.locate import ConfigError
-from genie_agent.config.schema import Model, Tape
+from genie_agent.config.models import Model, Tape
 from genie_agent.core.redactor import Redactor
 from genie_agent.llm.client import ModelClient, ModelError, OverContext, or_embedded
 from genie_agent.llm.embedded import catalog

@@ -5,13 +5,13 @@ import re2
 from genie_agent.core.text import code_span, one_line, printable, without_middle
 from genie_agent.root import notices
 from genie_agent.root.citations import is_supported
-from genie_agent.root.evidence import describe_fix, evidence_block
+from genie_agent.root.evidence import evidence_block
 from genie_agent.root.history import History
 from genie_agent.root.ledger.events import DraftChecked, WorktreeAdded
 from genie_agent.root.steps import FAILURES
 from genie_agent.root.toolkit import ToolContext
 from genie_agent.root.trees import Tree
-from genie_agent.root.verification import verify
+from genie_agent.root.verification import describe_fix, verify
 from genie_agent.wire.post import (
     EvalEvidence,
     Evidence,

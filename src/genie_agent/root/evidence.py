@@ -35,14 +35,6 @@ def evidence_block(evidence: list[Evidence]) -> str:
     return "\n\n".join(["**Evidence**", *described]) if described else ""
 
 
-def describe_fix(fix: FixEvidence) -> str:
-    target = code_span(f"{fix.flake}#{fix.attribute}".removesuffix("#"))
-    label = f"**Fix verified:** {target} failed without this patch, and evaluates with it."
-    if not fix.verified:
-        label = f"**Unverified patch:** {fix.withheld_because}."
-    return f"{label}\n\n{code_block(fix.diff, 'diff')}"
-
-
 def _describe(item: EvalEvidence | NoteEvidence | QuoteEvidence) -> str:
     match item:
         case EvalEvidence():

@@ -13,7 +13,8 @@ from subprocess import DEVNULL
 import structlog
 
 import genie_agent
-from genie_agent.config.schema import Config, Executor
+from genie_agent.config.models import Executor
+from genie_agent.config.schema import Config
 from genie_agent.config.values import MIB
 from genie_agent.sandbox.cell import Limits, kill
 from genie_agent.sandbox.host import Sandbox

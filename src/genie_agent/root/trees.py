@@ -12,7 +12,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 from weakref import WeakValueDictionary
 
-from genie_agent.config.schema import Limits
+from genie_agent.config.limits import Limits
 from genie_agent.core.redactor import Redactor
 from genie_agent.root.browse import BadPath, Browser, confine
 from genie_agent.wire.envelope import Refused

@@ -5,7 +5,7 @@ import contextlib
 
 from genie_agent.core import diff, patch_review
 from genie_agent.core.patch_review import Comparison, Objection
-from genie_agent.core.text import without_middle
+from genie_agent.core.text import code_block, code_span, without_middle
 from genie_agent.root.browse import BadPath, Browser
 from genie_agent.root.evaluation import diagnosis, trace
 from genie_agent.root.evaluation.query import Query
@@ -45,6 +45,14 @@ async def verify(context: ToolContext, tree: Tree) -> list[Evidence]:
         withheld_because=reason,
     )
     return [*evaluations, fix]
+
+
+def describe_fix(fix: FixEvidence) -> str:
+    target = code_span(f"{fix.flake}#{fix.attribute}".removesuffix("#"))
+    label = f"**Fix verified:** {target} failed without this patch, and evaluates with it."
+    if not fix.verified:
+        label = f"**Unverified patch:** {fix.withheld_because}."
+    return f"{label}\n\n{code_block(fix.diff, 'diff')}"
 
 
 async def _before_and_after(context: ToolContext, tree: Tree) -> list[EvalEvidence]:

@@ -4,7 +4,7 @@ import os
 from collections.abc import Collection, Sequence
 from pathlib import Path, PurePosixPath
 
-from genie_agent.config.schema import Limits
+from genie_agent.config.limits import Limits
 from genie_agent.wire.envelope import Refused
 from genie_agent.wire.files import File
 

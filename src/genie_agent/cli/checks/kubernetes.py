@@ -4,7 +4,8 @@ import tempfile
 from pathlib import Path
 
 from genie_agent.cli.checks.finding import Finding
-from genie_agent.config.schema import Config, Eval
+from genie_agent.config.evaluation import Eval
+from genie_agent.config.schema import Config
 from genie_agent.core.errors import Refused
 from genie_agent.core.redactor import Redactor
 from genie_agent.core.text import one_line

@@ -10,7 +10,8 @@ from pydantic import ValidationError
 from genie_agent.cli.checks.finding import Finding
 from genie_agent.config.credentials import read_credential
 from genie_agent.config.locate import ConfigError
-from genie_agent.config.schema import Config, Model
+from genie_agent.config.models import Model
+from genie_agent.config.schema import Config
 from genie_agent.llm.client import Misconfigured, ModelClient, ModelError
 from genie_agent.llm.embedded import catalog
 from genie_agent.llm.reply import Reply

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
-from genie_agent.config.schema import Eval
+from genie_agent.config.evaluation import Eval
 from genie_agent.core.lockfile import LockedInput
 from genie_agent.root.evaluation import nix
 from genie_agent.root.evaluation.builders import Builders

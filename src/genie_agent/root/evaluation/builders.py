@@ -12,7 +12,7 @@ from subprocess import DEVNULL, PIPE
 
 import structlog
 
-from genie_agent.config.schema import Builder
+from genie_agent.config.evaluation import Builder
 from genie_agent.root.evaluation import nix
 from genie_agent.sandbox import tether
 from genie_agent.sandbox.capture import JOBS, python_command

@@ -4,7 +4,7 @@ from pathlib import PurePosixPath
 
 import re2
 
-from genie_agent.config.schema import Eval
+from genie_agent.config.evaluation import Eval
 from genie_agent.core.text import code_span
 from genie_agent.root.evaluation.query import Query, Ran
 from genie_agent.root.trees import Tree

@@ -14,7 +14,7 @@ from collections.abc import AsyncIterator, Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from genie_agent.config.schema import Eval
+from genie_agent.config.evaluation import Eval
 from genie_agent.core.lockfile import LockedInput, flake_of_one, locked_inputs
 from genie_agent.root.evaluation import nar, nix
 from genie_agent.root.folder_cache import FolderCache

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Protocol
 
-from genie_agent.config.schema import Builder, Eval
+from genie_agent.config.evaluation import Builder, Eval
 from genie_agent.config.values import MIB
 from genie_agent.sandbox.capture import Finished
 from genie_agent.sandbox.cell import Limits

@@ -3,8 +3,8 @@
 import math
 from collections.abc import Sequence
 
+from genie_agent.config.evaluation import Builder, Eval
 from genie_agent.config.kubernetes import Kubernetes
-from genie_agent.config.schema import Builder, Eval
 from genie_agent.root.evaluation import nix
 from genie_agent.root.evaluation.kubernetes.api import Object
 from genie_agent.root.evaluation.kubernetes.volume import JOBS, Layout

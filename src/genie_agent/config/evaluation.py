@@ -1,0 +1,67 @@
+"""The settings of how Nix is run."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from genie_agent.config.kubernetes import Kubernetes
+from genie_agent.config.values import (
+    GIB,
+    MIB,
+    Count,
+    FilePath,
+    Seconds,
+    Section,
+    Size,
+    lower_case,
+)
+
+_FORGES_AND_CHANNELS = [
+    *("github.com", "*.github.com", "*.githubusercontent.com", "gitlab.com", "codeberg.org"),
+    *("git.sr.ht", "nixos.org", "*.nixos.org"),
+]
+
+
+class Builder(Section):
+    host: Annotated[str, Field(pattern=r"^\w[\w.@:-]*$")]
+    """Such as `nix@builder.example.org`. Nix there must trust that user."""
+    port: Annotated[int, Field(gt=0, lt=65536)] = 22
+    """Its SSH port."""
+    key_file: FilePath
+    """Its SSH key."""
+    known_hosts: FilePath | None = None
+    """A file with its host key. Default: ssh's own."""
+    systems: list[Annotated[str, Field(pattern=r"^[\w-]+$")]] = Field(default=["x86_64-linux"])
+    """What it can build."""
+
+
+class Eval(Section):
+    backend: Annotated[Literal["local", "kubernetes"], BeforeValidator(lower_case)] = "local"
+    """Where evaluations run: in this host's jail, or as [Kubernetes Jobs](kubernetes.md)."""
+    timeout_s: Seconds = 120
+    """Bounds one run of Nix."""
+    memory_max: Annotated[Size, Field(ge=64 * MIB)] = 4 * GIB
+    """Bounds its memory."""
+    disk_max: Annotated[Size, Field(ge=16 * MIB)] = 2 * GIB
+    """Bounds its throwaway store, which is held in memory too, and its downloads."""
+    processes_max: Annotated[int, Field(ge=32)] = 256
+    """Bounds its processes and threads."""
+    max_concurrent: Count = 4
+    """Bounds evaluations at once. Askers take turns for them."""
+    fetch_timeout_s: Seconds = 300
+    """Bounds one clone, or the fetch of one input."""
+    fetch_hosts: list[Annotated[str, BeforeValidator(lower_case)]] = _FORGES_AND_CHANNELS
+    """Globs of the hosts that an evaluation may fetch from, besides those in `net.allow`."""
+    input_cache_size: Size = 10 * GIB
+    """Bounds all cached flake inputs."""
+    builders: list[Builder] = Field(default_factory=list)
+    """Remote builders for [trusted evaluations](evaluation.md#trusted-evaluation), each an
+    `[[eval.builders]]` table."""
+    kubernetes: Kubernetes | None = None
+    """The cluster, which the backend `"kubernetes"` needs."""
+
+    @model_validator(mode="after")
+    def _cluster_is_named(self) -> Self:
+        if self.backend == "kubernetes" and self.kubernetes is None:
+            raise ValueError('the backend "kubernetes" needs an [eval.kubernetes] table; add one')
+        return self

@@ -1,0 +1,60 @@
+"""The settings of the models: tier 1, where its loop runs, the guards, and tapes."""
+
+from typing import Annotated, Literal
+
+from pydantic import BeforeValidator, Field
+
+from genie_agent.config.values import (
+    Count,
+    FilePath,
+    Seconds,
+    Section,
+    Url,
+    lower_case,
+)
+
+
+class Model(Section):
+    base_url: Url
+    """An OpenAI-compatible server, such as `http://127.0.0.1:8080/v1`."""
+    id: Annotated[str, Field(min_length=1)]
+    """The model's name there."""
+    key_file: FilePath | None = None
+    """Sent as a bearer token."""
+    max_concurrent: Count = 4
+    """Bounds calls in flight, and with them [the turns that run at once](faults.md#under-overload).
+    Askers take turns for them."""
+    context_tokens: Annotated[int, Field(ge=4096)] = 16384
+    """What the server gives one request. [Model servers](model-servers.md) says how to set that."""
+    timeout_s: Seconds = 300
+    """Bounds one call, with its two retries."""
+
+
+class Tape(Section):
+    mode: Annotated[Literal["record", "replay"], BeforeValidator(lower_case)]
+    """`"record"` appends to the tape, and `"replay"` answers from it."""
+    folder: FilePath
+    """Holds `root.jsonl` and `guard.jsonl`. `genie score` uses a subfolder for each strategy, and
+    one for the guard."""
+
+
+class Guard(Section):
+    model: Model | None = None
+    """The same keys as `[model]`. Each defaults to its value there, but `key_file` is never
+    inherited. Default: `[model]`."""
+    timeout_s: Seconds | None = None
+    """Bounds the wait for a verdict, queueing included. Default: 60; embedded: 300."""
+
+
+class Executor(Section):
+    start: Annotated[list[str], Field(min_length=1)]
+    """Runs `python3 FOLDER` in a container. The worker must connect within 60 s. If it does not,
+    the turn fails; no local worker takes its place."""
+    stop: Annotated[list[str], Field(min_length=1)]
+    """Removes that container."""
+
+
+class Tier1(Section):
+    executor: Executor | None = None
+    """Two commands that run each [worker in a container](configuration.md#workers-in-containers),
+    in place of bubblewrap."""
