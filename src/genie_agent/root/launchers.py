@@ -60,7 +60,7 @@ async def _in_jail(sandbox: Sandbox) -> AsyncIterator[socket.socket]:
     with sandbox.cell(_LIMITS) as cell, ours:
         with theirs:
             folder = Path(cell.expose(PROGRAM, "/genie/worker")).parent
-            command = [str(PYTHON), "-I", "-S", "-B", "-c", _START, str(folder)]
+            command = [cell.program(PYTHON), "-I", "-S", "-B", "-c", _START, str(folder)]
             process = await cell.spawn(command, {}, stdin=theirs, stdout=DEVNULL, stderr=DEVNULL)
         try:
             yield ours

@@ -23,7 +23,6 @@ from genie_agent.sandbox.capture import JOBS, Finished
 from genie_agent.sandbox.cell import Cell, Limits
 from genie_agent.sandbox.egress import Egress
 from genie_agent.sandbox.host import Sandbox
-from genie_agent.sandbox.system import require_program
 from genie_agent.wire.envelope import Refused
 
 _READ_TIMEOUT_S = 30
@@ -85,7 +84,7 @@ class Repositories:
             if not mirror.exists():
                 raise Refused("gone", "The history is no longer cached. Clone it again.")
             env = _environment(cell, cell.expose(mirror, "/mirror"))
-            command = [str(require_program("git")), "--no-pager", "--literal-pathspecs", *arguments]
+            command = [cell.program("git"), "--no-pager", "--literal-pathspecs", *arguments]
             return await capture.run(cell, command, env, _READ_TIMEOUT_S)
 
     async def _fetch_and_check_out(self, repository: Repository, top: Path) -> _Cloned:
@@ -114,7 +113,7 @@ class Repositories:
     ) -> Finished:
         with self._cell() as cell:
             task = {
-                "git": str(require_program("git")),
+                "git": cell.program("git"),
                 "url": repository.url,
                 "ref": repository.ref,
                 "out": cell.expose(top, "/out", writable=True),
@@ -146,7 +145,7 @@ class Repositories:
 def _environment(cell: Cell, mirror: str) -> dict[str, str]:
     env = {
         "HOME": cell.tmp,
-        "PATH": str(require_program("git").parent),
+        "PATH": os.path.dirname(cell.program("git")),
         "GIT_DIR": mirror,
         "GIT_CONFIG_NOSYSTEM": "1",
         "GIT_CONFIG_GLOBAL": os.devnull,

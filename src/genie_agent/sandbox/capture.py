@@ -69,7 +69,7 @@ def with_proxy(
 
 
 def python_command(cell: Cell, script: Path) -> list[str]:
-    return [str(PYTHON), "-I", "-S", "-B", cell.expose(script, f"/genie/{script.name}")]
+    return [cell.program(PYTHON), "-I", "-S", "-B", cell.expose(script, f"/genie/{script.name}")]
 
 
 async def _finish(process: asyncio.subprocess.Process, timeout_s: float) -> Finished:

@@ -14,6 +14,7 @@ from typing import Any
 from genie_agent.sandbox import tether
 from genie_agent.sandbox.cgroup import Cgroup
 from genie_agent.sandbox.seccomp import compiled_filter
+from genie_agent.sandbox.system import require_program
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,10 @@ class Cell(ABC):
     def ran_out_of_memory(self) -> bool:
         """Only a cgroup can tell. Under an rlimit, the program itself fails to allocate."""
         return self._cgroup is not None and self._cgroup.ran_out_of_memory
+
+    def program(self, name: str | Path) -> str:
+        """Makes a program visible, with all that it needs to run, and returns its path."""
+        return str(require_program(str(name)))
 
     @abstractmethod
     def expose(self, path: Path, at: str, *, writable: bool = False) -> str:

@@ -59,6 +59,7 @@ class Local:
                 self._inputs.lent(cell, run.inputs),
                 self._builders.relayed(cell, wanted=run.trusted) as builder_settings,
             ):
+                cell.program("nix"), cell.program("git")
                 command = run.command(cell)
                 env = nix.environment(cell.tmp, settings, builder_settings)
                 network = egress if run.online else None

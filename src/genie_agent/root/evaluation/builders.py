@@ -52,9 +52,10 @@ class Builders:
             # Nix runs `ssh`, and finds this in its place.
             python, *flags, script = python_command(cell, JOBS / "ssh_relay.py")
             sockets = cell.expose(folder, "/builders")
+            shell = cell.program("sh")
             (folder / "bin").mkdir()
             (folder / "bin/ssh").write_text(
-                f'#!/bin/sh\nexec {python} {" ".join(flags)} {script} {sockets} "$@"\n'
+                f'#!{shell}\nexec {python} {" ".join(flags)} {script} {sockets} "$@"\n'
             )
             (folder / "bin/ssh").chmod(0o700)
             cell.place(folder / "bin", f"{cell.tmp}/bin")

@@ -151,7 +151,8 @@ class Inputs:
         """What the job keeps is then in `folder`/out."""
         (folder / "out").mkdir(parents=True)
         out = cell.expose(folder / "out", "/out", writable=True)
-        places = {"nix": str(require_program("nix")), "store": nix.store(cell.tmp), "out": out}
+        places = {"nix": cell.program("nix"), "store": nix.store(cell.tmp), "out": out}
+        cell.program("git")
         (folder / "task.json").write_text(json.dumps(task | places))
         command = capture.python_command(cell, JOBS / "nix_inputs.py")
         command.append(cell.expose(folder / "task.json", "/task.json"))
