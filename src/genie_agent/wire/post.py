@@ -21,6 +21,10 @@ class EvalEvidence(Shape):
     trusted: bool = False
     revision: str
     stubbed: list[str] = Field(default_factory=list)
+    file: str = Field(default="", description="What was evaluated where there is no flake")
+    system: str = ""
+    inputs: dict[str, str] = Field(default_factory=dict, description="Content hashes by name")
+    unfetched: str = Field(default="", description="The input whose failed fetch ended the attempt")
     result: EvalResult
     remarks: list[str]
 
