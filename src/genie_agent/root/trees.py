@@ -26,10 +26,18 @@ class Tree:
     # Its folder's name, which is random so that a new copy never overwrites one in use.
     folder: str
     subfolder: str = ""
+    # The file that the asker named, if any, from the top.
+    entry: str = ""
     revision: str | None = None
     dirty: bool = False
     untracked: list[str] = field(default_factory=list)
+    # Those of the untracked that git ignores, which take `git add -f`. A folder ends in a slash.
+    ignored: list[str] = field(default_factory=list)
     redacted: list[str] = field(default_factory=list)
+    # Large binary files, which a few bytes stand in for.
+    stood_in: list[str] = field(default_factory=list)
+    # Files that are git-crypt's ciphertext.
+    encrypted: list[str] = field(default_factory=list)
     # Where a clone came from, and the branch if it was one.
     url: str | None = None
     branch: str | None = None

@@ -14,14 +14,20 @@ class File(Shape):
 
 
 class Snapshot(Shape):
-    """A local flake as Nix would see it."""
+    """Local code as Nix would see it."""
 
     name: Name
     files: list[File]
     subfolder: str = Field(default="", description="Where flake.nix is, in a larger checkout")
+    entry: Annotated[str, Field(max_length=1024)] = Field(
+        default="", description="The file that was named, from the top"
+    )
     revision: Annotated[str, Field(pattern=r"^[0-9a-f]{40,64}$")] | None = None
     dirty: bool = False
     untracked: list[Name] = Field(default_factory=list, max_length=1000)
+    ignored: list[Name] = Field(
+        default_factory=list, max_length=1000, description="Those of the untracked that git ignores"
+    )
 
 
 class Flake(Shape):
