@@ -1,9 +1,11 @@
 """What a tool is, and what it may use. Each tool is one file in `tools/`."""
 
 import asyncio
+import contextlib
 import os
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Generic, TypeVar
 from urllib.parse import unquote
 
@@ -122,6 +124,11 @@ class ToolContext:
             self.require_jail_or_trust(trusted=query.trusted, approved=approved)
             path = self.parts.trees.path(history.thread_id, tree)
             return await evaluator.evaluate(tree, path, query, history.question())
+
+    @contextlib.contextmanager
+    def inputs(self, name: str) -> Iterator[Mapping[str, Path]]:
+        """The folders of that worktree's inputs, by the names that traces give them."""
+        yield {}
 
     async def patch(self, tree: Tree) -> str:
         store, thread = self.parts.trees, self.history.thread_id
