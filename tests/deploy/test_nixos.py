@@ -9,7 +9,6 @@ from pathlib import Path
 import pytest
 
 from genie_agent.config.load import load
-from support.newer_nix import newer_nix_folder
 from support.site import toml
 from support.systemd import REPOSITORY
 
@@ -27,9 +26,9 @@ EVERYTHING = """
 evaluates = pytest.mark.needs_nixpkgs_lib
 
 
-def nix(*arguments, program="nix"):
+def nix(*arguments):
     options = ["--store", "dummy://", "--extra-experimental-features", "nix-command"]
-    return subprocess.check_output([program, *options, *map(str, arguments)], text=True)
+    return subprocess.check_output(["nix", *options, *map(str, arguments)], text=True)
 
 
 def evaluate(options, rest="", attribute=""):
@@ -37,7 +36,7 @@ def evaluate(options, rest="", attribute=""):
     host, lib = Path(__file__).with_name("host.nix"), os.environ["GENIE_NIXPKGS_LIB"]
     expression = f"(import {host} (import {lib}) {configuration}){attribute}"
     command = ["eval", "--impure", "--json", "--expr", expression]
-    return json.loads(nix(*command, program=newer_nix_folder() / "nix"))
+    return json.loads(nix(*command))
 
 
 @pytest.fixture

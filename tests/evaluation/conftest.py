@@ -6,14 +6,15 @@ import pytest
 from genie_agent.sandbox.egress import Egress
 from support.forge import HOSTS, Forge
 from support.model import calls
-from support.newer_nix import newer_nix_folder
+from support.newer_nix import NIX_FOLDERS
 
 
-@pytest.fixture(autouse=True, params=["host", pytest.param("2.26", marks=pytest.mark.needs_root)])
+@pytest.fixture(autouse=True, params=NIX_FOLDERS)
 def nix(request, monkeypatch):
     """Everything in this folder runs on both versions of Nix."""
-    if request.param != "host":
-        monkeypatch.setenv("PATH", f"{newer_nix_folder()}:{os.environ['PATH']}")
+    folder = NIX_FOLDERS[request.param]
+    assert folder.exists(), "this Nix is not installed; scripts/test installs it"
+    monkeypatch.setenv("PATH", f"{folder}:{os.environ['PATH']}")
     return request.param
 
 
