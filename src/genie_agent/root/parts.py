@@ -7,6 +7,7 @@ from genie_agent.core.overlay import Overlay
 from genie_agent.core.redactor import Redactor
 from genie_agent.core.trust import Tier
 from genie_agent.llm.client import ModelClient
+from genie_agent.readers.runner import Readers
 from genie_agent.root.activity import Activity
 from genie_agent.root.archive.archivist import Archivist
 from genie_agent.root.evaluation.evaluator import Evaluator
@@ -36,6 +37,7 @@ class Parts:
     workers: Workers
     evaluator: Evaluator
     repositories: Repositories
+    readers: Readers
     trees: TreeStore
     archivist: Archivist
     library: Library

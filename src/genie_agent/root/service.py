@@ -12,6 +12,7 @@ from genie_agent.config.schema import Config
 from genie_agent.daemon.lock import hold_lock
 from genie_agent.daemon.logs import configure_logs
 from genie_agent.llm.tape import open_client
+from genie_agent.readers.runner import Readers
 from genie_agent.root import preflight
 from genie_agent.root.activity import Activity
 from genie_agent.root.archive.archivist import Archivist
@@ -143,6 +144,7 @@ async def _assemble(config: Config, stack: contextlib.AsyncExitStack) -> Parts:
     }
     for dispatcher in dispatchers.values():
         stack.push_async_callback(dispatcher.close)
+    readers = Readers(sandbox)
     trees = TreeStore(config.state_dir / "worktrees", config.limits, redactor)
     library = Library(config.notes, config.state_dir)
     stack.push_async_callback(library.close)
@@ -157,6 +159,7 @@ async def _assemble(config: Config, stack: contextlib.AsyncExitStack) -> Parts:
         workers=workers,
         evaluator=Evaluator(config, sandbox, redactor),
         repositories=Repositories(config, sandbox),
+        readers=readers,
         trees=trees,
         archivist=Archivist(ledger, store_for(config.state_dir, config.archive.s3, s3_key), trees),
         library=library,
