@@ -22,7 +22,8 @@ def main() -> None:
         sys.stdout.reconfigure(encoding="utf-8")  # Whatever the locale, posts hold any character.
     signal.signal(signal.SIGTERM, lambda number, _frame: sys.exit(128 + number))
     try:
-        command = importlib.import_module(f"genie_agent.cli.commands.{arguments.command}")
+        name = arguments.command.replace("-", "_")
+        command = importlib.import_module(f"genie_agent.cli.commands.{name}")
         status = command.run(arguments)
         sys.stdout.flush()
     except (UsageError, ConfigError, CommandFailed, Failed) as error:
@@ -65,10 +66,10 @@ def _parser() -> argparse.ArgumentParser:
     chat = command("chat", "ask questions interactively")
     chat.add_argument("text", metavar="TEXT", nargs="?", help="a first question")
     for asking in (ask, chat):
-        asking.add_argument("--flake", metavar="REF#ATTR", help="the flake that it is about")
+        asking.add_argument("--flake", metavar="REF#ATTR", help="its flake, folder or Nix file")
         asking.add_argument("--thread", metavar="ID", help="continue this thread, or open it")
         asking.add_argument("--as", dest="speak_as", metavar="MXID", help="speak as this sender")
-    evaluate = command("eval", "evaluate one attribute in a jail", json=True)
+    evaluate = command("eval", "evaluate a flake, a folder or a Nix file in a jail", json=True)
     evaluate.add_argument("flake", metavar="REF#ATTR")
     recall = command("recall", "search the notes", json=True)
     recall.add_argument("text", metavar="TEXT", help="a symptom or error, or - for standard input")
@@ -88,6 +89,7 @@ def _parser() -> argparse.ArgumentParser:
     command("doctor", "check the set-up, and name remedies")
     command("check", "validate the configuration file alone")
     command("install", "set up users, systemd units and a starting configuration")
+    command("install-nix", "give Genie a newer Nix of its own, on Debian")
     command("units", "only write the systemd units").add_argument("folder", metavar="DIR")
     link = command("link", "make the keys that join root to a daemon on another host")
     link.add_argument("name", choices=["guard", "public", "trusted"])
