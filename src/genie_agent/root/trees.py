@@ -14,6 +14,7 @@ from weakref import WeakValueDictionary
 
 from genie_agent.config.limits import Limits
 from genie_agent.core.redactor import Redactor
+from genie_agent.daemon.folders import remove
 from genie_agent.root.browse import BadPath, Browser, confine
 from genie_agent.wire.envelope import Refused
 from genie_agent.wire.files import File, Snapshot
@@ -38,6 +39,9 @@ class Tree:
     stood_in: list[str] = field(default_factory=list)
     # Files that are git-crypt's ciphertext.
     encrypted: list[str] = field(default_factory=list)
+    pasted: bool = False
+    # The texts of files that evaluation lays over a pasted tree. They are not on disk.
+    stand_ins: dict[str, str] = field(default_factory=dict)
     # Where a clone came from, and the branch if it was one.
     url: str | None = None
     branch: str | None = None
@@ -163,7 +167,7 @@ class TreeStore:
     def remove(self, thread: str, folders: Collection[str]) -> None:
         with self._writing(thread):
             for folder in folders:
-                shutil.rmtree(self._folder / thread / folder, ignore_errors=True)
+                remove(self._folder / thread / folder)
 
     def _writing(self, thread: str) -> "threading.Lock":
         """Cancelling a turn does not stop its file work, so removal must wait for that to end."""
