@@ -10,7 +10,7 @@ from genie_agent.matrix.api import Json
 from genie_agent.matrix.wording import Me
 from genie_agent.wire.matrix import (
     Attachment,
-    Line,
+    ChatMessage,
     Room,
     RoomDeletion,
     RoomEdit,
@@ -45,7 +45,7 @@ def report(event: Json, room: Room, me: Me) -> Report | None:
         return None
 
 
-def line(event: Json, edit: Json | None, me: Me) -> Line | None:
+def line(event: Json, edit: Json | None, me: Me) -> ChatMessage | None:
     """The event as a line of history, with `edit` applied if its own sender made it."""
     content, relation = part(event, "content"), part(event, "content", "m.relates_to")
     if event["type"] != MESSAGE or event["sender"] == me.id or "state_key" in event:
@@ -131,7 +131,7 @@ def _report(event: Json, room: Room, me: Me) -> Report | None:
     )
 
 
-def _line(event: Json, content: Json, me: Me, *, is_reply: bool) -> tuple[Line, bool]:
+def _line(event: Json, content: Json, me: Me, *, is_reply: bool) -> tuple[ChatMessage, bool]:
     attachment = None
     if content.get("msgtype") in _FILES:
         name = content.get("filename") or content.get("body")
@@ -140,7 +140,9 @@ def _line(event: Json, content: Json, me: Me, *, is_reply: bool) -> tuple[Line, 
         name = encodable(name)[-_NAME_LENGTH:] if isinstance(name, str) else ""
         attachment = Attachment(name=name or "file")
     text, mentioned = wording.read(content, me, is_reply=is_reply)
-    said = Line(event=event["event_id"], sender=event["sender"], text=text, attachment=attachment)
+    said = ChatMessage(
+        event=event["event_id"], sender=event["sender"], text=text, attachment=attachment
+    )
     return said, mentioned
 
 

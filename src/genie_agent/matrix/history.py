@@ -16,7 +16,7 @@ from genie_agent.matrix.events import part
 from genie_agent.matrix.rooms import Rooms
 from genie_agent.matrix.wording import Me
 from genie_agent.wire.envelope import Refused
-from genie_agent.wire.matrix import Download, Downloaded, Line, ReadRoom, RoomLines
+from genie_agent.wire.matrix import ChatMessage, Download, Downloaded, ReadRoom, RoomLines
 
 _PAGE = 100
 _PAGES_MAX = 100
@@ -37,7 +37,7 @@ class History:
 
     async def read(self, request: ReadRoom) -> RoomLines:
         me = (await self._rooms.require(request.room)).me
-        lines: list[Line] = []
+        lines: list[ChatMessage] = []
         size = 0
         with contextlib.suppress(TooLong):
             async for event in self._newest_first(request):
@@ -112,7 +112,7 @@ class History:
             query = query | {"from": found[token_key], "limit": _PAGE}
         raise TooLong
 
-    def _line(self, room: str, event: Json, me: Me) -> Line | None:
+    def _line(self, room: str, event: Json, me: Me) -> ChatMessage | None:
         if event.get("room_id", room) != room or event["sender"] == me.id:
             return None
         clear = self._encryption.decrypt(room, event)

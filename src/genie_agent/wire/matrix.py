@@ -17,7 +17,7 @@ class Attachment(Shape):
     name: Name
 
 
-class Line(Shape):
+class ChatMessage(Shape):
     """One message, decrypted, less any reply fallback and leading address to the bot."""
 
     event: Name
@@ -29,6 +29,8 @@ class Line(Shape):
     )
 
 
+Line = ChatMessage
+
 # From the channel to root. Each has its event's id as the key, and is answered with `done`.
 # The failure code `busy` means that root is still at it, and the rest of its thread should wait.
 
@@ -39,7 +41,7 @@ class RoomMessage(Body):
     kind = "room_message"
     keyed = True
     room: Room
-    line: Line
+    line: ChatMessage
     addressed: bool = Field(description="It mentions the bot, or is in a direct chat")
     thread_root: Name | None = None
     replies_to: Name | None = None
@@ -119,6 +121,7 @@ class SetTyping(Body):
 class ReadRoom(Body):
     kind = "read_room"
     room: Name
+    reader: Name = Field(default="", description="What the room hides from them is left out")
     what: Literal["recent", "event", "thread"]
     event: Name | None = None
     limit: Annotated[int, Field(ge=1, le=500)] = 20
@@ -128,7 +131,7 @@ class RoomLines(Body):
     """The latest, oldest first, as last edited, without deleted ones and the bot's own."""
 
     kind = "room_lines"
-    lines: list[Line]
+    lines: list[ChatMessage]
 
 
 class Download(Body):

@@ -20,7 +20,8 @@ async def room_context(context: ToolContext, arguments: Arguments) -> Outcome:
     parts, thread = context.parts, context.history.thread
     limits, event = parts.config.limits, arguments.event or thread.anchor
     most = _RECENT if arguments.what == "recent" else limits.context_lines
-    request = ReadRoom(room=thread.room or "", what=arguments.what, event=event, limit=most)
+    room, reader = thread.room or "", context.history.sender
+    request = ReadRoom(room=room, reader=reader, what=arguments.what, event=event, limit=most)
     lines = (await parts.rooms.ask(request, RoomLines)).lines
     lines = [line for line in lines if not parts.config.profile(line.sender).blocked]
     if not lines:
