@@ -3,6 +3,7 @@
 import base64
 import json
 import random
+import re
 import string
 import subprocess
 import textwrap
@@ -13,6 +14,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from genie_agent.core.redactor import Redactor
+from genie_agent.core.stand_ins import holds_stand_in, marked
 
 rng = random.Random(1)
 redact = Redactor().redact
@@ -55,6 +57,21 @@ TOKENS = [
     ("anthropic-key", f"sk-ant-api03-{chars(40)}_{chars(40)}-AA"),
     ("claude-oauth-token", f"sk-ant-oat01-{chars(90)}"),
     ("claude-oauth-token", f"sk-ant-ort01-{chars(90)}"),
+    ("gitlab-token", f"glpat-{chars(20)}"),
+    ("gitlab-token", f"glrt-t1_{chars(30)}.{chars(9)}"),
+    ("google-token", f"AIza{chars(35)}"),
+    ("huggingface-token", f"hf_{chars(34)}"),
+    ("npm-token", f"npm_{chars(36)}"),
+    ("openai-token", f"sk-proj-{chars(58)}_{chars(58)}"),
+    ("sendgrid-token", f"SG.{chars(22)}.{chars(43)}"),
+    ("slack-token", f"xoxb-{10**11}-{10**12}-{chars(24)}"),
+    ("stripe-token", f"sk_live_{chars(24)}"),
+    ("tailscale-token", f"tskey-auth-{chars(12)}-{chars(32)}"),
+    ("jwt", f"eyJ{chars(17)}.eyJ{chars(60)}.{chars(43)}"),
+    ("password-hash", f"$6${chars(16)}${chars(40)}./{chars(44)}"),
+    ("password-hash", f"$y$j9T${chars(22)}${chars(43)}"),
+    ("password-hash", f"\\$2b\\$12\\${chars(53)}"),
+    ("password-hash", f"$argon2id$v=19$m=65536,t=3,p=4${chars(22)}${chars(43)}"),
     ("s3-key-id", AWS_ID),
     ("s3-key-id", GARAGE_ID),
     ("age-key", "AGE-SECRET-KEY-1" + chars(58, "QPZRY9X8GF2TVDW0S3JN54KHCE6MUA7L")),
@@ -82,6 +99,16 @@ LABELLED = [
     "https://example.org/?private_token={}&ref=main",
     "access-tokens = git.example.org={} other.example.org=",
     '   12|   password = "{}";',
+    'pskRaw = "{}";',
+    'adminpass = "{}";',
+    'privateKeyFile = "{}";',
+    'keyFile = "{}";',
+    'privateKeyFile = pkgs.writeText "wg" "{}";',
+    'adminpassFile = "${{pkgs.writeText "x" "{}"}}";',
+    "file = builtins.toFile \"api-token\" ''\n  {}\n'';",
+    "CACHIX_SIGNING_KEY={}\n",
+    'environment.APP_KEY = "{}";',
+    'access-tokens = [\n  "git.example.org={}"\n];',
 ]
 HARMLESS = [
     f'"rev": "{REVISION}", "narHash": "sha256-{b64(32)}"',
@@ -94,7 +121,16 @@ HARMLESS = [
     f"trusted-public-keys = cache.example.org-1:{b64(32)}",
     f"ssh-ed25519 {b64(32, bytes.fromhex('0000000b7373682d6564323535313900000020'))} me@host",
     "\n".join([armour("BEGIN", "CERTIFICATE"), *BODY, armour("END", "CERTIFICATE")]),
-    f'hashedPassword = "$6${chars(16)}${chars(86)}";',
+    'hashedPassword = "$6$salt$the_output_of_mkpasswd_goes_in_this_place";',
+    f"docker://nginx:1.25@sha256:{rng.randbytes(32).hex()}",
+    f"docker://registry.example.org:5000/a/b@sha256:{rng.randbytes(32).hex()}",
+    f"https://example.org:8443/{VALUE}/x@2",
+    'secret = "vps01/wg0-psk.age"; tokenFile = "k3s/x86/jwt-hs256"; keyFile = "wg0-x1c9-psk.key";',
+    "LoadCredential=jwt_hs256:/run/agenix/k3s-jwt",
+    f"CACHIX_PUBLIC_KEY={b64(32)} DEBSIGN_KEY={REVISION.upper()}",
+    'passwordFile = pkgs.writeText "pw" "${cfg.password}";',
+    'secretFile = pkgs.writeText "env" "DEBUG=true";',
+    "npm_config_cache_directory_of_this_build hf_hub_download sk-learn-is-a-library",
     f"password: ENC[AES256_GCM,data:{b64(64)},iv:{b64(32)},type:str]",
     f'password = "{STORE_PATH}";',
     f'passwordFile = "/run/secrets/{VALUE}";',
@@ -149,15 +185,24 @@ def test_a_generated_password_goes_with_its_punctuation():
 
 
 @pytest.mark.parametrize(
-    "place", ["postgres://app:{}@db/app", "machine a.org login me password {}"]
+    "place",
+    [
+        "postgres://app:{}@db/app",
+        "machine a.org login me password {}",
+    ],
 )
-def test_even_a_weak_password_goes_from_a_url_or_netrc(place):
+def test_even_a_weak_password_goes_from_where_only_passwords_stand(place):
     assert redact(place.format("hunter2")) == place.format("[redacted:password]")
 
 
 @pytest.mark.parametrize("pair", [(AWS_ID, b64(30)), (GARAGE_ID, rng.randbytes(32).hex())])
 def test_an_s3_secret_next_to_its_key_id_needs_no_label(pair):
     assert redact(",".join(pair)) == "[redacted:s3-key-id],[redacted:s3-secret]"
+
+
+def test_whatever_is_written_to_a_password_file_goes():
+    place = 'passwordFile = pkgs.writeText "pw" "{}";'
+    assert redact(place.format("hunter2")) == place.format("[redacted:secret]")
 
 
 def test_a_nix_signing_key_goes_and_its_public_key_stays():
@@ -190,9 +235,11 @@ def test_an_encrypted_key_goes_with_its_headers():
 
 
 @layouts
-def test_a_file_keeps_its_lines_and_loses_the_key(layout):
+@pytest.mark.parametrize("redact_lines", [redact_file, Redactor().mark_file])
+def test_a_file_keeps_its_lines_and_loses_the_key(layout, redact_lines):
     original = layout(KEY).encode()
-    redacted = redact_file(original)
+    redacted = redact_lines(original)
+    assert redact_lines(redacted) == redacted
     assert len(redacted.splitlines()) == len(original.splitlines())
     assert not any(line.encode() in redacted for line in BODY)
 
@@ -207,17 +254,19 @@ def test_a_redacted_nix_file_evaluates_with_the_same_line_numbers(tmp_path):
       line = __curPos.line;
     }}"""
     (file := tmp_path / "redacted.nix").write_bytes(redact_file(source.encode()))
-    assert json.loads(nix("eval", "--store", "dummy://", "--json", "-f", file)) == {
-        "a": f"{KEY_MARKER}\n" * len(KEY),
-        "b": KEY_MARKER * len(KEY),
-        "password": "[redacted:secret]",
-        "line": source.count("\n"),
-    }
+    value = json.loads(nix("eval", "--store", "dummy://", "--json", "-f", file))
+    assert value["a"] == value["b"] + "\n"
+    assert value["a"].startswith(KEY[0])
+    assert list(map(len, value["a"].splitlines())) == list(map(len, KEY))
+    assert value["line"] == source.count("\n")
 
 
 def test_a_redacted_json_file_stays_json():
     original = json.dumps({"key": "\n".join(KEY), "token": VALUE}).encode()
-    assert json.loads(redact_file(original)) == {"key": KEY_MARKER, "token": "[redacted:secret]"}
+    value = json.loads(redact_file(original))
+    assert all(
+        holds_stand_in(x.encode()) for x in [value["token"], *value["key"].split("\n")[1:-1]]
+    )
 
 
 def test_json_values_are_redacted_at_any_depth_with_their_keys_as_labels():
@@ -286,3 +335,71 @@ def test_any_file_keeps_its_line_ends(noise, text):
     original = noise + text.encode(errors="surrogatepass")
     redacted = with_known.redact_file(original)
     assert [redacted.count(end) for end in b"\r\n"] == [original.count(end) for end in b"\r\n"]
+
+
+def stand_in_for(secret, place='token = "{}";', redactor=with_known):
+    before, after = place.split("{}")
+    return redactor.redact_code(place.format(secret)).removeprefix(before).removesuffix(after)
+
+
+@pytest.mark.parametrize(
+    "shape",
+    [
+        "[0-9a-f]{64}",
+        "[0-9A-F]{32}",
+        "[a-z]{24}",
+        "[A-Z0-9]{20}",
+        "[A-Za-z0-9+/]{43}=",
+        "[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}",
+        "ghp_[A-Za-z0-9]{36}",
+        r"\$6\$[A-Za-z0-9]{16}\$[A-Za-z0-9]{86}",
+    ],
+)
+def test_a_stand_in_has_the_shape_of_its_secret_and_nothing_else(shape):
+    def draw(found):
+        alphabet = re.findall(found[1], string.printable)
+        return "".join(rng.choices(alphabet, k=int(found[2])))
+
+    spelt_out = shape.replace("(-[0-9a-f]{4}){3}", "-[0-9a-f]{4}" * 3).replace("\\", "")
+    secrets = {re.sub(r"(\[.*?\])\{(\d+)\}", draw, spelt_out) for _ in range(100)}
+    redactor = Redactor(secrets)
+    stand_ins = {secret: stand_in_for(secret, redactor=redactor) for secret in secrets}
+    assert len(set(stand_ins.values())) == len(secrets)
+    for secret, stand_in in stand_ins.items():
+        assert re.fullmatch(shape, stand_in)
+        assert not any(secret[i : i + 8] in stand_in for i in range(len(secret) - 7))
+        assert holds_stand_in(stand_in.encode())
+        assert marked(stand_in).endswith("[redacted:secret]")
+
+
+@pytest.mark.parametrize("secret", [VALUE, *(token for _, token in TOKENS)], ids=len)
+def test_a_secret_has_one_stand_in_wherever_it_stands(secret):
+    places = ['token = "{}";', "PASSWORD={}\n", "Authorization: Bearer {}"]
+    (stand_in,) = {stand_in_for(secret, place) for place in places}
+    assert len(stand_in) == len(secret)
+    assert stand_in != secret
+
+
+def test_a_secret_that_comes_again_without_its_label_stays_equal():
+    first, second = re.findall(
+        '"(.*?)"', redact_file(f'a = "{REVISION}"; psk = "{REVISION}";'.encode()).decode()
+    )
+    assert first == second != REVISION
+
+
+def test_a_weak_password_cannot_be_guessed_from_its_stand_in():
+    place = "postgres://app:{}@db"
+    stand_ins = {stand_in_for("hunter22", place, Redactor()) for _ in range(5)}
+    assert len(stand_ins) == 5
+    assert all(len(each) == 8 and holds_stand_in(each.encode()) for each in stand_ins)
+
+
+def test_what_people_write_over_a_secret_is_no_stand_in():
+    assert not holds_stand_in(f'psk = "REDACTED"; redactedValue = "{STORE_PATH}";'.encode())
+
+
+@given(mixtures)
+def test_no_process_changes_a_redacted_file_again(text):
+    once = with_known.redact_code(text)
+    assert VALUE not in once
+    assert redact(once) == Redactor([VALUE, "secret", "redacted"]).redact_code(once) == once

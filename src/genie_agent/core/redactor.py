@@ -1,4 +1,4 @@
-"""Replaces secrets with `[redacted:<kind>]`.
+"""Replaces secrets: in text with `[redacted:<kind>]`, and in code with stand-ins.
 
 One RE2 search finds every place where a secret may start. Python runs only at those places.
 """
@@ -7,6 +7,7 @@ import json
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from hashlib import sha256
+from secrets import token_bytes
 from typing import Any, NamedTuple, TypeVar, cast
 from urllib.parse import quote
 
@@ -14,12 +15,13 @@ import re2
 
 from genie_agent.core.secret_patterns import (
     BYTEWISE,
-    KEY_LINE_BREAK,
+    KEY_PARTS,
     REACH,
     RULES,
     Span,
     compile_bytewise,
 )
+from genie_agent.core.stand_ins import is_stand_in, stand_in
 
 T = TypeVar("T")
 
@@ -28,6 +30,8 @@ MIN_SECRET_LENGTH = 6
 _ANCHOR_LENGTH = 3
 _COMMON_BYTES_FIRST = b' etaoinsrlcdpumh.-/gfbkywv=x"_:'
 _MAX_PASSES = 8
+_REPEATS_SOUGHT = 32
+_REPEAT_LENGTH = 16
 _KNOWN = "known-secret"
 _UNSETTLED = "text"
 
@@ -38,7 +42,7 @@ def _marker(kind: str) -> bytes:
 
 _KINDS = sorted({rule.kind for rule in RULES} | {_KNOWN, _UNSETTLED})
 _LONGEST_MARKER = max(len(_marker(kind)) for kind in _KINDS)
-_MARKER = compile_bytewise(rf"\[redacted:(?:{'|'.join(_KINDS)})\]")
+_MARKER = compile_bytewise(rf"\[redacted:(?:{'|'.join(_KINDS)})\]|redactedz|REDACTEDZ")
 _ASSIGNMENT = re2.compile(rb"""(?:export +)?"?[\w.-]+"?\s*(?:=|: )\s*(.+?)[;,]?""", BYTEWISE)
 
 
@@ -66,7 +70,9 @@ class _Finding(NamedTuple):
 class Redactor:
     """Redacts by pattern, and by hash the `secrets` it is given, of which it keeps no copy."""
 
-    def __init__(self, secrets: Iterable[str] = ()) -> None:
+    def __init__(self, secrets: Iterable[str] = (), key: bytes | None = None) -> None:
+        # It is never stored, so nothing on disk can confirm a guess at a stand-in's secret.
+        self.key = key or token_bytes(32)
         self._harmless_keys: set[object] = set()
         # anchor -> (its offset in the secret, the secret's length) -> digests
         self._known: dict[bytes, dict[tuple[int, int], set[bytes]]] = {}
@@ -83,12 +89,20 @@ class Redactor:
         if len(text) < MIN_SECRET_LENGTH:
             return text
         data = _encode(text)
-        redacted = self._settle(data, _one_marker)
+        redacted = self._settle(data, _with_markers)
         return text if redacted is data else redacted.decode(errors="surrogatepass")
 
     def redact_file(self, data: bytes) -> bytes:
-        """Redact a file, keeping its line numbers, indentation and the quotes around values."""
-        return self._settle(data, _marker_per_line)
+        """Redact a file with stand-ins, which leave its lines, columns and syntax as they are."""
+        return self._settle(data, self._with_stand_ins)
+
+    def mark_file(self, data: bytes) -> bytes:
+        """Redact a file for a reader: with markers, and with its line numbers kept."""
+        return self._settle(data, _with_a_marker_per_line)
+
+    def redact_code(self, text: str) -> str:
+        """`redact_file` for text that is, or holds, a file."""
+        return self.redact_file(_encode(text)).decode(errors="surrogatepass")
 
     def redact_json(self, value: T) -> T:
         """Redact every string in nested dicts and lists, keys included."""
@@ -119,29 +133,36 @@ class Redactor:
         labelled = self.redact(label + value)
         return labelled[len(label) :] if labelled.startswith(label) else self.redact(value)
 
-    def _settle(self, data: bytes, replace: Callable[[bytes, bytes], bytes]) -> bytes:
+    def _settle(self, data: bytes, rewrite: Callable[[bytes, list[_Finding]], bytes]) -> bytes:
         """Repeat until nothing is found, since removing one secret can expose its neighbour."""
-        regions: Iterable[Span] = [(0, len(data))]
         for _ in range(_MAX_PASSES):
-            findings = [*self._find(data, regions)]
-            if not findings:
+            if not (findings := _merged(self._find(data))):
                 return data
-            data = _rewrite(data, findings, replace)
-            regions = _around_markers(data)
+            data = rewrite(data, findings)
         # Only text built for the purpose gets here. Withholding it keeps the time linear.
-        return replace(data, _marker(_UNSETTLED))
+        return _marker(_UNSETTLED)
 
-    def _find(self, data: bytes, regions: Iterable[Span]) -> Iterator[_Finding]:
+    def _with_stand_ins(self, data: bytes, findings: list[_Finding]) -> bytes:
+        spans = [span for finding in findings for span in _secret_parts(data, finding)]
+        found = dict.fromkeys(data[start:end] for start, end in spans)
+        values = {secret: stand_in(secret, self.key) for secret in found}
+        data = _spliced(data, ((span, values[data[slice(*span)]]) for span in spans))
+        # Where a secret comes again without its label, the two must still be equal.
+        for secret in [each for each in values if len(each) >= _REPEAT_LENGTH][:_REPEATS_SOUGHT]:
+            data = data.replace(secret, values[secret])
+        return data
+
+    def _find(self, data: bytes) -> Iterator[_Finding]:
         # No rule reads the same bytes twice, nor those that its kind has already claimed.
         read_to = [0] * len(RULES)
         claimed_to: dict[str, int] = {}
-        for position, end in regions:
-            while hit := self._scanner.search(data, position, end + REACH):
-                if (at := hit.start()) >= end:
-                    break
-                position = at + 1
-                yield from self._known_at(data, at)
-                yield from _rules_at(data, at, read_to, claimed_to)
+        at = -1
+        while hit := self._scanner.search(data, at + 1):
+            at = hit.start()
+            yield from self._known_at(data, at)
+            for finding in _rules_at(data, at, read_to, claimed_to):
+                if any(_secret_parts(data, finding)):
+                    yield finding
 
     def _known_at(self, data: bytes, at: int) -> Iterator[_Finding]:
         windows = self._known.get(data[at : at + _ANCHOR_LENGTH], {})
@@ -166,18 +187,7 @@ def _rules_at(
             start, read_to[index] = match.span(1)
             if span := rule.confirm(data, start, read_to[index]):
                 claimed_to[rule.kind] = span[1]
-                yield _Finding(*span, rule.kind)
-
-
-def _around_markers(data: bytes) -> Iterator[Span]:
-    """The whole lines on which a replacement can have changed a verdict, without overlap."""
-    margin = 2 * REACH
-    end = 0
-    while end < len(data) and (at := data.find(b"[redacted:", max(0, end - margin + 1))) >= 0:
-        start = max(end, data.rfind(b"\n", end, max(0, at - margin)))
-        line_end = data.find(b"\n", at + margin)
-        end = len(data) if line_end < 0 else line_end
-        yield start, end
+                yield _Finding(span[0], span[1], rule.kind)
 
 
 def _encode(text: str) -> bytes:
@@ -212,9 +222,7 @@ def _touches_marker(data: bytes, start: int, end: int) -> bool:
     return any(marker.start() < end and start < marker.end() for marker in nearby)
 
 
-def _rewrite(
-    data: bytes, findings: list[_Finding], replace: Callable[[bytes, bytes], bytes]
-) -> bytes:
+def _merged(findings: Iterable[_Finding]) -> list[_Finding]:
     """Overlapping findings become one, named after the first, or the most specific of equals."""
     merged: list[_Finding] = []
     for finding in sorted(findings, key=lambda f: (f.start, f.kind in ("secret", "password"))):
@@ -222,19 +230,31 @@ def _rewrite(
             merged[-1] = merged[-1]._replace(end=max(merged[-1].end, finding.end))
         else:
             merged.append(finding)
+    return merged
+
+
+def _secret_parts(data: bytes, finding: _Finding) -> Iterator[Span]:
+    """All but what is a stand-in already, and a key's armour and margins."""
+    start, end, kind = finding
+    spans: Iterable[Span] = [(start, end)]
+    if kind == "private-key":
+        spans = (part.span(1) for part in KEY_PARTS.finditer(data, start, end) if part[1])
+    return (span for span in spans if kind == _KNOWN or not is_stand_in(data[slice(*span)]))
+
+
+def _with_markers(data: bytes, findings: list[_Finding]) -> bytes:
+    return _spliced(data, (((start, end), _marker(kind)) for start, end, kind in findings))
+
+
+def _with_a_marker_per_line(data: bytes, findings: list[_Finding]) -> bytes:
+    parts = ((span, _marker(each.kind)) for each in findings for span in _secret_parts(data, each))
+    return _spliced(data, parts)
+
+
+def _spliced(data: bytes, replacements: Iterable[tuple[Span, bytes]]) -> bytes:
     pieces = []
     copied_to = 0
-    for start, end, kind in merged:
-        pieces += [data[copied_to:start], replace(data[start:end], _marker(kind))]
+    for (start, end), replacement in replacements:
+        pieces += [data[copied_to:start], replacement]
         copied_to = end
     return b"".join([*pieces, data[copied_to:]])
-
-
-def _one_marker(secret: bytes, marker: bytes) -> bytes:
-    return marker
-
-
-def _marker_per_line(secret: bytes, marker: bytes) -> bytes:
-    pieces = KEY_LINE_BREAK.split(secret)
-    pieces[::2] = [marker] * len(pieces[::2])
-    return b"".join(pieces)

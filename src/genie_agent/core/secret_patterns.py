@@ -5,10 +5,13 @@ The patterns keep to the syntax that RE2 and JavaScript share, because the bench
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from itertools import pairwise
 from typing import Any
 
 import re2
+
+from genie_agent.core.token_formats import TOKEN_FORMATS
 
 Span = tuple[int, int]
 
@@ -59,7 +62,12 @@ def _looks_random(value: bytes) -> bool:
 
 _PLACEHOLDER = r"[Xx]{6}|\*{4}|0{16}|[_-](?:your|YOUR)[_-]|[_-](?:here|HERE)$"
 _REFERENCE = r"\$[{(]|\{\{|%[({]|^[$%@][A-Za-z_]+[%@]?$|^<.*>$|\[redacted:"
-_PATH = r"^(?:\.\.?/|~/|/[a-z]{3,8}/|\$\w+/|%[a-zA-Z]/|[a-z+]+:/)"
+_WORDS = "[a-z0-9]{1,14}(?:[/_.-][a-z0-9]{1,14})*"
+_PATH = (
+    r"^(?:\.\.?/|~/|/[a-z]{3,8}/|\$\w+/|%[a-zA-Z]/|[\w.+-]+:/[a-z]{3,8}/|[a-z+]+:/)"
+    rf"|^[/.]?{_WORDS}/{_WORDS}$"
+    r"|\.(?:age|asc|conf|cred|crt|enc|env|gpg|ini|json|key|nix|pem|pub|sops|toml|txt|ya?ml)$"
+)
 _PUBLIC = (
     r"^(?:sha\d+|md5|blake3)[-:]|^\$[\w-]{1,13}\$|^ENC\[|^age1|^AAAA[BC]3Nza"
     r"|^[\w.-]+:[A-Za-z0-9+/]{43}=$"
@@ -69,7 +77,7 @@ _is_placeholder = compile_bytewise(_PLACEHOLDER).search
 _is_harmless = compile_bytewise(
     "|".join((_PLACEHOLDER, _REFERENCE, _PATH, _PUBLIC, _ATTRIBUTE_PATH))
 ).search
-_is_stand_in = compile_bytewise(
+_is_example = compile_bytewise(
     rf"{_PLACEHOLDER}|{_REFERENCE}|^[^A-Za-z0-9]*$"
     r"|(?i)^[a-z_-]*(?:pass|password|pwd|secret|token|key|x-oauth-basic|xxx)$"
 ).search
@@ -79,7 +87,16 @@ _names_something_else = compile_bytewise(
 _precedes_signature_or_hash = compile_bytewise(
     r'(?:\bsha512|,data|\bSig: \S+|"signatures":\s*\[(?:\s*"[^"]*",)*\s*"[^"]*):$'
 ).search
-_precedes_forge_token = compile_bytewise(r"(?:access-tokens[^\n]*|\bgit(?:hub|lab)\.com=)$").search
+_precedes_forge_token = compile_bytewise(
+    r"(?:access-tokens(?:[^\n]*|\s*=\s*(?:\[|'')[^;\]]*)|\b(?:git(?:hub|lab)\.com|codeberg\.org)=)$"
+).search
+_names_public_key = compile_bytewise(
+    r"(?:PUB|PUBLIC|PUBLISHABLE|GPG|PGP|HOST|SITE|CACHE)_KEY\W+$"
+).search
+_is_fingerprint = compile_bytewise("(?:0x)?(?:[0-9A-F]{16}|[0-9A-F]{40})!?").fullmatch
+_is_assignment = compile_bytewise(r"[\w.-]+=[^=]").match
+_ends_string = compile_bytewise(r"""(?:\\n)?"|\s*''""").match
+_begins_with_port = compile_bytewise(r"\d+/").match
 
 
 def _before(data: bytes, position: int) -> bytes:
@@ -90,8 +107,8 @@ def _unless_placeholder(data: bytes, start: int, end: int) -> Span | None:
     return None if _is_placeholder(data[start:end]) else (start, end)
 
 
-def _unless_stand_in(data: bytes, start: int, end: int) -> Span | None:
-    return None if _is_stand_in(data[start:end]) else (start, end)
+def _unless_example(data: bytes, start: int, end: int) -> Span | None:
+    return None if _is_example(data[start:end]) else (start, end)
 
 
 def _url_token(data: bytes, start: int, end: int) -> Span | None:
@@ -99,7 +116,32 @@ def _url_token(data: bytes, start: int, end: int) -> Span | None:
 
 
 def _url_password(data: bytes, start: int, end: int) -> Span | None:
-    return _unless_stand_in(data, start, end - len("@"))
+    if data.startswith((b"sha256:", b"sha512:"), end):  # An image's tag, and then its digest.
+        return None
+    return _unless_example(data, start, end - len("@"))
+
+
+def _url_password_with_slash(data: bytes, start: int, end: int) -> Span | None:
+    is_path = _begins_with_port(data[start:end]) or not _url_password(data, start, end)
+    return None if is_path else _url_token(data, start, end)
+
+
+def _if_whole_content(data: bytes, start: int, end: int) -> Span | None:
+    """Of a password file. One that holds settings is left to the rules for those."""
+    value = data[start:end]
+    if not _ends_string(data[end : end + REACH]) or _is_assignment(value) or _is_harmless(value):
+        return None
+    return _unless_example(data, start, end)
+
+
+def _if_secret_variable(data: bytes, start: int, end: int) -> Span | None:
+    public = _names_public_key(data[max(0, start - 24) : start]) or _is_fingerprint(data[start:end])
+    return None if public else _if_random_unquoted(data, start, end)
+
+
+def _if_real_hash(data: bytes, start: int, end: int) -> Span | None:
+    digest = data[start:end].rpartition(b"$")[2]
+    return _unless_placeholder(data, start, end) if _looks_random(digest) else None
 
 
 def _unless_signature_or_hash(data: bytes, start: int, end: int) -> Span | None:
@@ -135,11 +177,13 @@ _LOG_PREFIX = r"\n(?:[^\n]{0,80}\[\d+\]:| *[\w.-]+>) "
 _ARMOUR_HEADER = r"(?:Proc-Type|DEK-Info|Version|Comment): [^\n\\]*"
 _GAP = rf"(?:{_LOG_PREFIX}|{_MARGIN}|\\|{_ARMOUR_HEADER})*"
 _FULL_LINES = rf"(?:{_MARGIN}*{_BASE64}{{60,}}=*)*"
+# Group 1 is a line's worth of the key itself.
+KEY_PARTS = compile_bytewise(
+    rf"{_BEGIN}|{_END}|{_LOG_PREFIX}|{_ARMOUR_HEADER}|\\+[nrt]|\d+ ?\||\+\s|({_BASE64}+=*)"
+)
 _next_piece = compile_bytewise(rf"{_GAP}(?:({_END})|(=?{_BASE64}+=*))").match
 _previous_piece = compile_bytewise(rf"(?:\\[nrt])?(=?{_BASE64}+=*){_GAP}$").search
 _closes_key = compile_bytewise(rf"(?:{_GAP}=?{_BASE64}+=*){{0,2}}?{_GAP}{_END}").match
-
-KEY_LINE_BREAK = compile_bytewise(r"""(["',+ \t]*[\r\n](?:[\s>#"'|^]|[+-]\s|\d+ ?\|)*)""")
 
 
 def _is_key_material(piece: bytes) -> bool:
@@ -203,11 +247,11 @@ _WORD_START = r"(?:\b|\\[nrt]|_|%3D)"
 _LABEL = (
     "(?:"
     + _any_case(
-        "token|secret|pass(?:word|wd|phrase)|_pass|_pwd|psk|bearer|credential"
+        "token|secret|pass(?:word|wd|phrase)?|_pwd?|psk|bearer|credentials?"
         "|(?:api|access|private|auth|master|encryption|preshared)[ _-]?key"
     )
     + ")(?:"
-    + _any_case("[ _-]?(?:access[ _-]?)?key(?:_base)?|_?value|_?string")
+    + _any_case("[ _-]?(?:access[ _-]?)?key(?:_base)?|_?value|_?string|_?raw|_?file")
     + "|_[A-Z0-9]{1,12}|[0-9])?"
 )
 _QUOTE = r"""\\{0,3}["'`]"""
@@ -219,6 +263,32 @@ _PLAIN = r"[\w+/=.~!@#$%^*:-]"  # And without what ends a value in a URL, a call
 _NETRC = r"machine [\w.-]{1,80}\s{1,16}login [\w.@-]{1,80}\s{1,16}password "
 _HOST_IS = r"\.[a-z]{2,8}(?:/[\w/-]{1,60})?="
 _USERINFO = r"[\w+=.~!#$%^&*(){}<>:@-]"
+_FILE_LABEL = f"(?:{_LABEL}|{_any_case('key_?file')})"
+_PASSWORD_FILE = _any_case("(?:pass(?:word|wd|phrase)?|secret|token|psk|key)_?(?:file|path)")
+_WRITER = r"(?:writeText|toFile)\s{1,40}"
+_CALLS_WRITER = (
+    rf"""\s{{0,40}}(?:"\$\{{ ?|(?:builtins\.)?toString )?\(?(?:pkgs\.|builtins\.)?{_WRITER}"""
+)
+_CONTENT = r"""\s{1,40}(?:"|''\s{0,40})"""
+_HASH_SCHEME = r"\\?\$(?:[1567]|g?y|2[abxy]|apr1|argon2(?:id|i|d)|scrypt|pbkdf2(?:-sha\d+)?)\\?\$"
+_HASH_COSTS = r"(?:(?:j..|\d{1,7}|[a-z]+=\d[a-z\d=,]*)\\?\$)*"
+_PREFIXES = [
+    *(each.prefix for each in TOKEN_FORMATS),
+    _HASH_SCHEME + _HASH_COSTS,
+    r"AGE-SECRET-KEY-(?:PQ-)?1|gh[pousr]_|github_pat_|sy[trl]_|m[ac][tr]_|mpt_|sk-ant-[a-z]+\d\d-",
+    "AKIA|ASIA|eyJ",
+]
+
+
+@cache
+def _prefixes() -> Any:
+    return compile_bytewise(f"({'|'.join(_PREFIXES)}).{{12}}")
+
+
+def public_prefix(secret: bytes) -> bytes:
+    """The start that every secret of its format has, and that code may check for."""
+    found = _prefixes().match(secret[:REACH])
+    return bytes(found[1]) if found else b""
 
 
 def _generated(lead: str, characters: str) -> Rule:
@@ -241,9 +311,32 @@ RULES = (
     Rule("matrix-token", r"MDA\w{3}xvY2F0aW9u", r"[\w-]*"),
     Rule("claude-oauth-token", r"sk-ant-o[ar]t\d\d-[\w-]{12}", r"[\w-]*"),
     Rule("anthropic-key", r"sk-ant-(?:api|admin|sid)\d\d-[\w-]{12}", r"[\w-]*"),
+    *(Rule(each.kind, each.head, each.rest, _WORD_START) for each in TOKEN_FORMATS),
+    Rule("jwt", r"eyJ[\w-]{12}", r"[\w-]*\.eyJ[\w-]{4,}\.[\w-]{10,}", _WORD_START),
+    Rule("password-hash", _HASH_SCHEME, r"(?:[\w./+=,$-]|\\\$){20,}[\w/+=]", confirm=_if_real_hash),
     Rule("s3-key-id", _KEY_ID, lead=_WORD_START),
     Rule("s3-secret", f"{_BASE64}{{40}}", f"{_BASE64}*", rf"{_KEY_ID}[\s,:\"']{{1,8}}", _if_random),
-    Rule("secret", f"{_UNQUOTED}{{12}}", f"{_UNQUOTED}*", _LABEL + _IS + _OPENS_STRING, _if_random),
+    Rule(
+        "secret",
+        f"{_UNQUOTED}{{12}}",
+        f"{_UNQUOTED}*",
+        _FILE_LABEL + _IS + _OPENS_STRING,
+        _if_random,
+    ),
+    Rule(
+        "secret",
+        f"{_UNQUOTED}{{12}}",
+        f"{_UNQUOTED}*",
+        rf'{_WRITER}"[\w.-]{{0,40}}(?:{_LABEL}|key|pw)[\w.-]{{0,12}}"{_CONTENT}',
+        _if_random,
+    ),
+    Rule(
+        "secret",
+        f"{_PLAIN}{{16}}",
+        f"{_PLAIN}*",
+        rf"[A-Z0-9]_(?:KEY|SALT|AUTH){_IS} ?(?:{_QUOTE})?",
+        _if_secret_variable,
+    ),
     _generated(rf"{_LABEL}(?:=|: )", _UNQUOTED_PARAMETER),
     _generated(rf"{_LABEL}(?:{_IS}[ \t]{{0,24}}|[ \t]{{1,24}}(?:{_QUOTE})?)", _PLAIN),
     _generated(rf"{_any_case('authorization')}{_IS} ?(?:{_QUOTE})?Basic ", _PLAIN),
@@ -251,5 +344,18 @@ RULES = (
     Rule("secret", f"{_PLAIN}{{16}}", f"{_PLAIN}*", _HOST_IS, _if_forge_token),
     Rule("secret", r"[\w-]{20,200}@", lead="://", confirm=_url_token),
     Rule("password", f"{_USERINFO}{{1,200}}@", lead=r"://[\w.%+@-]{0,64}:", confirm=_url_password),
-    Rule("password", _UNQUOTED, f"{_UNQUOTED}*", _NETRC, _unless_stand_in),
+    Rule(
+        "password",
+        r"[\w+=/-]{12,200}@",
+        lead=r"://[\w.%+@-]{0,64}:",
+        confirm=_url_password_with_slash,
+    ),
+    Rule("password", _UNQUOTED, f"{_UNQUOTED}*", _NETRC, _unless_example),
+    Rule(
+        "secret",
+        _UNQUOTED,
+        f"{_UNQUOTED}*",
+        rf'{_PASSWORD_FILE}{_IS}{_CALLS_WRITER}"[\w.-]{{1,40}}"{_CONTENT}',
+        _if_whole_content,
+    ),
 )

@@ -8,7 +8,9 @@ import structlog
 
 from genie_agent.core import rules
 from genie_agent.core.controls import read_control
+from genie_agent.core.pasted import pasted_files
 from genie_agent.core.policy import Verdict
+from genie_agent.core.redactor import Redactor
 from genie_agent.core.text import printable, without_middle
 from genie_agent.core.trust import TRUSTED
 from genie_agent.root import controls, notices, outbound, waits
@@ -74,7 +76,9 @@ def overhear(parts: Parts, history: History, message: Incoming) -> None:
         _resolve_call_for_human(parts, history, message)
         if profile.blocked or full or views.position_of(message.key) is not None:
             return
-        text = without_middle(parts.redactor.redact(printable(message.text)), limits.message_size)
+        text = without_middle(
+            redacted(parts.redactor, printable(message.text)), limits.message_size
+        )
         arrival = (message.key, message.sender, message.room_event)
         edit = message.place.edit if message.place else None
         event = events.MessageReceived(*arrival, profile.tier, aside=True, room_edit=edit)
@@ -82,6 +86,13 @@ def overhear(parts: Parts, history: History, message: Incoming) -> None:
         if live and parts.redactor.redact(message.text) != message.text:
             about_it = History(parts.ledger, message.thread, received.position)
             outbound.record(about_it, notices.REVOKE, ends_turn=False)
+
+
+def redacted(redactor: Redactor, text: str) -> str:
+    """A message as it is stored. Pasted code is evaluated, so it gets stand-ins, not markers."""
+    if (with_markers := redactor.redact(text)) == text or not pasted_files(text):
+        return with_markers
+    return redactor.redact_code(text)
 
 
 def _known(parts: Parts, message: Incoming) -> int | None:
@@ -117,7 +128,8 @@ def _record_question(parts: Parts, message: Incoming, body: dict[str, Any]) -> i
         if not verdict.allowed:
             return decline(history, message, verdict)
         _resolve_call_for_human(parts, history, message)
-        received = history.enter(events.MessageReceived(*arrival, tier, message.console), body)
+        stored = body | {"text": redacted(parts.redactor, body["text"])}
+        received = history.enter(events.MessageReceived(*arrival, tier, message.console), stored)
         history.turn = received.position
         if received.body["text"] != body["text"]:
             outbound.record(history, notices.REVOKE, ends_turn=False)

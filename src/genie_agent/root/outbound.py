@@ -1,8 +1,11 @@
 """The one way out: redactor, guard-out, record. Channels deliver only what is recorded here."""
 
+from typing import Any
+
 import structlog
 
 from genie_agent.core import rules
+from genie_agent.core.stand_ins import marked
 from genie_agent.core.text import printable
 from genie_agent.root.history import History
 from genie_agent.root.ledger.events import OwnerTold, PostBlocked, Posted
@@ -21,7 +24,8 @@ async def clear(parts: Parts, history: History, post: Post) -> Post:
     """The post as it may leave, or raises Blocked or GuardUnavailable."""
     # Control characters go first, or removing them could put a secret back together.
     pieces = {name: printable(getattr(post, name)) for name in ("body", "summary", "details")}
-    post = Post.model_validate(parts.redactor.redact_json(post.model_dump() | pieces))
+    redacted = parts.redactor.redact_json(post.model_dump() | pieces)
+    post = Post.model_validate(_with_stand_ins_marked(redacted))
     # What an approval lets out goes further than the console.
     typed_there = getattr(history.arrival.event, "console", False)
     to_console = typed_there and post.kind != "approval_request"
@@ -35,6 +39,14 @@ async def clear(parts: Parts, history: History, post: Post) -> Post:
         reason = verdict.reason if isinstance(verdict, Block) else "policy"
         raise Blocked(history.record(PostBlocked(post.kind), {"reason": reason}).body["reason"])
     return post
+
+
+def _with_stand_ins_marked(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _with_stand_ins_marked(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_with_stand_ins_marked(item) for item in value]
+    return marked(value) if isinstance(value, str) else value
 
 
 def record(history: History, post: Post, *, ends_turn: bool = True) -> None:

@@ -22,6 +22,9 @@ class EvalEvidence(Shape):
     revision: str
     stubbed: list[str] = Field(default_factory=list)
     file: str = Field(default="", description="What was evaluated where there is no flake")
+    called_as: str = ""
+    release: str = ""
+    update: str = Field(default="", description="An input that was updated for this evaluation")
     system: str = ""
     inputs: dict[str, str] = Field(default_factory=dict, description="Content hashes by name")
     unfetched: str = Field(default="", description="The input whose failed fetch ended the attempt")

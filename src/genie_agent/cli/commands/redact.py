@@ -5,7 +5,7 @@ from genie_agent.core.redactor import Redactor
 
 
 def run(arguments: Namespace) -> int:
-    sys.stdout.buffer.write(_redactor(arguments.config).redact_file(sys.stdin.buffer.read()))
+    sys.stdout.buffer.write(_redactor(arguments.config).mark_file(sys.stdin.buffer.read()))
     return 0
 
 

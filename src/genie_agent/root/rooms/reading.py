@@ -69,7 +69,7 @@ async def fetch_attachments(parts: Parts, history: History) -> str | None:
             problem = str(refusal) if message.position == history.turn else problem
             continue
         with ledger.transaction():
-            stored = parts.redactor.redact_file(file["text"].encode()).decode()
+            stored = parts.redactor.redact_code(file["text"])
             history.record(
                 events.FileShared(attached=True), file | {"text": stored}, turn=message.position
             )
