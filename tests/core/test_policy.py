@@ -20,8 +20,8 @@ def test_a_rule_that_raises_denies():
     def broken(_context):
         raise KeyError
 
-    verdict = Point("test", (lambda _: ALLOW, broken)).decide(None)
-    assert (verdict.effect, verdict.rule) == ("deny", "broken")
+    verdict = Point("test", {"sound": lambda _: ALLOW, "stored name": broken}).decide(None)
+    assert (verdict.effect, verdict.rule) == ("deny", "stored name")
 
 
 @pytest.mark.parametrize("tier", ["public", "Trusted", "trusted ", "owner", "", None])

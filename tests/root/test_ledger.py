@@ -1,5 +1,6 @@
 import sqlite3
 import subprocess
+import types
 
 import pytest
 
@@ -72,3 +73,24 @@ def test_a_full_disk_at_the_start_is_not_taken_for_a_mistake_in_the_settings(tmp
             Ledger(tmp_path, Redactor())
     finally:
         subprocess.run(["umount", "--lazy", tmp_path], check=True)
+
+
+@pytest.mark.parametrize(
+    ("base", "declared", "complaint"),
+    [
+        (events.Event[events.Text], {"stored_as": "New"}, "how it is `erased`"),
+        (events.Arrival[events.Text], {"stored_as": "New"}, "how it is `erased`"),
+        (events.Event, {"stored_as": "New"}, "body's type"),
+        (events.StepTaken, {"stored_as": "New"}, "body's type"),
+        (events.Event[events.NoBody], {}, "a name of its own"),
+        (events.Event[events.NoBody], {"stored_as": "Posted"}, "a name of its own"),
+    ],
+)
+def test_an_event_that_is_not_fully_declared_does_not_load(base, declared, complaint):
+    with pytest.raises(TypeError, match=complaint):
+        types.new_class("New", (base,), declared)
+
+
+def test_text_that_nothing_would_erase_is_not_stored(ledger):
+    with pytest.raises(TypeError, match="declares no body"):
+        ledger.append("t", None, OPENED, {"text": "words"})

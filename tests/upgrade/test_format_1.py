@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import itertools
 import json
 import subprocess
 from pathlib import Path
@@ -23,7 +24,8 @@ CENTURY_S = 100 * 365 * 86400
 
 
 @pytest.fixture(autouse=True)
-def _old_state(site):
+def _old_state(site, genie):
+    genie._keys = itertools.count(1000)  # The folder has seen the first ones.
     site.state.mkdir()
     subprocess.run(["tar", "-xf", HERE / "format-1.tar.xz", "-C", site.state], check=True)
     site.configure(archive={"collect_after_s": CENTURY_S})
@@ -96,7 +98,7 @@ async def test_the_matrix_device_keeps_its_keys(site):
         synapse = stack.enter_context(contextlib.closing(Synapse()))
         bot = await stack.enter_async_context(User(synapse, "genie", keys=False))
         alice = await stack.enter_async_context(User(synapse, "alice", keys=True))
-        bot.client.device_id = old["device"]
+        bot.client.user, bot.client.device_id = old["user"], old["device"]
         token = checked(await bot.client.login(PASSWORD)).access_token
         account = {"user_id": old["user"], "token_file": site.secret("matrix-token", token)}
         site.configure(matrix={"homeserver": synapse.url, **account})

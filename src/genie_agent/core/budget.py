@@ -42,7 +42,11 @@ def _covers(forecast: Forecast, what: str) -> Verdict:
     return deny(f"This turn's budget is spent (`budget.{forecast.level}.{what}`).")
 
 
-MODEL_CALL = Point("model_call", (call_budget, token_budget, time_budget))
+TIME_BUDGET = "time_budget"
+MODEL_CALL = Point(
+    "model_call",
+    {"call_budget": call_budget, "token_budget": token_budget, TIME_BUDGET: time_budget},
+)
 
 
 def tokens_used(reported: int | None, estimate: int, reserved: int) -> tuple[int, bool]:

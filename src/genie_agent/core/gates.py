@@ -40,6 +40,6 @@ def measured_reason(reason: Reason) -> Verdict:
     return deny("The material fits your own context.")
 
 
-COVERED = Point("gate_covered", (not_covered,))
-REASON = Point("gate_reason", (measured_reason,))
+COVERED = Point("gate_covered", {"not_covered": not_covered})
+REASON = Point("gate_reason", {"measured_reason": measured_reason})
 AFFORDABLE = Point("gate_budget", budget.MODEL_CALL.rules)

@@ -91,5 +91,11 @@ def provocation_waits(change: Change) -> Verdict:
 
 CHANGE = Point(
     "policy_change",
-    (changes_something, spares_trusted, loosening_waits, reactions_wait, provocation_waits),
+    {
+        "changes_something": changes_something,
+        "spares_trusted": spares_trusted,
+        "loosening_waits": loosening_waits,
+        "reactions_wait": reactions_wait,
+        "provocation_waits": provocation_waits,
+    },
 )

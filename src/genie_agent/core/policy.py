@@ -1,6 +1,6 @@
 """How rules combine into a verdict. The rules themselves are in `rules`."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Generic, Literal, TypeVar
 
@@ -39,15 +39,15 @@ class Point(Generic[Context]):
     """A named place where root asks before it acts."""
 
     name: str
-    rules: tuple[Callable[[Context], Verdict], ...]
+    # By the name that the ledger and the metrics keep, which therefore never changes.
+    rules: Mapping[str, Callable[[Context], Verdict]]
 
     def decide(self, context: Context) -> Verdict:
-        return combine(self._consult(rule, context) for rule in self.rules)
+        return combine(self._consult(name, context) for name in self.rules)
 
-    @staticmethod
-    def _consult(rule: Callable[[Context], Verdict], context: Context) -> Verdict:
+    def _consult(self, name: str, context: Context) -> Verdict:
         try:
-            verdict = rule(context)
+            verdict = self.rules[name](context)
         except Exception as error:
             verdict = deny(f"A policy rule failed with {type(error).__name__}.")
-        return ALLOW if verdict.allowed else Verdict(verdict.effect, verdict.reason, rule.__name__)
+        return ALLOW if verdict.allowed else Verdict(verdict.effect, verdict.reason, name)

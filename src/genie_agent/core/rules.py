@@ -78,8 +78,20 @@ def capacity(message: Inbound) -> Verdict:
     return deny("I am at capacity (`limits.active_threads`). Please ask again in a few minutes.")
 
 
+ADMISSION = "admission"
+RATE_LIMIT = "rate_limit"
+THREAD_LENGTH = "thread_length"
+MESSAGE_SIZE = "message_size"
 INBOUND = Point(
-    "inbound", (admission, rate_limit, thread_length, message_size, thread_queue, capacity)
+    "inbound",
+    {
+        ADMISSION: admission,
+        RATE_LIMIT: rate_limit,
+        THREAD_LENGTH: thread_length,
+        MESSAGE_SIZE: message_size,
+        "thread_queue": thread_queue,
+        "capacity": capacity,
+    },
 )
 
 
@@ -97,7 +109,7 @@ def askers_first(run: ScheduledRun) -> Verdict:
     return ALLOW if run.active_threads.left > 0 else deny("Genie is at capacity.")
 
 
-SCHEDULE = Point("schedule", (one_run_at_a_time, askers_first))
+SCHEDULE = Point("schedule", {"one_run_at_a_time": one_run_at_a_time, "askers_first": askers_first})
 
 
 @dataclass(frozen=True)
@@ -122,7 +134,7 @@ def control_flood(use: ControlUse) -> Verdict:
     return deny("You have used many controls in a short time. Please wait a few minutes.")
 
 
-CONTROL = Point("control", (entitlement, control_flood))
+CONTROL = Point("control", {"entitlement": entitlement, "control_flood": control_flood})
 
 
 @dataclass(frozen=True)
@@ -156,7 +168,17 @@ def jail_or_trust(call: ToolCall) -> Verdict:
     return deny(_NO_JAIL)
 
 
-TOOL_CALL = Point("tool_call", (offered_tools, tool_budget, tool_loop, jail_or_trust))
+TOOL_BUDGET = "tool_budget"
+TOOL_LOOP = "tool_loop"
+TOOL_CALL = Point(
+    "tool_call",
+    {
+        "offered_tools": offered_tools,
+        TOOL_BUDGET: tool_budget,
+        TOOL_LOOP: tool_loop,
+        "jail_or_trust": jail_or_trust,
+    },
+)
 
 
 @dataclass(frozen=True)
@@ -177,7 +199,7 @@ def evaluation_jail(evaluation: Evaluation) -> Verdict:
     return ALLOW if evaluation.jailed or evaluation.tier == TRUSTED else deny(_NO_JAIL)
 
 
-EVALUATION = Point("evaluation", (trust_clamp, evaluation_jail))
+EVALUATION = Point("evaluation", {"trust_clamp": trust_clamp, "evaluation_jail": evaluation_jail})
 
 
 @dataclass(frozen=True)
@@ -198,7 +220,7 @@ def consent(approval: Approval) -> Verdict:
     )
 
 
-APPROVAL = Point("approval", (consent,))
+APPROVAL = Point("approval", {"consent": consent})
 
 
 @dataclass(frozen=True)
@@ -214,7 +236,7 @@ def bank_scope(recall: Recall) -> Verdict:
     return deny("That bank is for trusted threads.")
 
 
-RECALL = Point("recall", (bank_scope,))
+RECALL = Point("recall", {"bank_scope": bank_scope})
 
 
 @dataclass(frozen=True)
@@ -250,7 +272,14 @@ def daily_caps(escalation: Escalation) -> Verdict:
     )
 
 
-ESCALATION = Point("escalation", (expert_configured, once_for_each_draft, daily_caps))
+ESCALATION = Point(
+    "escalation",
+    {
+        "expert_configured": expert_configured,
+        "once_for_each_draft": once_for_each_draft,
+        "daily_caps": daily_caps,
+    },
+)
 
 
 @dataclass(frozen=True)
@@ -265,7 +294,7 @@ def guard_out_passed(post: Outbound) -> Verdict:
     return ALLOW if post.verdict == "pass" or exempt else deny("Guard-out did not pass it.")
 
 
-OUTBOUND = Point("outbound", (guard_out_passed,))
+OUTBOUND = Point("outbound", {"guard_out_passed": guard_out_passed})
 
 
 @dataclass(frozen=True)
@@ -283,4 +312,4 @@ def answer_size(draft: Completion) -> Verdict:
     return deny(f"The draft is over {draft.size.limit:,} bytes (`limits.answer_size`).")
 
 
-COMPLETION = Point("completion", (says_something, answer_size))
+COMPLETION = Point("completion", {"says_something": says_something, "answer_size": answer_size})

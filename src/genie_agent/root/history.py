@@ -2,7 +2,7 @@
 
 import asyncio
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from pydantic import TypeAdapter
 
@@ -39,13 +39,13 @@ class History:
         return self.ledger.views.thread(self.thread_id)
 
     def record(
-        self, event: E, body: dict[str, Any] | None = None, *, turn: int | None = None
+        self, event: E, body: events.Body | None = None, *, turn: int | None = None
     ) -> Record[E]:
         if self._revoked:
             raise asyncio.CancelledError
         return self.ledger.append(self.thread_id, turn or self.turn, event, body)
 
-    def enter(self, event: E, body: dict[str, Any] | None = None) -> Record[E]:
+    def enter(self, event: E, body: events.Body | None = None) -> Record[E]:
         """Records the arrival of someone's text, and the fall if it causes one."""
         with self.ledger.transaction(durable=True):
             record = self.record(event, body)
@@ -100,7 +100,8 @@ class History:
         steps = self._still_standing(self.steps())
         records = [*spoken, *steps]
         records.sort(key=lambda record: place.get(record.position, record.position))
-        return [entry for record in records if record.body and (entry := as_entry(record))]
+        entries = (as_entry(record) for record in records if record.body)
+        return [entry for entry in entries if entry]
 
     def evidence(self, *, this_turn: bool = False) -> list[Evidence]:
         steps = self._still_standing(self.steps(this_turn=this_turn, part=None))
@@ -130,23 +131,24 @@ class History:
 
 
 def as_entry(record: Record[Event]) -> Entry | None:
-    body = record.body
-    match record.event:
+    match event := record.event:
         case events.MessageAdmitted(sender=sender, aside=aside):
-            return Said(sender=sender, text=body["text"], aside=aside)
+            return Said(sender=sender, text=record.body_of(event)["text"], aside=aside)
         case events.StepTaken():
-            return as_step(record.event, body)
+            return as_step(event, record.body_of(event))
         case events.Posted(kind="expert_review"):
+            body = record.body_of(event)
             return Said(
                 sender="the expert", text=f"{body['body']}\n\n{body['summary']}", aside=True
             )
         case events.Posted(kind="answer"):
+            body = record.body_of(event)
             draft = {"answer": body["body"], "confidence": body["confidence"], "gaps": body["gaps"]}
             return Answered(draft=draft | {"escalate_forced": False})
     return None
 
 
-def as_step(taken: events.StepTaken, body: dict[str, Any]) -> Step:
+def as_step(taken: events.StepTaken, body: events.Body) -> Step:
     return Step(
         tool=taken.tool, by_root=taken.by_root, arguments=body["arguments"], result=body["result"]
     )

@@ -1,11 +1,11 @@
 """Waits: the one way to need an outside answer. One is stored, and costs nothing while open."""
 
 import asyncio
-from typing import Any, Literal
+from typing import Literal
 
 from genie_agent.root import notices, outbound
 from genie_agent.root.history import History
-from genie_agent.root.ledger.events import Event, Record, WaitEnded, WaitOpened
+from genie_agent.root.ledger.events import Body, Event, Record, WaitEnded, WaitOpened
 from genie_agent.root.ledger.store import Ledger
 
 HUMAN = "human"
@@ -22,9 +22,7 @@ _ON_EXPIRY = {
 _RETRY_S = 5
 
 
-def open_wait(
-    history: History, kind: str, seconds: float, body: dict[str, Any] | None = None
-) -> int:
+def open_wait(history: History, kind: str, seconds: float, body: Body | None = None) -> int:
     return history.record(WaitOpened(kind, history.ledger.clock() + seconds), body).position
 
 

@@ -28,7 +28,7 @@ class Learned:
     def apply(self, record: Record[Event]) -> None:
         match event := record.event:
             case events.StepTaken(tool="recall"):
-                for note in record.body.get("evidence", []):
+                for note in record.body_of(event).get("evidence", []):
                     bank, _, name = note["source"].removesuffix(".md").partition("/")
                     if bank in LEARNED_BANKS.values():
                         row = [name, record.position]

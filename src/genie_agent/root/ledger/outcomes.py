@@ -21,12 +21,12 @@ _CORRECTION = re2.compile(
 _ADD = """
     INSERT INTO outcomes SELECT :position, :at, :thread, :turn, :kind, :confidence, :covered,
         total(json_extract(facts, '$.tokens')), 0
-    FROM events WHERE thread = :thread AND kind = 'ModelCalled' AND position > :turn
+    FROM events WHERE thread = :thread AND kind = :called AND position > :turn
         AND turn = :turn AND :kind = 'answer'
 """
 _LATEST = """
     SELECT max(position) FROM events JOIN outcomes USING (position)
-    WHERE events.thread = ? AND events.kind = 'Posted'
+    WHERE events.thread = ? AND events.kind = ?
 """
 _COUNTS = ", ".join(f"sum(strength = {n}) AS {name}" for n, name in enumerate(OUTCOMES))
 _GROUPS = {
@@ -47,12 +47,14 @@ class Outcomes:
     def apply(self, record: Record[Event]) -> None:
         match event := record.event:
             case events.Posted(kind="answer" | "expert_review"):
-                covered = any(item["type"] == "note" for item in record.body.get("evidence") or [])
-                found = {"confidence": record.body.get("confidence"), "covered": covered}
+                post = record.body_of(event)
+                covered = any(item["type"] == "note" for item in post.get("evidence") or [])
+                found = {"confidence": post.get("confidence"), "covered": covered}
                 # The doubter's correction shares a turn, and so its cost, with the answer.
                 amends = event.kind == "answer" and not event.ends_turn
                 kind = "correction" if amends else event.kind
-                self._db.execute(_ADD, vars(record) | found | {"kind": kind})
+                kinds = {"kind": kind, "called": events.ModelCalled.stored_as}
+                self._db.execute(_ADD, vars(record) | found | kinds)
             case events.DoubtSettled(outcome="withdrawn"):
                 self._raise(event.answer, "corrected")
             case events.ControlUsed(control="done"):
@@ -62,8 +64,9 @@ class Outcomes:
             case events.Escalated():
                 self._raise(event.draft, "redone")
             case events.MessageReceived() if event.tier == TRUSTED:
-                if is_correction(record.body.get("text", "")):
-                    (latest,) = self._db.execute(_LATEST, [record.thread]).fetchone()
+                if is_correction(record.body_of(event).get("text", "")):
+                    posts = [record.thread, events.Posted.stored_as]
+                    (latest,) = self._db.execute(_LATEST, posts).fetchone()
                     self._raise(latest, "corrected")
 
     def of(self, answer: int) -> str:

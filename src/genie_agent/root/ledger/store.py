@@ -16,7 +16,7 @@ from pydantic_core import from_json, to_json
 from genie_agent.config.locate import ConfigError
 from genie_agent.core.errors import Refused
 from genie_agent.core.redactor import Redactor
-from genie_agent.root.ledger.events import KINDS, Event, Record
+from genie_agent.root.ledger.events import KINDS, Body, Event, Record
 from genie_agent.root.ledger.views import Views
 
 log = structlog.get_logger()
@@ -79,14 +79,16 @@ class Ledger:
             self._announce(record)
 
     def append(
-        self, thread: str, turn: int | None, event: E, body: dict[str, Any] | None = None
+        self, thread: str, turn: int | None, event: E, body: Body | None = None
     ) -> Record[E]:
         """Redacts the body on its way in, so the returned record is safe to pass on."""
+        if body and not event.erased:
+            raise TypeError(f"{event.stored_as} declares no body, so nothing would erase one")
         at, body = self.clock(), self._redactor.redact_json(body or {})
         with self.transaction():
-            row = [at, thread, turn, type(event).__name__, to_json(vars(event)).decode()]
+            row = [at, thread, turn, event.stored_as, to_json(vars(event)).decode()]
             added = self._db.execute("INSERT INTO events VALUES (NULL, ?, ?, ?, ?, ?)", row)
-            record = Record(added.lastrowid or 0, at, thread, turn, event, body)
+            record = Record(added.lastrowid or 0, at, thread, turn, event, dict(body))
             if body:
                 self._store_body(record.position, body)
             self.views.apply(record)
@@ -109,12 +111,12 @@ class Ledger:
             self._db.executemany("DELETE FROM bodies WHERE position = ?", positions)
             self._erased = True
 
-    def rewrite(self, record: Record[Event], body: dict[str, Any]) -> None:
+    def rewrite(self, record: Record[Event], body: Body) -> None:
         with self.transaction(durable=True):
             self.erase([record])
             self._store_body(record.position, self._redactor.redact_json(body))
 
-    def restore(self, bodies: Mapping[int, dict[str, Any]]) -> None:
+    def restore(self, bodies: Mapping[int, Body]) -> None:
         """A body that has been rewritten meanwhile stays as it is."""
         with self.transaction(durable=True):
             for position, body in bodies.items():
@@ -124,7 +126,7 @@ class Ledger:
         self, thread: str, *kinds: type[E], after: int = 0, turn: int | None = None
     ) -> list[Record[E]]:
         """The thread's records of those kinds, or of every kind, in order."""
-        names = [kind.__name__ for kind in kinds] or list(KINDS)
+        names = [kind.stored_as for kind in kinds] or list(KINDS)
         query = f"{_RECORDS} WHERE thread = ? AND kind IN ({','.join('?' * len(names))})"
         query += " AND position > ? AND (? IS NULL OR turn = ?) ORDER BY position"
         rows = self._db.execute(query, [thread, *names, max(after, turn or 0), turn, turn])
@@ -138,14 +140,14 @@ class Ledger:
 
     def latest(self, thread: str, *kinds: type[E]) -> Record[E] | None:
         query = "SELECT max(position) FROM events WHERE thread = ? AND kind = ?"
-        found = [(self._db.execute(query, [thread, k.__name__]).fetchone()[0], k) for k in kinds]
+        found = [(self._db.execute(query, [thread, k.stored_as]).fetchone()[0], k) for k in kinds]
         position, kind = max(found, key=lambda each: each[0] or 0)
         return self.at(position, kind) if position else None
 
     def newest(self, kind: type[E], most: int) -> list[Record[E]]:
         """From all threads, in order. Only for the kinds that are landmarks."""
         query = "SELECT position FROM landmarks WHERE kind = ? ORDER BY position DESC LIMIT ?"
-        found = self._db.execute(query, [kind.__name__, most]).fetchall()
+        found = self._db.execute(query, [kind.stored_as, most]).fetchall()
         return [self.at(position, kind) for (position,) in reversed(found)]
 
     async def scan(self, since: float, *kinds: type[Event]) -> AsyncIterator[Record[Event]]:
@@ -155,12 +157,12 @@ class Ledger:
         query = "SELECT *, NULL FROM events WHERE position BETWEEN ? AND ?"
         query += f" AND kind IN ({','.join('?' * len(kinds))})"
         for start in range(first, last + 1, _EVENTS_SCANNED_AT_ONCE):
-            values = [start, start + _EVENTS_SCANNED_AT_ONCE - 1, *(k.__name__ for k in kinds)]
+            values = [start, start + _EVENTS_SCANNED_AT_ONCE - 1, *(k.stored_as for k in kinds)]
             for row in self._db.execute(query, values).fetchall():
                 yield _record(*row)
             await asyncio.sleep(0)
 
-    def _store_body(self, position: int, body: dict[str, Any]) -> None:
+    def _store_body(self, position: int, body: Body) -> None:
         text = to_json(body).decode()
         self._db.execute("INSERT OR IGNORE INTO bodies VALUES (?, ?)", [position, text])
 

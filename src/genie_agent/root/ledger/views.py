@@ -83,7 +83,7 @@ class Views:
             case events.OwnerCalled():
                 self._run("INSERT INTO outbox VALUES (?, ?)", position, id)
             case events.OwnerTold() | events.DoubtSettled() | events.DoubterMuted():
-                self._run("INSERT INTO landmarks VALUES (?, ?)", type(event).__name__, position)
+                self._run("INSERT INTO landmarks VALUES (?, ?)", event.stored_as, position)
                 if isinstance(event, events.OwnerTold) and event.by_matrix:
                     self._run("INSERT INTO outbox VALUES (?, ?)", position, id)
             case events.Delivered():
@@ -163,14 +163,14 @@ class Views:
             JOIN events e ON e.thread = a.thread AND e.kind = ? AND e.turn = a.position
             WHERE a.sender = ? AND a.role = 'question' AND a.at > ?
         """
-        found = (self._value(query, events.MessageRejected.__name__, s, since) for s in senders)
+        found = (self._value(query, events.MessageRejected.stored_as, s, since) for s in senders)
         return max(filter(None, found), default=None)
 
     def proposals_since(self, since: float) -> set[str]:
         """Their markers. It reads back from the newest event, and no further than `since`."""
         start = self._value("SELECT max(position) FROM events WHERE at <= ?", since) or 0
         query = "SELECT facts FROM events WHERE position > ? AND kind = ?"
-        rows = self._run(query, start, events.PublishingStarted.__name__)
+        rows = self._run(query, start, events.PublishingStarted.stored_as)
         return {json.loads(facts)["marker"] for (facts,) in rows}
 
     def undelivered(self) -> list[tuple[int, str]]:

@@ -1,7 +1,6 @@
 """Reports drawn from past threads, wherever their text lies. They need no model."""
 
 import asyncio
-from dataclasses import replace
 from datetime import UTC, datetime
 
 from genie_agent.core.text import one_line, printable, without_middle
@@ -30,7 +29,7 @@ async def with_text(
         await archivist.bring_back(thread)
         archived = {}
     found = ledger.read(thread, *kinds)
-    whole = (replace(each, body=each.body or archived.get(each.position, {})) for each in found)
+    whole = (each.with_body(each.body or archived.get(each.position, {})) for each in found)
     return [record for record in whole if record.body]
 
 
@@ -83,8 +82,8 @@ async def export(ledger: Ledger, archivist: Archivist, request: notes.Export) ->
 
 
 def _entry(ledger: Ledger, record: Record[Event]) -> str:
-    if isinstance(record.event, events.MessageReceived):
-        speaker, text = record.event.sender, record.body["text"]
+    if isinstance(event := record.event, events.MessageReceived):
+        speaker, text = event.sender, record.body_of(event)["text"]
     else:
         post = Post(**record.body)
         is_answer = post.kind in ("answer", "expert_review")

@@ -4,12 +4,13 @@ from dataclasses import dataclass
 
 from genie_agent.core.overlay import Setting
 from genie_agent.core.trust import Tier
-from genie_agent.root.ledger.events.base import Event
+from genie_agent.root.ledger.events.base import B_co, Erased, Event, NoBody, Reason, Text
 from genie_agent.root.ledger.events.messages import Arrival
+from genie_agent.root.ledger.events.turns import DraftBody
 
 
 @dataclass(frozen=True)
-class NoteDrafted(Event):
+class NoteDrafted(Event[NoBody], stored_as="NoteDrafted"):
     """A note's id is the position of the answer that it was made of. Its text is in a file."""
 
     note: int
@@ -17,36 +18,36 @@ class NoteDrafted(Event):
 
 
 @dataclass(frozen=True)
-class NoteEdited(Event):
+class NoteEdited(Event[NoBody], stored_as="NoteEdited"):
     note: int
 
 
 @dataclass(frozen=True)
-class NoteApproved(Event):
+class NoteApproved(Event[NoBody], stored_as="NoteApproved"):
     note: int
     scope: Tier
 
 
 @dataclass(frozen=True)
-class NoteDropped(Event):
+class NoteDropped(Event[NoBody], stored_as="NoteDropped"):
     note: int
     why: str
 
 
 @dataclass(frozen=True)
-class Prompted(Arrival):
+class Prompted(Arrival[B_co]):
     """A turn that no person asked for. It ends with `TurnEnded`, and need not post anything."""
 
 
 @dataclass(frozen=True)
-class DoubtRaised(Prompted):
+class DoubtRaised(Prompted[Text], stored_as="DoubtRaised", erased=Erased.AS_DERIVED):
     """On behalf of the answer's asker. Body: `text`, as the web guard let it through."""
 
     answer: int
 
 
 @dataclass(frozen=True)
-class DoubtSettled(Event):
+class DoubtSettled(Event[DraftBody], stored_as="DoubtSettled", erased=Erased.AS_DERIVED):
     """Body: tier 1's draft, if it made one."""
 
     answer: int
@@ -54,12 +55,12 @@ class DoubtSettled(Event):
 
 
 @dataclass(frozen=True)
-class DoubterMuted(Event):
+class DoubterMuted(Event[NoBody], stored_as="DoubterMuted"):
     until: float
 
 
 @dataclass(frozen=True)
-class ChangeProposed(Event):
+class ChangeProposed(Event[NoBody], stored_as="ChangeProposed"):
     """Its position names the change. Any wait for the owner follows it directly."""
 
     setting: Setting
@@ -72,7 +73,7 @@ class ChangeProposed(Event):
 
 
 @dataclass(frozen=True)
-class ChangeApplied(Event):
+class ChangeApplied(Event[NoBody], stored_as="ChangeApplied"):
     change: int
     by_owner: bool
     expires_at: float | None = None
@@ -80,17 +81,17 @@ class ChangeApplied(Event):
 
 
 @dataclass(frozen=True)
-class ChangeReverted(Event):
+class ChangeReverted(Event[NoBody], stored_as="ChangeReverted"):
     change: int
 
 
 @dataclass(frozen=True)
-class ScheduleFired(Prompted):
+class ScheduleFired(Prompted[NoBody], stored_as="ScheduleFired"):
     name: str
 
 
 @dataclass(frozen=True)
-class FlakeChecked(Event):
+class FlakeChecked(Event[Reason], stored_as="FlakeChecked", erased=Erased.AS_DERIVED):
     """Body: the `reason`, unless it is sound."""
 
     flake: str

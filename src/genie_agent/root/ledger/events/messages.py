@@ -1,15 +1,17 @@
 """What people send and do, and what Genie posts."""
 
 from dataclasses import dataclass
+from typing import Any, TypedDict
 
 from genie_agent.core.controls import Control
 from genie_agent.core.thread import Channel
 from genie_agent.core.trust import Tier
-from genie_agent.root.ledger.events.base import Event
+from genie_agent.root.ledger.events.base import B_co, Erased, Event, NoBody, Text
+from genie_agent.wire.post import PostKind
 
 
 @dataclass(frozen=True)
-class ThreadOpened(Event):
+class ThreadOpened(Event[NoBody], stored_as="ThreadOpened"):
     channel: Channel
     asker: str
     tier: Tier
@@ -20,7 +22,7 @@ class ThreadOpened(Event):
 
 
 @dataclass(frozen=True)
-class Arrival(Event):
+class Arrival(Event[B_co]):
     """Something that a sender did. Its position is the `turn` of all that follows from it."""
 
     key: str
@@ -28,10 +30,39 @@ class Arrival(Event):
     room_event: str | None
 
 
-@dataclass(frozen=True)
-class MessageReceived(Arrival):
-    """Body: `text`, and any of `tree`, `attribute`, `attachment` and `refers_to`."""
+class TreeBody(TypedDict, total=False):
+    """The fields of a `Tree`."""
 
+    name: str
+    folder: str
+    subfolder: str
+    revision: str | None
+    dirty: bool
+    untracked: list[str]
+    redacted: list[str]
+    url: str | None
+    branch: str | None
+    base: str | None
+    changed: list[str]
+    entry: str
+    ignored: list[str]
+    stood_in: list[str]
+    encrypted: list[str]
+    pasted: bool
+    stand_ins: dict[str, str]
+
+
+class MessageBody(TypedDict, total=False):
+    text: str
+    tree: TreeBody
+    attribute: str
+    repository: str
+    attachment: str
+    refers_to: dict[str, str]
+
+
+@dataclass(frozen=True)
+class MessageReceived(Arrival[MessageBody], stored_as="MessageReceived", erased=Erased.AS_MESSAGE):
     tier: Tier
     console: bool = False
     # A line of context, which gets no answer of its own.
@@ -41,14 +72,14 @@ class MessageReceived(Arrival):
 
 
 @dataclass(frozen=True)
-class MessageDeclined(Arrival):
+class MessageDeclined(Arrival[NoBody], stored_as="MessageDeclined"):
     """Policy turned it away, so its text is not kept and does not count towards the tier."""
 
     rule: str
 
 
 @dataclass(frozen=True)
-class MessageEdited(Arrival):
+class MessageEdited(Arrival[NoBody], stored_as="MessageEdited"):
     """The body of `message` has been replaced."""
 
     message: int
@@ -56,17 +87,17 @@ class MessageEdited(Arrival):
 
 
 @dataclass(frozen=True)
-class MessageDeleted(Event):
+class MessageDeleted(Event[NoBody], stored_as="MessageDeleted"):
     pass
 
 
 @dataclass(frozen=True)
-class TextWithdrawn(Event):
+class TextWithdrawn(Event[NoBody], stored_as="TextWithdrawn"):
     """Text that a running turn or an expert may hold has been edited or deleted."""
 
 
 @dataclass(frozen=True)
-class ControlUsed(Arrival):
+class ControlUsed(Arrival[NoBody], stored_as="ControlUsed"):
     control: Control
     # The position of the answer that it is about, and of what it is a reaction to.
     answer: int | None
@@ -74,7 +105,7 @@ class ControlUsed(Arrival):
 
 
 @dataclass(frozen=True)
-class RoomTextRead(Event):
+class RoomTextRead(Event[NoBody], stored_as="RoomTextRead"):
     """The `room_context` tool brought in text whose lowest tier is `tier`."""
 
     tier: Tier
@@ -82,39 +113,55 @@ class RoomTextRead(Event):
 
 
 @dataclass(frozen=True)
-class ThreadFell(Event):
+class ThreadFell(Event[NoBody], stored_as="ThreadFell"):
     """Marks the fall that the event before it caused."""
 
 
+class FileBody(TypedDict, total=False):
+    name: str
+    text: str
+
+
 @dataclass(frozen=True)
-class FileShared(Event):
-    """Pasted or attached with the turn's message. Body: `name` and `text`."""
+class FileShared(Event[FileBody], stored_as="FileShared", erased=Erased.AS_READING):
+    """Pasted or attached with the turn's message."""
 
     attached: bool
 
 
+class PostBody(TypedDict, total=False):
+    """The fields of a `Post`."""
+
+    kind: PostKind
+    body: str
+    summary: str
+    details: str
+    confidence: float | None
+    gaps: list[str] | None
+    evidence: list[Any] | None
+    failed: bool
+
+
 @dataclass(frozen=True)
-class Posted(Event):
-    """Body: the `Post`. One event both posts and ends the turn, so neither can happen alone."""
+class Posted(Event[PostBody], stored_as="Posted", erased=Erased.AS_POST):
+    """One event both posts and ends the turn, so neither can happen alone."""
 
     kind: str
     ends_turn: bool
 
 
 @dataclass(frozen=True)
-class OwnerCalled(Event):
+class OwnerCalled(Event[NoBody], stored_as="OwnerCalled"):
     pass
 
 
 @dataclass(frozen=True)
-class OwnerTold(Event):
-    """Body: `text`."""
-
+class OwnerTold(Event[Text], stored_as="OwnerTold", erased=Erased.AS_DERIVED):
     by_matrix: bool
 
 
 @dataclass(frozen=True)
-class Delivered(Event):
+class Delivered(Event[NoBody], stored_as="Delivered"):
     """The channel is done with the post or call at `post`. With no events, it could not send it."""
 
     post: int
