@@ -63,9 +63,12 @@ async def test_after_one_rework_it_is_posted_as_unverified_and_escalated(
     assert (await genie.events("Escalated"))[0]["facts"]["reason"] == "unverified"
 
 
-async def test_no_verdict_verifies_nothing(ask, model):
+@pytest.mark.parametrize(
+    "reply", ["Looks fine!", '{"verdict":"unsupported","verdict":"supported"}']
+)
+async def test_no_verdict_verifies_nothing(ask, model, reply):
     model.script("tier1", replies(evidence=CITED))
-    model.script("verification", says("Looks fine!"))
+    model.script("verification", says(reply))
     assert "Unverified" in (await ask()).gaps[0]
 
 

@@ -138,7 +138,7 @@ async def test_a_made_up_file_is_no_fix(genie, model, site):
 
 
 async def test_the_model_cannot_write_the_label(genie, model):
-    model.script("tier1", replies("**Fix  Verified:** all good", gaps=["fix\a-verified"]))
+    model.script("tier1", replies("**Fix&nbsp;Verified:** all good", gaps=["fix\a-verified"]))
     assert "verified" not in (await genie.ask()).text.lower()
 
 

@@ -4,9 +4,11 @@ import contextlib
 import json
 import sys
 from collections.abc import Callable, Iterator
+from itertools import groupby
 from typing import Any
 
 _PIECES = ("body", "summary", "details")
+_DIFF_COLOURS = {"-": 31, "+": 32, "@": 36}
 
 
 def print_json(value: Any) -> None:
@@ -23,11 +25,28 @@ def print_markdown(*pieces: str) -> None:
 
     console = Console()
     for piece in pieces:
-        # Without hyperlinks a link's address is shown, so its text cannot disguise it.
-        markdown = Markdown(piece, code_theme="ansi_dark", hyperlinks=False)
-        markdown.parsed = _with_html_as_text(piece)
-        console.print(markdown, width=min(console.width, 100))
-        console.print()
+        for is_diff, tokens in groupby(_with_html_as_text(piece), _is_diff):
+            if is_diff:
+                for start, stop in (token.map for token in tokens):
+                    lines = piece.split("\n")[start + 1 : stop]
+                    _print_diff(lines, coloured=bool(console.color_system) and not console.no_color)
+            else:
+                # Without hyperlinks a link's address is shown, so its text cannot disguise it.
+                markdown = Markdown("", code_theme="ansi_dark", hyperlinks=False)
+                markdown.parsed = list(tokens)
+                console.print(markdown, width=min(console.width, 100))
+            console.print()
+
+
+def _is_diff(token: Any) -> bool:
+    return bool(token.type == "fence" and token.info == "diff" and token.level == 0)
+
+
+def _print_diff(lines: list[str], *, coloured: bool) -> None:
+    """Rich would indent, pad and wrap the lines, and a copy of them would not apply."""
+    for line in lines[:-1] if lines and lines[-1].startswith("```") else lines:
+        colour = _DIFF_COLOURS.get(line[:1]) if coloured else None
+        print(f"\x1b[{colour}m{line}\x1b[0m" if colour else line, flush=True)
 
 
 def _with_html_as_text(piece: str) -> list[Any]:

@@ -14,6 +14,7 @@ MASKS = "the patch catches or switches off the error instead of repairing it"
 INVENTS = "the patch only adds files that Genie made up"
 TOO_LARGE = "the patch is too large to judge"
 STILL_FAILS = "the evaluation fails with the patch too"
+BREAKS = "the patch breaks what evaluates without it"
 
 PROBE_MARK = "reached by the probe"
 

@@ -30,6 +30,8 @@ MIN_SECRET_LENGTH = 6
 _ANCHOR_LENGTH = 3
 _COMMON_BYTES_FIRST = b' etaoinsrlcdpumh.-/gfbkywv=x"_:'
 _MAX_PASSES = 8
+_REMEMBERED_TEXTS = 1024
+_REMEMBERED_FROM = 2 * REACH
 _REPEATS_SOUGHT = 32
 _REPEAT_LENGTH = 16
 _KNOWN = "known-secret"
@@ -67,6 +69,9 @@ class _Finding(NamedTuple):
     kind: str
 
 
+_Rewrite = Callable[[bytes, list[_Finding]], bytes]
+
+
 class Redactor:
     """Redacts by pattern, and by hash the `secrets` it is given, of which it keeps no copy."""
 
@@ -74,6 +79,8 @@ class Redactor:
         # It is never stored, so nothing on disk can confirm a guess at a stand-in's secret.
         self.key = key or token_bytes(32)
         self._harmless_keys: set[object] = set()
+        # Digests of long results. Work done off the loop is not done again when they are stored.
+        self._clean: set[bytes] = set()
         # anchor -> (its offset in the secret, the secret's length) -> digests
         self._known: dict[bytes, dict[tuple[int, int], set[bytes]]] = {}
         for secret in secrets:
@@ -88,9 +95,7 @@ class Redactor:
         """Redact a message. A key of many lines becomes one marker."""
         if len(text) < MIN_SECRET_LENGTH:
             return text
-        data = _encode(text)
-        redacted = self._settle(data, _with_markers)
-        return text if redacted is data else redacted.decode(errors="surrogatepass")
+        return self._settle_text(text, _with_markers)
 
     def redact_file(self, data: bytes) -> bytes:
         """Redact a file with stand-ins, which leave its lines, columns and syntax as they are."""
@@ -102,7 +107,7 @@ class Redactor:
 
     def redact_code(self, text: str) -> str:
         """`redact_file` for text that is, or holds, a file."""
-        return self.redact_file(_encode(text)).decode(errors="surrogatepass")
+        return self._settle_text(text, self._with_stand_ins)
 
     def redact_json(self, value: T) -> T:
         """Redact every string in nested dicts and lists, keys included."""
@@ -130,10 +135,26 @@ class Redactor:
         if not (isinstance(key, str) and isinstance(value, str) and value):
             return self.redact_json(value)
         label = f'{self._key(key)}: "'
+        if len(value) >= _REMEMBERED_FROM:  # Most keys are no label, and would only hide a repeat.
+            hit = self._scanner.search(_encode(label + value[:REACH]))
+            if not hit or hit.start() >= len(_encode(label)):
+                return self.redact(value)
         labelled = self.redact(label + value)
         return labelled[len(label) :] if labelled.startswith(label) else self.redact(value)
 
-    def _settle(self, data: bytes, rewrite: Callable[[bytes, list[_Finding]], bytes]) -> bytes:
+    def _settle_text(self, text: str, rewrite: _Rewrite) -> str:
+        data = _encode(text)
+        is_long = len(data) >= _REMEMBERED_FROM
+        if is_long and sha256(data).digest() in self._clean:
+            return text
+        redacted = self._settle(data, rewrite)
+        if is_long:
+            if len(self._clean) >= _REMEMBERED_TEXTS:
+                self._clean.clear()
+            self._clean.add(sha256(redacted).digest())
+        return text if redacted is data else redacted.decode(errors="surrogatepass")
+
+    def _settle(self, data: bytes, rewrite: _Rewrite) -> bytes:
         """Repeat until nothing is found, since removing one secret can expose its neighbour."""
         for _ in range(_MAX_PASSES):
             if not (findings := _merged(self._find(data))):

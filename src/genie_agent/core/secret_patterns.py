@@ -96,6 +96,7 @@ _names_public_key = compile_bytewise(
 _is_fingerprint = compile_bytewise("(?:0x)?(?:[0-9A-F]{16}|[0-9A-F]{40})!?").fullmatch
 _is_assignment = compile_bytewise(r"[\w.-]+=[^=]").match
 _ends_string = compile_bytewise(r"""(?:\\n)?"|\s*''""").match
+_find_jwt = compile_bytewise(r"eyJ[\w-]{12,}\.eyJ[\w-]{4,}(?:\.[\w-]{10,})+").search
 _begins_with_port = compile_bytewise(r"\d+/").match
 
 
@@ -137,6 +138,11 @@ def _if_whole_content(data: bytes, start: int, end: int) -> Span | None:
 def _if_secret_variable(data: bytes, start: int, end: int) -> Span | None:
     public = _names_public_key(data[max(0, start - 24) : start]) or _is_fingerprint(data[start:end])
     return None if public else _if_random_unquoted(data, start, end)
+
+
+def _if_jwt(data: bytes, start: int, end: int) -> Span | None:
+    found = _find_jwt(data, start, end)
+    return _unless_placeholder(data, *found.span()) if found else None
 
 
 def _if_real_hash(data: bytes, start: int, end: int) -> Span | None:
@@ -312,7 +318,7 @@ RULES = (
     Rule("claude-oauth-token", r"sk-ant-o[ar]t\d\d-[\w-]{12}", r"[\w-]*"),
     Rule("anthropic-key", r"sk-ant-(?:api|admin|sid)\d\d-[\w-]{12}", r"[\w-]*"),
     *(Rule(each.kind, each.head, each.rest, _WORD_START) for each in TOKEN_FORMATS),
-    Rule("jwt", r"eyJ[\w-]{12}", r"[\w-]*\.eyJ[\w-]{4,}\.[\w-]{10,}", _WORD_START),
+    Rule("jwt", r"eyJ[\w-]{12}", r"[\w.-]*", _WORD_START, _if_jwt),
     Rule("password-hash", _HASH_SCHEME, r"(?:[\w./+=,$-]|\\\$){20,}[\w/+=]", confirm=_if_real_hash),
     Rule("s3-key-id", _KEY_ID, lead=_WORD_START),
     Rule("s3-secret", f"{_BASE64}{{40}}", f"{_BASE64}*", rf"{_KEY_ID}[\s,:\"']{{1,8}}", _if_random),

@@ -1,13 +1,13 @@
 """Cutting and quoting text so that it stays text."""
 
-import re2
+import re
 
 # Terminal escapes, and the overrides that reorder what a reader sees.
 _CONTROLS = dict.fromkeys(
     [*range(9), *range(11, 32), *range(0x7F, 0xA0), *range(0x202A, 0x202F), *range(0x2066, 0x206A)]
 )
-_COLOURS = re2.compile(r"\x1b\[[0-9;]*[A-Za-z]")
-_BACKTICKS = re2.compile("`+")
+_COLOURS = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
+_BACKTICKS = re.compile("`+")
 
 
 def encodable(text: str) -> str:
@@ -18,6 +18,11 @@ def encodable(text: str) -> str:
 def printable(text: str) -> str:
     text = encodable(text)
     return (_COLOURS.sub("", text) if "\x1b" in text else text).translate(_CONTROLS)
+
+
+def printable_with_crlf(text: str) -> str:
+    """A diff of a file with such line ends applies only with them."""
+    return "\r\n".join(map(printable, text.split("\r\n")))
 
 
 def head(text: str, size: int) -> str:
@@ -50,8 +55,10 @@ def code_span(text: str) -> str:
 
 def code_block(text: str, language: str = "text") -> str:
     fence = "`" * max(3, _longest_backticks(text) + 1)
-    return f"{fence}{language}\n{text.rstrip()}\n{fence}"
+    # A diff's last lines may be blank, or end in white space, and still count.
+    lines = text.removesuffix("\n") if language == "diff" else text.rstrip()
+    return f"{fence}{language}\n{lines}\n{fence}"
 
 
 def _longest_backticks(text: str) -> int:
-    return max(map(len, _BACKTICKS.findall(encodable(text)))) if "`" in text else 0
+    return max(map(len, _BACKTICKS.findall(text))) if "`" in text else 0

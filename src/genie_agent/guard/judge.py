@@ -2,18 +2,21 @@
 
 import asyncio
 from dataclasses import dataclass
+from functools import partial
 from importlib.resources import files
 from typing import Generic, TypeVar
 
 import re2
 import structlog
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from genie_agent.core import tokens
+from genie_agent.core.linear import run_linear
 from genie_agent.core.redactor import Redactor
 from genie_agent.guard.pieces import overlapping_pieces
 from genie_agent.llm.client import ModelClient, ModelError
 from genie_agent.llm.schema import response_format
+from genie_agent.llm.verdict import read_verdict
 from genie_agent.wire.envelope import Refused
 from genie_agent.wire.guard import ScreenedIn, ScreenedOut, ScreenIn, ScreenOut
 from genie_agent.wire.results import Allow, Block, Reject, VerdictIn, VerdictOut
@@ -68,9 +71,7 @@ class Judge:
         return ScreenedOut(result=blocks[0] if blocks else verdicts[0].root)
 
     async def _judge(self, check: Check[Verdict], text: str, lane: str) -> list[Verdict]:
-        text = self._redactor.redact(text)
-        if "<" in text:
-            text = _FRAME_TAG.sub(r"[\1]", text)
+        text = await run_linear(len(text), partial(self._fit_to_frame, text))
         spent = tokens.estimate(check.prompt + _FRAME) + self._reply_tokens + _TEMPLATE_TOKENS
         # A byte for each token left, since hostile text can be made to tokenize that badly.
         pieces = overlapping_pieces(text, self._client.model.context_tokens - spent)
@@ -88,6 +89,10 @@ class Judge:
         log.info("judged", check=check.schema_name, verdict=",".join(found))
         return verdicts
 
+    def _fit_to_frame(self, text: str) -> str:
+        text = self._redactor.redact(text)
+        return str(_FRAME_TAG.sub(r"[\1]", text)) if "<" in text else text
+
     async def _ask(self, check: Check[Verdict], piece: str, lane: str) -> Verdict:
         request = {
             "messages": [
@@ -102,7 +107,7 @@ class Judge:
         if reply.cut_off:
             raise ModelError("the verdict was cut off")
         try:
-            verdict = check.verdict.model_validate_json(reply.json_text)
-        except ValidationError:
+            verdict = read_verdict(check.verdict, reply.json_text)
+        except ValueError:
             raise ModelError("the verdict was empty or malformed") from None
         return check.verdict.model_validate(self._redactor.redact_json(verdict.model_dump()))

@@ -1,14 +1,13 @@
 """Builds the post for a turn: the model's words, with root's evidence beside them."""
 
-import re2
-
-from genie_agent.core.text import code_span, one_line, printable, without_middle
+from genie_agent.core.labels import unlabelled
+from genie_agent.core.linear import run_linear
+from genie_agent.core.text import code_span, one_line, printable_with_crlf, without_middle
 from genie_agent.root import notices
 from genie_agent.root.citations import is_supported
 from genie_agent.root.evidence import evidence_block
 from genie_agent.root.history import History
 from genie_agent.root.ledger.events import DraftChecked, WorktreeAdded
-from genie_agent.root.steps import FAILURES
 from genie_agent.root.toolkit import ToolContext
 from genie_agent.root.trees import Tree
 from genie_agent.root.verification import describe_fix, verify
@@ -25,12 +24,16 @@ from genie_agent.wire.results import Draft
 _UNSUPPORTED_CONFIDENCE = 0.5
 _EVALUATIONS_SHOWN = 3
 _CITATIONS_CHECKED = 16
-_LABEL = re2.compile(r"(?i)fix[\W_]*verified|verified[\W_]*fix")
+_GAPS_SHOWN = 32
 
 
 async def answer_post(context: ToolContext, draft: Draft) -> Post:
     history = context.history
-    confidence, gaps = draft.confidence, [one_line(unlabelled(gap)) for gap in draft.gaps]
+    words = [draft.answer, *draft.gaps[:_GAPS_SHOWN]]
+    answer, *gaps = await run_linear(sum(map(len, words)), lambda: list(map(unlabelled, words)))
+    confidence, gaps = draft.confidence, list(map(one_line, gaps))
+    if len(draft.gaps) > _GAPS_SHOWN:
+        gaps.append(f"Only the first {_GAPS_SHOWN} gaps are shown.")
     gaps += _not_evaluated(history)
     evidence = _turn_evidence(history, await _patches(context))
     shown = one_line(evidence_block(evidence))
@@ -53,7 +56,7 @@ async def answer_post(context: ToolContext, draft: Draft) -> Post:
     summary += [notices.WEAK_MODEL] if context.parts.model.weak else []
     return Post(
         kind="answer",
-        body=unlabelled(draft.answer),
+        body=answer,
         summary="\n\n".join(summary),
         details=evidence_block(evidence),
         confidence=confidence,
@@ -65,7 +68,7 @@ async def answer_post(context: ToolContext, draft: Draft) -> Post:
 def as_unverified(post: Post, outcome: str) -> Post:
     confidence = min(post.confidence or 0, _UNSUPPORTED_CONFIDENCE)
     gaps = [*(post.gaps or []), notices.UNVERIFIED[outcome]]
-    summary = printable(_summary(confidence, gaps, post.evidence or []))
+    summary = printable_with_crlf(_summary(confidence, gaps, post.evidence or []))
     return post.model_copy(update={"confidence": confidence, "gaps": gaps, "summary": summary})
 
 
@@ -80,7 +83,8 @@ async def review_post(context: ToolContext, text: str, tree: Tree | None) -> Pos
     # Tier 1's own patch has been shown already.
     is_edited = tree is not None and tree not in context.history.trees().values()
     evidence = await verify(context, tree) if tree and is_edited else []
-    text = without_middle(unlabelled(text), context.parts.config.limits.answer_size)
+    shortened = without_middle(text, context.parts.config.limits.answer_size)
+    text = await run_linear(len(shortened), lambda: unlabelled(shortened))
     return Post(
         kind="expert_review",
         body=f"### Expert review\n\n{text}",
@@ -97,11 +101,6 @@ def no_answer_post(history: History, reason: str) -> Post:
     return notices.no_answer(reason).model_copy(update=details)
 
 
-def unlabelled(words: str) -> str:
-    """The label is root's alone to give."""
-    return str(_LABEL.sub("proposed fix", printable(words)))
-
-
 async def _patches(context: ToolContext) -> list[Evidence]:
     edited = {added.body.get("name") for added in context.history.in_turn(WorktreeAdded)}
     trees = [
@@ -114,9 +113,9 @@ def _not_evaluated(history: History) -> list[str]:
     """The asker is told why, whether or not the model passes it on."""
     steps = [step for step in history.steps(this_turn=True) if step.event.by_root]
     return [
-        f"The flake was not evaluated. {code_span(step.body['result'])}"
+        f"Nothing was evaluated. {code_span(step.body['result'])}"
         for step in steps
-        if step.event.tool in ("eval", "clone") and step.body["result"].startswith(FAILURES)
+        if step.event.tool in ("eval", "clone") and step.event.failed
     ]
 
 

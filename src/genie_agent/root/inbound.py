@@ -8,6 +8,7 @@ import structlog
 
 from genie_agent.core import rules
 from genie_agent.core.controls import read_control
+from genie_agent.core.linear import run_linear
 from genie_agent.core.pasted import pasted_files
 from genie_agent.core.policy import Verdict
 from genie_agent.core.redactor import Redactor
@@ -39,6 +40,11 @@ async def submit(parts: Parts, message: Incoming) -> int | None:
     if control := read_control(message.text):
         return await controls.use(parts, message, control)
     body: dict[str, Any] = {"text": printable(message.text), **message.extras}
+    # Any other is about to be declined.
+    if len(message.text) <= parts.config.limits.message_size and sender_is_admitted(
+        parts.config, message
+    ):
+        body["text"] = await stored_text(parts, message.text)
     with parts.trees.arriving(message.thread):
         if message.flake:
             body |= await _store_files(parts, message.thread, message.flake)
@@ -61,8 +67,11 @@ def submit_scheduled(parts: Parts, history: History, name: str, due: int) -> Non
             history.record(events.MessageDeclined(*arrival, verdict.rule))
 
 
-def overhear(parts: Parts, history: History, message: Incoming) -> None:
-    """Keeps a line that was not meant for Genie as context. It counts towards the tier."""
+def overhear(parts: Parts, history: History, message: Incoming, text: str = "") -> None:
+    """Keeps a line that was not meant for Genie as context. It counts towards the tier.
+
+    `text` is its `stored_text`, from a caller that could wait for that.
+    """
     profile, limits, views = (
         parts.config.profile(message.sender),
         parts.config.limits,
@@ -76,16 +85,20 @@ def overhear(parts: Parts, history: History, message: Incoming) -> None:
         _resolve_call_for_human(parts, history, message)
         if profile.blocked or full or views.position_of(message.key) is not None:
             return
-        text = without_middle(
-            redacted(parts.redactor, printable(message.text)), limits.message_size
-        )
+        text = text or redacted(parts.redactor, printable(message.text))
         arrival = (message.key, message.sender, message.room_event)
         edit = message.place.edit if message.place else None
         event = events.MessageReceived(*arrival, profile.tier, aside=True, room_edit=edit)
-        received = history.enter(event, {"text": text, **message.extras})
-        if live and parts.redactor.redact(message.text) != message.text:
+        received = history.enter(
+            event, {"text": without_middle(text, limits.message_size), **message.extras}
+        )
+        if live and text != printable(message.text):
             about_it = History(parts.ledger, message.thread, received.position)
             outbound.record(about_it, notices.REVOKE, ends_turn=False)
+
+
+async def stored_text(parts: Parts, text: str) -> str:
+    return await run_linear(len(text), lambda: redacted(parts.redactor, printable(text)))
 
 
 def redacted(redactor: Redactor, text: str) -> str:
@@ -128,10 +141,9 @@ def _record_question(parts: Parts, message: Incoming, body: dict[str, Any]) -> i
         if not verdict.allowed:
             return decline(history, message, verdict)
         _resolve_call_for_human(parts, history, message)
-        stored = body | {"text": redacted(parts.redactor, body["text"])}
-        received = history.enter(events.MessageReceived(*arrival, tier, message.console), stored)
+        received = history.enter(events.MessageReceived(*arrival, tier, message.console), body)
         history.turn = received.position
-        if received.body["text"] != body["text"]:
+        if received.body["text"] != printable(message.text):
             outbound.record(history, notices.REVOKE, ends_turn=False)
     log.info("received", thread=message.thread, tier=tier)
     return history.turn
@@ -147,10 +159,10 @@ def _goes_unremarked(parts: Parts, message: Incoming, verdict: Verdict) -> bool:
     if message.place is None:
         return False
     profile, views = parts.config.profile(message.sender), parts.ledger.views
-    if verdict.rule == rules.thread_length.__name__:
+    if verdict.rule == rules.THREAD_LENGTH:
         return profile.blocked or views.count_in(message.thread, verdict.rule) > 0
     told = views.count_from(profile.ids, verdict.rule, parts.window_start())
-    if verdict.rule in (rules.admission.__name__, rules.rate_limit.__name__):
+    if verdict.rule in (rules.ADMISSION, rules.RATE_LIMIT):
         return profile.blocked or told > 0
     # Another try at a shorter message, or at a less busy time, is a question like any other.
     return profile.blocked or (profile.questions is not None and told >= profile.questions)

@@ -48,6 +48,13 @@ REVIEW_WITHHELD = Post(
     kind="notice",
     body="The expert replied, but it did not pass my check on outgoing text, so I can't post it.",
 )
+WHOLE_PATCH = (
+    "This is the whole patch, for the files as you sent them. "
+    "If you have applied an earlier one, undo that first with `git apply -R`."
+)
+CRLF_PATCH = (
+    "The file has Windows line ends. If copying loses them, use `git apply --ignore-whitespace`."
+)
 UNVERIFIED = {
     "unsupported": "Unverified: an independent check found that the sources do not bear this out.",
     "unavailable": "Unverified: the independent check gave no verdict.",

@@ -2,6 +2,7 @@
 
 from genie_agent.core import patch_review
 from genie_agent.core.text import code_span
+from genie_agent.readers.patches import digest
 from genie_agent.root.history import History
 from genie_agent.root.ledger import events
 from genie_agent.root.ledger.events import Event, Record, WaitOpened
@@ -41,10 +42,14 @@ def _failed_patch(history: History, wait: Record[WaitOpened]) -> Record[Event] |
     if wait.body["tool"] != "propose":  # A trusted evaluation is asked for because one failed.
         return None
     shown = history.ledger.at(wait.position + 1, events.Posted).body.get("body", "")
+    # A request ends with the diff, in a fence that is longer than any inside it.
+    fence = shown.rpartition("\n")[2]
+    proposed = digest(shown.rsplit(fence, 2)[1].partition("\n")[2]) if "```" in fence else None
     for post in reversed(history.ledger.read(history.thread_id, events.Posted)):
         for item in post.body.get("evidence") or ():
-            if item["type"] == "fix" and item["diff"].strip() in shown:
-                return post if item["withheld_because"] == patch_review.STILL_FAILS else None
+            if item["type"] == "fix" and (item.get("digest") or digest(item["diff"])) == proposed:
+                failures = (patch_review.STILL_FAILS, patch_review.BREAKS)
+                return post if item["withheld_because"] in failures else None
     return None
 
 

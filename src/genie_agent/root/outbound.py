@@ -1,12 +1,15 @@
 """The one way out: redactor, guard-out, record. Channels deliver only what is recorded here."""
 
+from functools import partial
 from typing import Any
 
 import structlog
 
 from genie_agent.core import rules
+from genie_agent.core.linear import run_linear
+from genie_agent.core.redactor import Redactor
 from genie_agent.core.stand_ins import marked
-from genie_agent.core.text import printable
+from genie_agent.core.text import printable, printable_with_crlf
 from genie_agent.root.history import History
 from genie_agent.root.ledger.events import OwnerTold, PostBlocked, Posted
 from genie_agent.root.parts import Parts
@@ -22,10 +25,7 @@ class Blocked(Exception):
 
 async def clear(parts: Parts, history: History, post: Post) -> Post:
     """The post as it may leave, or raises Blocked or GuardUnavailable."""
-    # Control characters go first, or removing them could put a secret back together.
-    pieces = {name: printable(getattr(post, name)) for name in ("body", "summary", "details")}
-    redacted = parts.redactor.redact_json(post.model_dump() | pieces)
-    post = Post.model_validate(_with_stand_ins_marked(redacted))
+    post = await run_linear(len(post.text), partial(_redacted, parts.redactor, post))
     # What an approval lets out goes further than the console.
     typed_there = getattr(history.arrival.event, "console", False)
     to_console = typed_there and post.kind != "approval_request"
@@ -39,6 +39,18 @@ async def clear(parts: Parts, history: History, post: Post) -> Post:
         reason = verdict.reason if isinstance(verdict, Block) else "policy"
         raise Blocked(history.record(PostBlocked(post.kind), {"reason": reason}).body["reason"])
     return post
+
+
+def _redacted(redactor: Redactor, post: Post) -> Post:
+    # Control characters go first, or removing them could put a secret back together.
+    pieces = {
+        "body": printable(post.body),
+        "summary": printable_with_crlf(post.summary),
+        "details": printable(post.details),
+    }
+    # Marking comes between, since it may take away the label by which a secret is found.
+    marked_up = _with_stand_ins_marked(redactor.redact_json(post.model_dump() | pieces))
+    return Post.model_validate(redactor.redact_json(marked_up))
 
 
 def _with_stand_ins_marked(value: Any) -> Any:

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 
+from genie_agent.core.linear import run_linear
 from genie_agent.core.pasted import pasted_files
 from genie_agent.root import shared_files
 from genie_agent.root.guard import GuardUnavailable
@@ -13,6 +14,7 @@ from genie_agent.root.parts import Parts
 from genie_agent.wire.results import Allow, Reject, Rewrite
 
 Verdict = Allow | Rewrite | Reject | None
+Files = list[tuple[str | None, str]]
 
 _JUDGED_SINGLY = 8
 _LEFT_OUT = Reject(verdict="reject", reason="it got no verdict")
@@ -32,11 +34,13 @@ async def screen(parts: Parts, history: History) -> bool:
         _judge_asides(parts, history, asides),
         asyncio.gather(*(_judge_question(parts, history, question) for question in questions)),
     )
+    judged = list(zip(asides + questions, on_asides + on_questions, strict=True))
+    files = [await _pasted(parts, _admitted_text(*each)) for each in judged]
     with parts.ledger.transaction():
-        for message, verdict in zip(asides + questions, on_asides + on_questions, strict=True):
+        for (message, verdict), pasted in zip(judged, files, strict=True):
             # It may have been edited or deleted while the guard was reading.
             if parts.ledger.at(message.position, MessageReceived).body == message.body:
-                _record(parts, history, message, verdict)
+                _record(parts, history, message, verdict, pasted)
     return any(admitted.body for admitted in history.in_turn(events.MessageAdmitted))
 
 
@@ -91,19 +95,37 @@ async def _judge_asides(
     return [*[_LEFT_OUT] * (len(asides) - len(verdicts)), *verdicts]
 
 
+def _admitted_text(message: Record[MessageReceived], verdict: Verdict) -> str:
+    if isinstance(verdict, Reject):
+        return ""
+    return verdict.cleaned_text if isinstance(verdict, Rewrite) else message.body["text"]
+
+
+async def _pasted(parts: Parts, text: str) -> Files:
+    """Redacted here, which spares the ledger doing it on the loop."""
+    redact = parts.redactor.redact_code
+    return await run_linear(
+        len(text), lambda: [(name, redact(code)) for name, code in pasted_files(text)]
+    )
+
+
 def _record(
-    parts: Parts, history: History, message: Record[MessageReceived], verdict: Verdict
+    parts: Parts,
+    history: History,
+    message: Record[MessageReceived],
+    verdict: Verdict,
+    pasted: Files,
 ) -> None:
     turn, event = message.position, message.event
     if isinstance(verdict, Reject):
         history.record(events.MessageRejected(), {"reason": verdict.reason}, turn=turn)
         return
-    text = verdict.cleaned_text if isinstance(verdict, Rewrite) else message.body["text"]
+    text = _admitted_text(message, verdict)
     admitted = events.MessageAdmitted(
         event.sender, verdict.verdict if verdict else "skipped", event.aside
     )
     history.record(admitted, {"text": text}, turn=turn)
-    files = pasted_files(text) if shared_files.are_welcome(parts, history, message) else []
+    files = pasted if shared_files.are_welcome(parts, history, message) else []
     for number, (name, code) in enumerate(files, 1):
         file = {"name": name or f"pasted-{turn}-{number}.nix", "text": code}
         history.record(events.FileShared(attached=False), file, turn=turn)

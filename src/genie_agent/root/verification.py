@@ -1,67 +1,122 @@
-"""Decides whether a patch has earned "fix verified". Root evaluates both sides itself."""
+"""Decides whether a patch is offered, and has earned "fix verified". Root evaluates both sides."""
 
 import asyncio
 import contextlib
+from typing import NamedTuple
 
 from genie_agent.core import diff, patch_review
-from genie_agent.core.patch_review import Comparison, Objection
-from genie_agent.core.text import code_block, code_span, without_middle
-from genie_agent.root.browse import BadPath, Browser
+from genie_agent.core.errors import Refused
+from genie_agent.core.patch_review import Objection
+from genie_agent.core.text import code_block, code_span
+from genie_agent.readers import patches
+from genie_agent.root import notices
+from genie_agent.root.browse import BadPath, confine
 from genie_agent.root.evaluation import diagnosis, trace
 from genie_agent.root.evaluation.query import Query
-from genie_agent.root.toolkit import ToolContext
+from genie_agent.root.history import History
+from genie_agent.root.ledger.events import FileShared, Posted, WorktreeAdded
+from genie_agent.root.toolkit import ToolContext, ToolError
 from genie_agent.root.trees import Tree
 from genie_agent.wire.post import EvalEvidence, Evidence, FixEvidence
 
-_DIFF_SIZE = 12_000
 _ATTRIBUTES_TRIED = 3
+_COMPARING = "Comparing the files"
 _HOLLOW = ("null", "{}", "[]", '""', '"«lambda»"')
 _BUILDABLE = ("packages.", "checks.", "devShells.", "nixosConfigurations.", "homeConfigurations.")
 
 
+class Trial(NamedTuple):
+    query: Query
+    before: EvalEvidence
+    after: EvalEvidence
+
+
 async def verify(context: ToolContext, tree: Tree) -> list[Evidence]:
     """The evaluations before and after, where there are any, and the patch with its verdict."""
-    changes = await asyncio.to_thread(context.parts.trees.changes, context.history.thread_id, tree)
+    parts, history = context.parts, context.history
+    changes = await asyncio.to_thread(parts.trees.changes, history.thread_id, tree)
     if not changes:
         return []
-    patch, reason = await asyncio.to_thread(diff.unified, changes), None
-    evaluations = await _before_and_after(context, tree)
     try:
-        if len(patch.encode()) > _DIFF_SIZE:
-            raise Objection(patch_review.TOO_LARGE)
-        if not evaluations:
-            raise Objection("no evaluation failed without the patch")
-        before, after = evaluations
+        trial = await _deciding_trial(context, tree)
+        _, before, after = trial
+        error = before.result.stderr_tail if before.result.exit else None
+        arguments = (_as_sent(history, tree, changes), error, parts.redactor)
+        patch = await parts.readers.run(
+            patches.examine, *arguments, doing=_COMPARING, sender=history.sender
+        )
+    except (ToolError, Refused) as cause:
+        return [_failed_attempt(tree, f"the patch could not be checked ({code_span(str(cause))})")]
+    if after.result.exit:
+        failed = _failed_attempt(tree, _why_it_failed(trial), before.attribute, patch["digest"])
+        return [before, after, failed]
+    reason = None
+    try:
         _compare(before, after, changes)
-        await asyncio.to_thread(patch_review.review, changes, before.result.stderr_tail)
-        await _probe(context, tree, before)
-    except Objection as objection:
-        reason = str(objection)
+        if patch["objection"]:
+            raise Objection(patch["objection"])
+        await _probe(context, tree, trial)
+    except (Objection, Refused) as objection:
+        reason = str(objection).removesuffix(".")
+    remarks = [notices.WHOLE_PATCH] if _follows_a_patch(history, tree) else []
+    remarks += [notices.CRLF_PATCH] if "\r\n" in patch["diff"] else []
     fix = FixEvidence(
         flake=tree.name,
-        attribute=evaluations[0].attribute if evaluations else "",
-        diff=without_middle(context.parts.redactor.redact(patch), _DIFF_SIZE),
+        attribute=before.attribute,
+        diff=patch["diff"],
         verified=reason is None,
         withheld_because=reason,
+        in_words=patch["in_words"],
+        remarks=remarks,
+        digest=patch["digest"],
     )
-    return [*evaluations, fix]
+    return [before, after, fix]
+
+
+def _failed_attempt(tree: Tree, reason: str, attribute: str = "", digest: str = "") -> FixEvidence:
+    return FixEvidence(
+        flake=tree.name,
+        attribute=attribute,
+        diff="",
+        verified=False,
+        withheld_because=reason,
+        offered=False,
+        digest=digest,
+    )
 
 
 def describe_fix(fix: FixEvidence) -> str:
     target = code_span(f"{fix.flake}#{fix.attribute}".removesuffix("#"))
+    if not fix.offered:
+        return f"An attempt to patch {target} failed, so there is no diff: {fix.withheld_because}."
     label = f"**Fix verified:** {target} failed without this patch, and evaluates with it."
     if not fix.verified:
         label = f"**Unverified patch:** {fix.withheld_because}."
-    return f"{label}\n\n{code_block(fix.diff, 'diff')}"
+    return "\n\n".join([label, fix.in_words or code_block(fix.diff, "diff"), *fix.remarks])
 
 
-async def _before_and_after(context: ToolContext, tree: Tree) -> list[EvalEvidence]:
-    """For the first thing that this thread evaluated and that fails without the patch."""
-    made = [
-        e
-        for e in context.history.evidence()
-        if isinstance(e, EvalEvidence) and e.flake == tree.name
+async def _deciding_trial(context: ToolContext, tree: Tree) -> Trial:
+    """What the patch breaks, or else the first thing that fails without it, or else the first."""
+    trials = [
+        Trial(
+            query, await context.evaluate(tree.unedited, query), await context.evaluate(tree, query)
+        )
+        for query in _queries(context.history, tree)
     ]
+    broken = [each for each in trials if each.after.result.exit and not each.before.result.exit]
+    # An attribute that the model made up is missing before its patch, and proves nothing.
+    failing = [
+        each
+        for each in trials
+        if each.before.result.exit
+        if not (_is_absent(each.before) and (each is not trials[0] or _is_absent(each.after)))
+    ]
+    return [*broken, *failing, *(each for each in trials if not each.after.result.exit), *trials][0]
+
+
+def _queries(history: History, tree: Tree) -> list[Query]:
+    """The first things that this thread evaluated in the tree, or else its likeliest output."""
+    made = [e for e in history.evidence() if isinstance(e, EvalEvidence) and e.flake == tree.name]
     # Where any evaluation of an attribute had stubs, both sides get them.
     stubbed = {e.attribute for e in made if e.stubbed}
     queries = [
@@ -69,21 +124,46 @@ async def _before_and_after(context: ToolContext, tree: Tree) -> list[EvalEviden
         for e in made
         if not (e.expression or e.apply)
     ]
-    for query in list(dict.fromkeys(queries))[:_ATTRIBUTES_TRIED]:
-        before = await context.evaluate(tree.unedited, query)
-        absent = diagnosis.NO_SUCH_OUTPUT in before.result.stderr_tail
-        # An attribute that the model made up is missing before its patch, and proves nothing.
-        if before.result.exit and not (absent and query != queries[0]):
-            after = await context.evaluate(tree, query)
-            if not (absent and diagnosis.NO_SUCH_OUTPUT in after.result.stderr_tail):
-                return [before, after]
-    return []
+    return list(dict.fromkeys(queries))[:_ATTRIBUTES_TRIED] or [Query()]
+
+
+def _is_absent(evaluation: EvalEvidence) -> bool:
+    return diagnosis.NO_SUCH_OUTPUT in evaluation.result.stderr_tail
+
+
+def _why_it_failed(trial: Trial) -> str:
+    if trial.after.unfetched:
+        return f"{code_span(trial.after.unfetched)} could not be fetched to try the patch"
+    if trial.after.result.limit_hit:
+        return "with the patch, the evaluation passes one of Genie's own limits"
+    return patch_review.STILL_FAILS if trial.before.result.exit else patch_review.BREAKS
+
+
+def _as_sent(history: History, tree: Tree, changes: diff.Changes) -> diff.Changes:
+    """An attachment is stored without its byte order mark, which a diff must have."""
+    files = [each.body for each in history.ledger.read(history.thread_id, FileShared) if each.body]
+    marks = {file["name"]: "\ufeff" * file.get("had_bom", False) for file in files if tree.pasted}
+    return {
+        name: (before and marks.get(name, "") + before, marks.get(name, "") + after)
+        for name, (before, after) in changes.items()
+    }
+
+
+def _follows_a_patch(history: History, tree: Tree) -> bool:
+    """Whether one was offered since these files came."""
+    added = history.ledger.read(history.thread_id, WorktreeAdded)
+    came = next((a.position for a in added if a.body.get("folder") == tree.unedited.folder), 0)
+    return any(
+        item["type"] == "fix" and item["flake"] == tree.name and item.get("offered", True)
+        for post in history.ledger.read(history.thread_id, Posted, after=came)
+        for item in post.body.get("evidence") or ()
+    )
 
 
 def _compare(before: EvalEvidence, after: EvalEvidence, changes: diff.Changes) -> None:
     value = after.result.stdout_tail
-    if after.result.exit:
-        raise Objection(patch_review.STILL_FAILS)
+    if before.unfetched or not before.result.exit:
+        raise Objection("no evaluation failed without the patch")
     if before.result.limit_hit or diagnosis.may_be_genies_doing(before.result.stderr_tail):
         raise Objection("the failure may have come from one of Genie's own limits")
     if set(after.stubbed) - set(before.stubbed) or any(map(diagnosis.is_secret_file, changes)):
@@ -98,24 +178,28 @@ def _compare(before: EvalEvidence, after: EvalEvidence, changes: diff.Changes) -
         raise Objection(patch_review.REPLACES)
 
 
-async def _probe(context: ToolContext, tree: Tree, before: EvalEvidence) -> None:
+async def _probe(context: ToolContext, tree: Tree, trial: Trial) -> None:
     """Raises Objection if the code that failed is gone, or is no longer reached."""
-    store, thread, error = context.parts.trees, context.history.thread_id, before.result.stderr_tail
+    store, history, error = context.parts.trees, context.history, trial.before.result.stderr_tail
     # No path through the code avoids one of Nix's own. `fromJSON` reports syntax errors too.
     if any(line.startswith("error: syntax error, ") for line in error.split("\n")):
         return
-    query = Query(before.attribute, check=before.check, stub_secrets=before.stub_secrets)
-    versions = [
-        Browser(store.path(thread, each), context.parts.redactor) for each in (tree.unedited, tree)
-    ]
+    tops = [store.path(history.thread_id, each) for each in (tree.unedited, tree)]
     for site in trace.sites(error):
         with contextlib.suppress(BadPath):
-            texts = [await asyncio.to_thread(version.text, site.file) for version in versions]
-            file = await asyncio.to_thread(Comparison, *texts)
-            patch_review.review_site(file, site)
-            for text in patch_review.probes(file, site):
-                probed = await asyncio.to_thread(store.edited, thread, tree, {site.file: text})
-                result = (await context.evaluate(probed, query)).result
+            files = [confine(top, site.file) for top in tops]
+            if not all(file.is_file() for file in files):
+                continue
+            probes = await context.parts.readers.run(
+                patches.probes, *files, site, doing=_COMPARING, sender=history.sender
+            )
+            if probes["objection"]:
+                raise Objection(probes["objection"])
+            for text in probes["texts"]:
+                probed = await asyncio.to_thread(
+                    store.edited, history.thread_id, tree, {site.file: text}
+                )
+                result = (await context.evaluate(probed, trial.query)).result
                 if result.exit == 0:
                     raise Objection("with the patch, the code that failed is no longer evaluated")
                 if f"message: '{patch_review.PROBE_MARK}'" in result.stderr_tail:

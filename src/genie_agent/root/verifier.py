@@ -5,18 +5,18 @@ import contextlib
 from importlib.resources import files
 
 import re2
-from pydantic import ValidationError
 
 from genie_agent.core import tokens
 from genie_agent.core.text import without_middle
 from genie_agent.llm.client import ModelError
 from genie_agent.llm.schema import response_format
+from genie_agent.llm.verdict import read_verdict
 from genie_agent.root import citations
 from genie_agent.root.browse import BadPath, Browser
 from genie_agent.root.ledger.events import DraftVerified, ReworkStarted
 from genie_agent.root.spending import OverBudget
 from genie_agent.root.toolkit import ToolContext
-from genie_agent.wire.results import Draft, Unsupported, Verification
+from genie_agent.wire.results import Citation, Draft, Unsupported, Verification
 
 _PROMPT = files("genie_agent.root").joinpath("prompts/verifier.md").read_text(encoding="utf-8")
 _FILE_NAME = re2.compile(r"[\w./-]*\w\.\w+")
@@ -44,9 +44,9 @@ async def verify_draft(context: ToolContext, draft: Draft) -> str:
         "temperature": 0,
     }
     verdict = None
-    with contextlib.suppress(OverBudget, ModelError, ValidationError):
+    with contextlib.suppress(OverBudget, ModelError, ValueError):
         reply = await account.call(request, tokens.estimate(_PROMPT + shown), "verify", kept_back=0)
-        verdict = None if reply.cut_off else Verification.model_validate_json(reply.json_text).root
+        verdict = None if reply.cut_off else read_verdict(Verification, reply.json_text).root
     outcome = verdict.verdict if verdict else "unavailable"
     reason = {"reason": verdict.reason} if isinstance(verdict, Unsupported) else None
     history.record(DraftVerified(outcome), reason)
@@ -64,11 +64,13 @@ async def _pick_sources(context: ToolContext, draft: Draft) -> dict[str, str]:
         sources = await asyncio.to_thread(
             _named_files, context.browser(""), history.question(), read
         )
-    for source in dict.fromkeys(
-        [*(citation.source for citation in draft.evidence[:_SOURCES]), "eval"]
-    ):
-        if texts := await citations.texts_of(context, source):
-            sources.setdefault(source[:200], texts[-1])
+    cited = [*draft.evidence[:_SOURCES], Citation(source="eval", quote="")]
+    for citation in {each.source: each for each in cited}.values():
+        name = citation.source[:200]
+        if texts := await citations.texts_of(context, citation):
+            sources.setdefault(name, texts[-1])
+        if texts := await citations.texts_before_patch(context, citation):
+            sources[f"{name}, before the patch"] = texts[-1]
     return sources
 
 

@@ -49,9 +49,13 @@ class FixEvidence(Shape):
     type: Literal["fix"] = "fix"
     flake: str
     attribute: str
-    diff: str
+    diff: str = Field(description="Empty unless the patch is offered, and can be shown as a diff")
     verified: bool
     withheld_because: str | None
+    offered: bool = Field(default=True, description="False unless the patched files evaluate")
+    in_words: str = Field(default="", description="What to change, where no diff can say it")
+    remarks: list[str] = Field(default_factory=list)
+    digest: str = Field(default="", description="Identifies the patch, offered or not")
 
 
 Evidence = EvalEvidence | NoteEvidence | QuoteEvidence | FixEvidence

@@ -1,38 +1,44 @@
 """Fetches what a message in a room refers to: the conversation before it, and attachments."""
 
 import base64
+import codecs
 import contextlib
 import io
+from dataclasses import replace
+from functools import partial
 from pathlib import PurePosixPath
 from typing import Any
 
+from genie_agent.core.linear import run_linear
 from genie_agent.core.text import printable
-from genie_agent.root import notices, outbound, shared_files
+from genie_agent.root import inbound, notices, outbound, shared_files
 from genie_agent.root.history import History
 from genie_agent.root.incoming import Incoming, Place
 from genie_agent.root.ledger import events
 from genie_agent.root.parts import Parts
 from genie_agent.wire.envelope import Refused
-from genie_agent.wire.matrix import Download, Downloaded, Line, ReadRoom, RoomLines
+from genie_agent.wire.matrix import ChatMessage, Download, Downloaded, ReadRoom, RoomLines
 
 _SUFFIXES = (".nix", ".log", ".txt", ".lock")
 _ATTACHMENTS_PER_THREAD = 32
 
 
-def as_incoming(line: Line, thread: str, place: Place) -> Incoming:
+def as_incoming(line: ChatMessage, thread: str, place: Place) -> Incoming:
     extras: dict[str, Any] = {"attachment": line.attachment.name} if line.attachment else {}
     return Incoming(f"matrix:{line.event}", thread, line.sender, line.text, place, extras=extras)
 
 
-async def earlier_lines(parts: Parts, history: History, message: dict[str, Any]) -> list[Incoming]:
+async def earlier_lines(parts: Parts, history: History, message: events.Body) -> list[Incoming]:
     """Without them the question is still worth answering, so a failure leaves them out."""
     thread = history.thread
-    lines: dict[str, Line] = {}
+    lines: dict[str, ChatMessage] = {}
     room, most = thread.room or "", parts.config.limits.context_lines
     for what in ("event", "thread"):
         if event := message.get("refers_to", {}).get(what):
             with contextlib.suppress(Refused):
-                request = ReadRoom(room=room, what=what, event=event, limit=most)
+                request = ReadRoom(
+                    room=room, reader=history.sender, what=what, event=event, limit=most
+                )
                 lines |= {
                     line.event: line for line in (await parts.rooms.ask(request, RoomLines)).lines
                 }
@@ -41,7 +47,8 @@ async def earlier_lines(parts: Parts, history: History, message: dict[str, Any])
     order = list(lines)
     before = order[: order.index(own)] if own in order else order
     where = (room, thread.room_entry, thread.anchor or "")
-    return [as_incoming(lines[id], thread.id, Place(*where, id, lines[id].edit)) for id in before]
+    found = [as_incoming(lines[id], thread.id, Place(*where, id, lines[id].edit)) for id in before]
+    return [replace(each, text=await inbound.stored_text(parts, each.text)) for each in found]
 
 
 async def fetch_attachments(parts: Parts, history: History) -> str | None:
@@ -68,8 +75,10 @@ async def fetch_attachments(parts: Parts, history: History) -> str | None:
         except Refused as refusal:
             problem = str(refusal) if message.position == history.turn else problem
             continue
+        stored = await run_linear(
+            len(file["text"]), partial(parts.redactor.redact_code, file["text"])
+        )
         with ledger.transaction():
-            stored = parts.redactor.redact_code(file["text"])
             history.record(
                 events.FileShared(attached=True), file | {"text": stored}, turn=message.position
             )
@@ -79,7 +88,7 @@ async def fetch_attachments(parts: Parts, history: History) -> str | None:
     return problem
 
 
-async def _download(parts: Parts, room: str, event: str, name: str) -> dict[str, str]:
+async def _download(parts: Parts, room: str, event: str, name: str) -> dict[str, Any]:
     """Raises Refused with fixed words for the asker."""
     path = PurePosixPath(printable(name).replace("\\", "/"))
     if path.suffix.lower() not in _SUFFIXES:
@@ -99,4 +108,4 @@ async def _download(parts: Parts, room: str, event: str, name: str) -> dict[str,
     # In a captured build, a lone carriage return is all that parts the progress lines.
     newline = "" if name.endswith((".nix", ".lock")) else None
     file = io.TextIOWrapper(io.BytesIO(data), "utf-8-sig", errors="replace", newline=newline)
-    return {"name": name, "text": file.read()}
+    return {"name": name, "text": file.read(), "had_bom": data.startswith(codecs.BOM_UTF8)}
