@@ -117,6 +117,8 @@ def after(genie):
         ledger = genie.parts.ledger
         then = ledger.clock() + hours * 3600
         ledger.clock = lambda: then
+        aged = ledger.steady.now() + hours * 3600
+        ledger.steady.now = lambda: aged
         await make_round(genie.parts)
 
     return after

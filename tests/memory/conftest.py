@@ -50,6 +50,8 @@ def after(genie):
     async def after(hours):
         then = genie.parts.ledger.clock() + hours * 3600
         genie.parts.ledger.clock = lambda: then
+        aged = genie.parts.ledger.steady.now() + hours * 3600
+        genie.parts.ledger.steady.now = lambda: aged
         await make_round(genie.parts)
 
     return after

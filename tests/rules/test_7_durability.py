@@ -4,7 +4,7 @@ import psutil
 import pytest
 
 from support.daemons import reached
-from support.model import calls
+from support.model import calls, replies
 from support.site import STRANGER, eventually, json_lines
 
 
@@ -71,11 +71,29 @@ async def test_a_repeated_key_changes_nothing(genie, model):
     assert len(await genie.posts()) == len(model.requests) == 1
 
 
-async def test_a_turn_that_never_survives_is_given_up(genie, model):
-    for _ in range(8):
+def test_a_message_that_crashes_root_twice_is_set_aside_and_no_other(site, model):
+    up, crashes = site.up(), []
+    innocent = model.hold("tier1")
+
+    def crash_on_poison(request):
+        if "POISON" in request.text:
+            crashes.append(request)
+            for root in descendants(up, "genie_agent.root"):
+                root.kill()
+        return replies()
+
+    model.defaults["tier1"] = crash_on_poison
+    bystander = site.start("ask", "Why?", "--thread", "other")
+    assert innocent.reached.wait(60)
+    assert "set it aside" in site.run("ask", "POISON", "--thread", "t").stdout
+    assert len(crashes) == 2
+    assert "Add the missing attribute." in bystander.communicate(timeout=60)[0]
+
+
+async def test_an_orderly_restart_is_no_crash(genie, model):
+    for _ in range(3):
         held = model.hold("tier1")
         await (genie.start() if genie.parts else genie.submit())
         await reached(held)
     await genie.start()
-    (post,) = await genie.posts()
-    assert "interrupted too often" in post.body
+    assert [post.kind for post in await genie.posts()] == ["answer"]

@@ -44,9 +44,11 @@ class Link(contextlib.ExitStack):
     def call(self, kind: str, body: dict[str, Any], key: str | None = None) -> dict[str, Any]:
         """Outlasts a restart of root. Every request that comes through here is safe to repeat."""
         failures = 0
+        # A question waits for the watchdog, which restarts a frozen root.
+        patience_s = _PATIENCE_S if kind in ("ask", "follow") else blocking.PATIENCE_S
         while failures * _RETRY_S < _PATIENCE_S:
             try:
-                reply = blocking.call(self._socket, kind, body, key)
+                reply = blocking.call(self._socket, kind, body, key, patience_s)
             except PermissionError:
                 raise _not_operator(self._socket) from None
             except OSError:

@@ -4,7 +4,6 @@ import asyncio
 import base64
 import contextlib
 import ctypes
-import time
 from functools import partial
 from pathlib import PurePosixPath
 from weakref import WeakValueDictionary
@@ -130,7 +129,7 @@ class Conversations:
             elif escalation:
                 await self._reviewer.settle(escalation, partial(self._note, thread))
                 _return_free_memory()
-            elif (left_s := used_at + self._archive_after_s - time.time()) > 0:
+            elif (left_s := used_at + self._archive_after_s - self._journal.steady.now()) > 0:
                 loop = asyncio.get_running_loop()
                 self._timers[thread] = loop.call_later(left_s, self._tasks.ensure, thread)
                 return

@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import sqlite3
-import time
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import astuple, dataclass
 from pathlib import Path
@@ -16,6 +15,8 @@ from genie_agent.config.locate import ConfigError
 from genie_agent.config.values import MIB
 from genie_agent.core.errors import Refused
 from genie_agent.core.text import printable, tail
+from genie_agent.daemon.databases import damage_in
+from genie_agent.daemon.steady_clock import SteadyClock
 from genie_agent.dispatcher.workspace import Contents, Given
 from genie_agent.wire.expert import Edit, ExpertReply
 
@@ -27,6 +28,8 @@ T = TypeVar("T")
 
 # Even with every byte escaped, these fit a frame.
 _TRANSCRIPT_SIZE = 3 * MIB
+# The most that conversations age by while the host is off.
+_REBOOT_S = 24 * 3600
 _LINES_AT_ONCE = 100
 _PAUSE_WHILE_FULL_S = 2
 # With no write-ahead log and deleted rows overwritten, what is forgotten is in no file.
@@ -71,7 +74,10 @@ async def when_there_is_room(write: Callable[[], T]) -> T:
 
 class Journal:
     def __init__(self, folder: Path) -> None:
-        self._db = db = sqlite3.connect(folder / "journal.db")
+        if damage := damage_in(file := folder / "journal.db"):
+            remedy = "Restore a backup, or delete it, and the expert forgets its conversations"
+            raise ConfigError(f"state_dir: {file} is damaged: {damage}. {remedy}.")
+        self._db = db = sqlite3.connect(file)
         db.executescript(_PRAGMAS)
         (found,) = db.execute("PRAGMA user_version").fetchone()
         if found > FORMAT:
@@ -79,8 +85,11 @@ class Journal:
         if not found:
             schema = Path(__file__).with_name("schema.sql").read_text()
             db.executescript(f"BEGIN; {schema} PRAGMA user_version = {FORMAT}; COMMIT")
+        (last_used,) = db.execute("SELECT max(used_at) FROM conversations").fetchone()
+        self.steady = SteadyClock(db, last_used=last_used, reboot_s=_REBOOT_S)
 
     def close(self) -> None:
+        self.steady.save()
         self._db.close()
 
     def threads(self) -> list[str]:
@@ -97,7 +106,7 @@ class Journal:
             db.execute("INSERT INTO seen VALUES (?, ?)", [thread, key])
             db.execute(
                 "INSERT OR IGNORE INTO conversations (thread, used_at) VALUES (?, ?)",
-                [thread, time.time()],
+                [thread, self.steady.now()],
             )
             id = db.execute(
                 "INSERT INTO escalations (thread, key, text, deadline, has_files)"
@@ -163,8 +172,9 @@ class Journal:
             db.execute("DELETE FROM escalations WHERE id = ?", [escalation.id])
             db.execute(
                 "UPDATE conversations SET used_at = ? WHERE thread = ?",
-                [time.time(), escalation.thread],
+                [self.steady.now(), escalation.thread],
             )
+        self.steady.save()
 
     def used_at(self, thread: str) -> float | None:
         query = "SELECT used_at FROM conversations WHERE thread = ?"

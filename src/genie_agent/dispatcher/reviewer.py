@@ -49,7 +49,7 @@ class Reviewer:
         """It lasts until its reset, or until the operator saves a new token."""
         outage = self._journal.outage()
         if outage and outage.token_edition == token.edition(self._token_file):
-            return outage if time.time() < outage.until else None
+            return outage if 0 < outage.until - time.time() <= _LONGEST_OUTAGE_S else None
         return None
 
     async def settle(self, escalation: Escalation, note: Note) -> None:

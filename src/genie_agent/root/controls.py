@@ -16,6 +16,10 @@ from genie_agent.root.parts import Parts
 _CONTROLS_PER_QUESTION = 3
 # A reaction shows by itself, so these need no reply.
 _SELF_EVIDENT = ("done", "wrong")
+_FILES_LEFT = (
+    "I have erased this thread's text, but some of its files would not go. "
+    "`!human` calls my owner, whose log has the cause."
+)
 
 
 async def use(
@@ -26,9 +30,10 @@ async def use(
     verdict = rules.CONTROL.decide(facts)
     if message.place and not verdict.allowed:
         return None
+    files_left = False
     if verdict.allowed and control == "forget":
         # Files go first: after a crash in between, the channel repeats the whole control.
-        await erasure.remove_files(parts, message.thread)
+        files_left = not await erasure.remove_files(parts, message.thread)
     if verdict.allowed and control == "deeper" and parts.ledger.views.find_thread(message.thread):
         with contextlib.suppress(ArchiveError):
             await parts.archivist.bring_back(message.thread)
@@ -45,6 +50,7 @@ async def use(
         )
         history.turn = history.record(used).position
         words = _EFFECTS[control](parts, history)
+        words = _FILES_LEFT if files_left else words
         if words and not (reaction_to and control in _SELF_EVIDENT):
             outbound.record(history, notices.plain(words))
     return history.turn
@@ -66,7 +72,7 @@ def _facts(parts: Parts, message: Incoming, control: Control) -> rules.ControlUs
 
 
 def _answer_meant(history: History, reaction_to: int | None) -> int | None:
-    posts = history.ledger.read(history.thread_id, events.Posted)
+    posts = history.ledger.read(history.thread_id, events.Posted, bodies=False)
     answers = [post.position for post in posts if post.event.kind in ("answer", "expert_review")]
     return reaction_to if reaction_to in answers else max(answers, default=None)
 

@@ -4,42 +4,44 @@ The janitor carries each erasure on to the archive.
 """
 
 import asyncio
+from collections.abc import Collection
 from typing import TYPE_CHECKING
+
+import structlog
 
 from genie_agent.root.history import History
 from genie_agent.root.ledger import events
-from genie_agent.root.ledger.events import Event, Record
+from genie_agent.root.ledger.events import Erased, Event, Record
 from genie_agent.root.ledger.store import Ledger
+from genie_agent.root.trees import TreeStore
 
 if TYPE_CHECKING:
     from genie_agent.root.parts import Parts
 
-# Anything of these kinds may repeat an earlier message, and can be made again without it.
-_DERIVED = (
-    events.StepTaken,
-    events.PostBlocked,
-    events.PartStaffed,
-    events.DraftVerified,
-    events.WaitOpened,
-    events.ExpertReplied,
-    events.ExpertArchived,
-    events.ReworkStarted,
-    events.DoubtRaised,
-    events.DoubtSettled,
-    events.OwnerTold,
-)
-# What was made of the message's own text.
-_READINGS = (events.MessageAdmitted, events.MessageRejected, events.FileShared)
+log = structlog.get_logger()
+
+_WITHDRAWN = "(Erased, since a message that it may have quoted was withdrawn.)"
 
 
-async def remove_files(parts: "Parts", thread: str) -> None:
+async def remove_files(parts: "Parts", thread: str) -> bool:
+    """Returns whether all are gone."""
     parts.evaluator.forget()
     await parts.evaluator.backend.forget(thread)
-    await asyncio.to_thread(parts.trees.remove, thread, ["."])
+    return await remove_folders(parts.trees, thread, ["."])
+
+
+async def remove_folders(trees: TreeStore, thread: str, folders: Collection[str]) -> bool:
+    """Files that will not go are logged, and must not keep any text from being erased."""
+    try:
+        await asyncio.to_thread(trees.remove, thread, folders)
+    except OSError as error:
+        log.error("cannot remove a thread's worktrees", thread=thread, cause=error.strerror)
+        return False
+    return True
 
 
 def erase_thread(history: History) -> None:
-    records: list[Record[Event]] = history.ledger.read(history.thread_id)
+    records: list[Record[Event]] = history.ledger.read(history.thread_id, bodies=False)
     history.ledger.erase(records)
     _erase_notes(history, 0)
     _erase_at_experts(history)
@@ -50,18 +52,19 @@ def erase_thread(history: History) -> None:
 
 def erase_traces(history: History, message: Record[Event], *, with_replies: bool) -> None:
     """Erases what a message left behind, when it is edited or deleted."""
-    later: list[Record[Event]] = history.ledger.read(history.thread_id, after=message.position)
+    ledger, thread, position = history.ledger, history.thread_id, message.position
+    in_turn: list[Record[Event]] = ledger.read(thread, turn=position, bodies=False)
+    was_read = any(each.body for each in ledger.read(thread, events.MessageAdmitted, turn=position))
     # A line of context that was fetched for a turn is someone else's message.
-    own = [
-        r for r in later if r.turn == message.position and not isinstance(r.event, events.Arrival)
-    ]
-    history.ledger.erase(r for r in own if with_replies or isinstance(r.event, _READINGS))
+    own = [each for each in in_turn if each.event.erased is not Erased.AS_MESSAGE]
+    ledger.erase(each for each in own if with_replies or each.event.erased is Erased.AS_READING)
     # A note is made of earlier questions and answers, never of a bystander's line.
     if not getattr(message.event, "aside", False):
         _erase_notes(history, message.position)
-    was_read = any(r.body and isinstance(r.event, events.MessageAdmitted) for r in own)
-    if was_read or message.position in history.ledger.views.pending(history.thread_id):
-        _erase_derived(history, message.position)
+    # Later answers are about its files, and can repeat them anywhere.
+    files_go = with_replies and any(isinstance(each.event, events.FileShared) for each in own)
+    if was_read or files_go or position in ledger.views.pending(thread):
+        _erase_derived(history, position, with_answers=files_go)
 
 
 def catch_up(history: History, after: int) -> None:
@@ -85,17 +88,37 @@ def erase_copies(ledger: Ledger, room_event: str) -> None:
         _erase_derived(History(ledger, ledger.at(position, Event).thread), position)
 
 
-def _erase_derived(history: History, after: int) -> None:
+def _erase_derived(history: History, after: int, *, with_answers: bool = False) -> None:
     """The scheduler then restarts any turn, and removes the folders that are out of use."""
     ledger, thread = history.ledger, history.thread_id
     with ledger.transaction(durable=True):
-        ledger.erase(ledger.read(thread, *_DERIVED, after=after))
-        ledger.erase(ledger.read(thread, events.WorktreeAdded))
-        for post in ledger.read(thread, events.Posted, after=after):
-            if post.body.get("evidence"):
-                ledger.rewrite(post, post.body | {"details": "", "evidence": None})
+        ledger.erase(ledger.read(thread, *_kinds(Erased.AS_DERIVED), after=after, bodies=False))
+        ledger.erase(ledger.read(thread, *_kinds(Erased.AS_WORKTREE), bodies=False))
+        for post in ledger.read(thread, *_kinds(Erased.AS_POST), after=after):
+            if post.body and (left := _without_quotes(post.body, with_answers)) != post.body:
+                ledger.rewrite(post, left)
         _erase_at_experts(history)
         history.record(events.TextWithdrawn())
+
+
+def _kinds(erased: Erased) -> list[type[Event]]:
+    return [kind for kind in events.KINDS.values() if kind.erased is erased]
+
+
+def _without_quotes(post: events.Body, with_answers: bool) -> events.Body:
+    """Names what stays, so that a new field of posts goes. The summary holds any diff."""
+    is_answer = post["kind"] in ("answer", "expert_review")
+    words_go = post["kind"] == "approval_request" or (is_answer and with_answers)
+    return {
+        "kind": post["kind"],
+        "body": _WITHDRAWN if words_go else post["body"],
+        "summary": "",
+        "details": "",
+        "confidence": post["confidence"],
+        "gaps": post["gaps"] and [],
+        "evidence": None,
+        "failed": post["failed"],
+    }
 
 
 def _erase_notes(history: History, after: int) -> None:

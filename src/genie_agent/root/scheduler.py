@@ -1,13 +1,16 @@
 """Runs each thread's turns in order, and as many threads at once as the line admits."""
 
 import asyncio
+import contextlib
 
 import structlog
 
 from genie_agent.daemon.tasks import TasksByKey
+from genie_agent.root import crashes, erasure
 from genie_agent.root.history import History
 from genie_agent.root.ledger import events
 from genie_agent.root.ledger.events import Event, Record
+from genie_agent.root.ledger.store import CannotRecord
 from genie_agent.root.line import Line
 from genie_agent.root.parts import Parts
 from genie_agent.root.turn import Turn
@@ -25,13 +28,23 @@ class Scheduler:
         self._line = Line(parts)
         self._tasks = TasksByKey(self._run)
         self._turns: dict[str, History] = {}
+        self._suspects = crashes.Suspects()
+        # The turns that were running when root died, until that is recorded.
+        self._cut_off: set[int | None] = set()
         parts.ledger.listeners.append(self._hear)
         views = parts.ledger.views
         for thread in sorted(views.pending_by_thread(), key=views.pending):  # Oldest first.
+            history = History(parts.ledger, thread, views.pending(thread)[0])
+            if crashes.was_cut_off(history):
+                self._cut_off.add(history.turn)
             self._tasks.ensure(thread)
 
     async def close(self) -> None:
         await self._tasks.close()
+        with contextlib.suppress(CannotRecord), self._parts.ledger.transaction():
+            for history in self._turns.values():
+                if crashes.was_cut_off(history) and history.turn not in self._cut_off:
+                    history.record(events.TurnSuspended())
 
     def _hear(self, record: Record[Event]) -> None:
         event, thread = record.event, record.thread
@@ -53,8 +66,7 @@ class Scheduler:
             try:
                 if pending := parts.ledger.views.pending(thread):
                     history = self._turns[thread] = History(parts.ledger, thread, pending[0])
-                    async with self._line.admit(history):
-                        await Turn(parts, history).run()
+                    await self._take(history)
                     continue
                 await self._remove_unused_folders(thread)
                 if not parts.ledger.views.pending(thread):
@@ -66,10 +78,21 @@ class Scheduler:
         parts.workers.release(thread)
         parts.activity.report(thread, "")
 
+    async def _take(self, history: History) -> None:
+        if history.turn in self._cut_off:
+            history.record(events.TurnCrashed())
+            self._cut_off.remove(history.turn)
+        crashed = len(history.in_turn(events.TurnCrashed))
+        if crashed >= crashes.MOST_CRASHES:
+            return crashes.set_aside(history)
+        apart = self._suspects.apart() if crashed else contextlib.nullcontext()
+        async with self._line.admit(history), apart:
+            return await Turn(self._parts, history).run()
+
     async def _remove_unused_folders(self, thread: str) -> None:
         store = self._parts.trees
         if folders := store.settled_folders(thread):
             trees = History(self._parts.ledger, thread).trees().values()
             used = {folder for tree in trees for folder in (tree.folder, tree.base)}
             if unused := folders - used:
-                await asyncio.to_thread(store.remove, thread, unused)
+                await erasure.remove_folders(store, thread, unused)

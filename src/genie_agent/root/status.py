@@ -16,13 +16,20 @@ from genie_agent.wire.operator import ReadStatus, Status
 Report = tuple[str, dict[str, int]]
 
 _PATIENCE_S = 1
+_LEDGER_PATIENCE_S = 3
 
 
 async def read_status(parts: Parts, _request: ReadStatus) -> Status:
-    reports = {"root": _root(parts), "guard": ("up" if await parts.guard.is_up() else "down", {})}
+    problem = await parts.ledger.health.problem(_LEDGER_PATIENCE_S)
+    if problem:
+        reports: dict[str, Report] = {"root": (problem, {})}
+    else:
+        parts.ledger.empty_the_log()  # The check may have been in an erasure's way.
+        reports = {"root": _root(parts)}
+    reports["guard"] = "up" if await parts.guard.is_up() else "down", {}
     if parts.config.matrix:
         reports["matrix"] = await _matrix(parts)
-    for tier in parts.dispatchers:
+    for tier in () if problem else parts.dispatchers:
         reports[f"dispatcher@{tier}"] = await _dispatcher(parts, tier)
     jail = f"bubblewrap; memory by {parts.sandbox.memory_enforcer}"
     return Status(

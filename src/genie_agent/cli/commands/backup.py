@@ -3,20 +3,22 @@
 import contextlib
 import os
 import sqlite3
+import sys
 import tarfile
 import tempfile
 from argparse import Namespace
-from collections.abc import Iterator
 from pathlib import Path
 
 from genie_agent.cli.errors import CommandFailed, UsageError
 from genie_agent.config.load import load
 from genie_agent.config.schema import Config
+from genie_agent.daemon.databases import damage_in
+from genie_agent.daemon.folders import walk
+from genie_agent.root.ledger.health import FILE_NAME, problem_with_ledger
 
-_LEDGER = "ledger.sqlite"
 _CACHES = {"inputs", "mirrors", "run", "workers"}
 # These hold users' files, which may look like anything.
-_PLAIN = {"worktrees", "archive"}
+_WORKTREES, _ARCHIVE = "worktrees", "archive"
 _TRANSIENT = ("-wal", "-shm", "-journal", ".lock")
 
 
@@ -28,7 +30,9 @@ def run(arguments: Namespace) -> int:
     # In a system installation, the other daemons' folders lie beside root's.
     top = state.parent if config.user else state
     try:
-        if not (state / _LEDGER).exists():
+        if problem := problem_with_ledger(state):
+            raise CommandFailed(f"cannot back up: {problem}")
+        if not (state / FILE_NAME).exists():
             raise CommandFailed(f"there is nothing to back up in {state}.")
         with tempfile.TemporaryDirectory(dir=target.parent) as scratch:
             made = Path(scratch, "backup")
@@ -52,16 +56,30 @@ class _Copier:
     def copy_all(self, config: Config) -> None:
         state = config.state_dir
         others = [config.state_of(f"dispatcher@{tier}") for tier in ("public", "trusted")]
-        matrix, ledger = config.state_of("matrix"), state / _LEDGER
+        matrix, ledger = config.state_of("matrix"), state / FILE_NAME
         skipped = {matrix, ledger, *others, *(state / name for name in _CACHES)}
         files = [path for path in state.iterdir() if path.is_dir() and path not in skipped]
         self._copy(state, is_plain=True)
         # Matrix's cursor must be no later than the ledger: a repeat is harmless, and a gap is not.
         # Files come and go, so they are taken both before and after the ledger that names them.
         for start in [matrix, *files, ledger, *files, *others]:
-            for path in _walk(start):
-                with contextlib.suppress(FileNotFoundError):
-                    self._copy(path, is_plain=start.name in _PLAIN)
+            if start.name == _WORKTREES:
+                self._copy_worktrees(start)
+            else:
+                self._copy_under(start, is_plain=start.name == _ARCHIVE)
+
+    def _copy_worktrees(self, top: Path) -> None:
+        self._copy(top, is_plain=True)
+        for thread in sorted(top.iterdir()):
+            try:
+                self._copy_under(thread, is_plain=True)
+            except PermissionError:  # One thread's files must not cost everyone the backup.
+                print(f"genie: left out what cannot be read in {thread}", file=sys.stderr)
+
+    def _copy_under(self, top: Path, *, is_plain: bool) -> None:
+        for path, _ in walk(top):
+            with contextlib.suppress(FileNotFoundError):
+                self._copy(Path(path), is_plain=is_plain)
 
     def _copy(self, path: Path, *, is_plain: bool) -> None:
         version = (path, path.lstat().st_mtime_ns)
@@ -91,12 +109,6 @@ class _Copier:
             # This gives up on a lock after the timeout, which `backup` alone would never do.
             source.executescript("BEGIN; SELECT count(*) FROM sqlite_master")
             source.backup(copy)
+        if damage := damage_in(self._scratch):
+            raise CommandFailed(f"cannot back up: {path} is damaged: {damage}. Restore a backup.")
         return self._scratch
-
-
-def _walk(path: Path) -> Iterator[Path]:
-    yield path
-    if path.is_dir() and not path.is_symlink():
-        with contextlib.suppress(FileNotFoundError):
-            for child in sorted(path.iterdir()):
-                yield from _walk(child)

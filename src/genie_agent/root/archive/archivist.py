@@ -39,7 +39,7 @@ class Archivist:
             with self._ledger.transaction(durable=True):
                 self._ledger.erase(records)
                 history.record(events.ThreadCollected())
-            await asyncio.to_thread(self._trees.remove, thread, self._trees.settled_folders(thread))
+            await erasure.remove_folders(self._trees, thread, self._trees.settled_folders(thread))
 
     async def bring_back(self, thread: str) -> None:
         """Does nothing for a thread that is not in the archive."""

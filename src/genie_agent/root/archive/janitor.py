@@ -46,8 +46,9 @@ class Janitor:
 
 
 async def make_round(parts: Parts) -> None:
+    parts.ledger.steady.save()
     parts.ledger.empty_the_log()
-    now, settings = parts.ledger.clock(), parts.config.archive
+    now, settings = parts.ledger.steady.now(), parts.config.archive
     limits = (settings.close_after_s, settings.collect_after_s, settings.retention_s)
     for thread in parts.ledger.views.lives.needing_upkeep(*(now - seconds for seconds in limits)):
         try:
@@ -68,7 +69,7 @@ async def _tend(parts: Parts, thread: str) -> None:
     def idle_for(seconds: float) -> bool:
         undelivered = (whose for _, whose in views.undelivered())
         busy = views.pending(thread) or views.open_waits(thread) or thread in undelivered
-        return not busy and parts.ledger.clock() - views.lives.of(thread).active_at >= seconds
+        return not busy and parts.ledger.steady.now() - views.lives.of(thread).active_at >= seconds
 
     if idle_for(settings.close_after_s) and not history.thread.closed:
         history.record(events.ThreadClosed())

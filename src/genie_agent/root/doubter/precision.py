@@ -9,7 +9,9 @@ from genie_agent.root.parts import Parts
 
 
 def is_muted(ledger: Ledger) -> bool:
-    return any(muted.event.until > ledger.clock() for muted in ledger.newest(DoubterMuted, 1))
+    return any(
+        each.at <= ledger.clock() < each.event.until for each in ledger.newest(DoubterMuted, 1)
+    )
 
 
 def mute_if_low(parts: Parts, history: History) -> None:

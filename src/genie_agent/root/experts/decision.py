@@ -42,10 +42,7 @@ def _met_overload(history: History) -> bool:
     """Under load every turn would go to the expert, and the day's quota with them."""
     for record in history.in_turn(events.ModelCalled, events.PolicyDecided):
         match record.event:
-            case (
-                events.ModelCalled(busy=True)
-                | events.PolicyDecided(rule=budget.time_budget.__name__)
-            ):
+            case events.ModelCalled(busy=True) | events.PolicyDecided(rule=budget.TIME_BUDGET):
                 return True
     return False
 

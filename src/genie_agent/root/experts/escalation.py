@@ -105,7 +105,7 @@ class Escalation:
                 notices.expert_unavailable(notices.EXPERT_PROBLEMS.get(reply.event.problem))
             )
         tree = await with_edits(self.context, [Edit(**edit) for edit in reply.body["edits"]])
-        post = await review_post(self.context, reply.body["text"], tree)
+        post = await review_post(self.context, reply.body["text"] or "", tree)
         try:
             post = await outbound.clear(self._parts, self.history, post)
         except outbound.Blocked:

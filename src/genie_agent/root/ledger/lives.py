@@ -1,6 +1,7 @@
 """The view of where each thread stands between the ledger and the archive."""
 
 import sqlite3
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from genie_agent.root.ledger import events
@@ -20,15 +21,15 @@ class Life:
 
 
 class Lives:
-    def __init__(self, db: sqlite3.Connection) -> None:
+    def __init__(self, db: sqlite3.Connection, steady: Callable[[], float]) -> None:
+        self._steady = steady
         self._db = db
 
     def apply(self, record: Record[Event]) -> None:
         if isinstance(record.event, events.ThreadOpened):
-            self._db.execute(
-                "INSERT INTO lives (thread, active_at) VALUES (?, ?)", [record.thread, record.at]
-            )
-        elif changes := _changes(record):
+            row = [record.thread, self._steady()]
+            self._db.execute("INSERT INTO lives (thread, active_at) VALUES (?, ?)", row)
+        elif changes := _changes(record, self._steady()):
             columns = ", ".join(f"{name} = ?" for name in changes)
             self._db.execute(
                 f"UPDATE lives SET {columns} WHERE thread = ?", [*changes.values(), record.thread]
@@ -54,8 +55,8 @@ class Lives:
         ]
 
 
-def _changes(record: Record[Event]) -> dict[str, object]:
-    active = {"active_at": record.at, "in_ledger": True}
+def _changes(record: Record[Event], now: float) -> dict[str, object]:
+    active = {"active_at": now, "in_ledger": True}
     match record.event:
         case events.ControlUsed(control="forget"):
             return {**active, "collected_at": None}

@@ -65,6 +65,7 @@ CREATE TABLE open_waits (
     position INTEGER PRIMARY KEY,
     thread TEXT NOT NULL,
     kind TEXT NOT NULL,
+    -- By the steady clock.
     expires_at REAL NOT NULL
 );
 
@@ -84,6 +85,7 @@ CREATE TABLE owed_forgetting (
 
 CREATE TABLE lives (
     thread TEXT PRIMARY KEY,
+    -- By the steady clock.
     active_at REAL NOT NULL,
     closed INTEGER NOT NULL DEFAULT 0,
     -- The ledger has text of it, or an erasure, that the archive has not.

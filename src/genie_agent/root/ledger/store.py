@@ -16,16 +16,24 @@ from pydantic_core import from_json, to_json
 from genie_agent.config.locate import ConfigError
 from genie_agent.core.errors import Refused
 from genie_agent.core.redactor import Redactor
+from genie_agent.daemon.databases import is_damage
+from genie_agent.daemon.files import write_private
+from genie_agent.daemon.steady_clock import SteadyClock
+from genie_agent.root.ledger.attempts import Attempts
 from genie_agent.root.ledger.events import KINDS, Body, Event, Record
+from genie_agent.root.ledger.health import FILE_NAME as FILE_NAME
+from genie_agent.root.ledger.health import WITNESS_NAME, Health, problem_with_ledger
 from genie_agent.root.ledger.views import Views
 
 log = structlog.get_logger()
 
-FILE_NAME = "ledger.sqlite"
 FORMAT = 1
 
 E = TypeVar("E", bound=Event)
 
+# The most that threads age by while the host is off.
+_REBOOT_S = 7 * 24 * 3600
+_DISK_FULL = "root cannot write its ledger; the disk may be full"
 _EVENTS_SCANNED_AT_ONCE = 500
 _RECORDS = """
     SELECT position, at, thread, turn, kind, facts, body
@@ -34,18 +42,22 @@ _RECORDS = """
 
 
 class CannotRecord(Refused):
-    def __init__(self) -> None:
-        super().__init__("disk", "root cannot write its ledger; the disk may be full")
+    def __init__(self, cause: str = _DISK_FULL, code: str = "disk") -> None:
+        super().__init__(code, cause)
 
 
 class Ledger:
     def __init__(
         self, folder: Path, redactor: Redactor, clock: Callable[[], float] = time.time
     ) -> None:
-        self._db = _open(folder / FILE_NAME)
+        self._db = _open(folder)
         self._redactor = redactor
         self.clock = clock
-        self.views = Views(self._db)
+        newest = self._db.execute("SELECT at FROM events ORDER BY position DESC LIMIT 1").fetchone()
+        self.steady = SteadyClock(self._db, last_used=newest and newest[0], reboot_s=_REBOOT_S)
+        self.health = Health(folder)
+        self.attempts = Attempts(self._db, self.transaction)
+        self.views = Views(self._db, lambda: self.clock(), lambda: self.steady.now())
         # Each hears of every record, once it is committed.
         self.listeners: list[Callable[[Record[Event]], None]] = []
         self._uncommitted: list[Record[Event]] = []
@@ -71,8 +83,10 @@ class Ledger:
             with self._db:
                 self._db.execute("BEGIN IMMEDIATE")
                 yield
-        except sqlite3.OperationalError as error:
+        except sqlite3.Error as error:
             _raise_if_disk_is_full(error)
+            if is_damage(error):
+                raise CannotRecord(self.health.note_damage(error), "ledger") from error
             raise
         self.empty_the_log()
         for record in records:
@@ -123,11 +137,17 @@ class Ledger:
                 self._store_body(position, body)
 
     def read(
-        self, thread: str, *kinds: type[E], after: int = 0, turn: int | None = None
+        self,
+        thread: str,
+        *kinds: type[E],
+        after: int = 0,
+        turn: int | None = None,
+        bodies: bool = True,
     ) -> list[Record[E]]:
         """The thread's records of those kinds, or of every kind, in order."""
         names = [kind.stored_as for kind in kinds] or list(KINDS)
-        query = f"{_RECORDS} WHERE thread = ? AND kind IN ({','.join('?' * len(names))})"
+        source = _RECORDS if bodies else "SELECT *, NULL FROM events"
+        query = f"{source} WHERE thread = ? AND kind IN ({','.join('?' * len(names))})"
         query += " AND position > ? AND (? IS NULL OR turn = ?) ORDER BY position"
         rows = self._db.execute(query, [thread, *names, max(after, turn or 0), turn, turn])
         return [_record(*row) for row in rows]
@@ -184,11 +204,16 @@ def _record(
 
 
 def _raise_if_disk_is_full(error: sqlite3.Error) -> None:
-    if error.sqlite_errorname.startswith(("SQLITE_FULL", "SQLITE_IOERR")):
+    if getattr(error, "sqlite_errorname", "").startswith(("SQLITE_FULL", "SQLITE_IOERR")):
         raise CannotRecord from error
 
 
-def _open(file: Path) -> sqlite3.Connection:
+def _open(folder: Path) -> sqlite3.Connection:
+    file = folder / FILE_NAME
+    if problem := problem_with_ledger(folder):
+        raise ConfigError(f"state_dir: {problem}")
+    if not file.exists():
+        write_private(file, _new_ledger())  # Whole or not at all, so an empty file is a fault.
     try:
         db = sqlite3.connect(file, isolation_level=None)
         (found,) = db.execute("PRAGMA user_version").fetchone()
@@ -198,7 +223,13 @@ def _open(file: Path) -> sqlite3.Connection:
         raise ConfigError(f"state_dir: cannot open {file}: {error}.") from None
     if found > FORMAT:
         raise ConfigError(f"state_dir: {file} has the newer format {found}. Upgrade Genie.")
-    if found == 0:
-        schema = files("genie_agent.root.ledger").joinpath("schema.sql").read_text()
-        db.executescript(f"BEGIN; {schema} PRAGMA user_version = {FORMAT}; COMMIT")
+    with contextlib.suppress(OSError):  # On a full disk, the next start makes it.
+        (folder / WITNESS_NAME).touch()
     return db
+
+
+def _new_ledger() -> bytes:
+    schema = files("genie_agent.root.ledger").joinpath("schema.sql").read_text()
+    with contextlib.closing(sqlite3.connect(":memory:")) as db:
+        db.executescript(f"{schema} PRAGMA user_version = {FORMAT}")
+        return db.serialize()

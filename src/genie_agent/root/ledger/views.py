@@ -2,7 +2,7 @@
 
 import json
 import sqlite3
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -22,6 +22,7 @@ class Wait:
     position: int
     thread: str
     kind: str
+    # By the host's clock as it stands now. Setting that moves this along with it.
     expires_at: float
 
 
@@ -32,9 +33,13 @@ def _parse_thread(state: str) -> Thread:
 
 
 class Views:
-    def __init__(self, db: sqlite3.Connection) -> None:
+    def __init__(
+        self, db: sqlite3.Connection, clock: Callable[[], float], steady: Callable[[], float]
+    ) -> None:
+        self._clock = clock
+        self._steady = steady
         self._db = db
-        self.lives = Lives(db)
+        self.lives = Lives(db, steady)
         self.tallies = Tallies(db)
         self.outcomes = Outcomes(db)
         self.learned = Learned(db)
@@ -91,9 +96,8 @@ class Views:
                 for room_event in event.room_events:
                     self._map(id, room_event, event.post)
             case events.WaitOpened(kind=kind, expires_at=expires_at):
-                self._run(
-                    "INSERT INTO open_waits VALUES (?, ?, ?, ?)", position, id, kind, expires_at
-                )
+                ends = self._steady() + expires_at - record.at
+                self._run("INSERT INTO open_waits VALUES (?, ?, ?, ?)", position, id, kind, ends)
             case events.Escalated(tier=tier, sender=sender):
                 self._run(
                     "INSERT INTO escalations VALUES (?, ?, ?, ?)", position, record.at, tier, sender
@@ -149,8 +153,8 @@ class Views:
         )
 
     def count_from(self, senders: Collection[str], role: str, since: float) -> int:
-        query = "SELECT count(*) FROM arrivals WHERE sender = ? AND role = ? AND at > ?"
-        return sum(self._value(query, sender, role, since) for sender in senders)
+        query = "SELECT count(*) FROM arrivals WHERE sender = ? AND role = ? AND at > ? AND at <= ?"
+        return sum(self._value(query, sender, role, *self._span(since)) for sender in senders)
 
     def count_in(self, thread: str, role: str) -> int:
         query = "SELECT count(*) FROM arrivals WHERE thread = ? AND role = ?"
@@ -161,9 +165,10 @@ class Views:
         query = """
             SELECT max(e.position) FROM arrivals a
             JOIN events e ON e.thread = a.thread AND e.kind = ? AND e.turn = a.position
-            WHERE a.sender = ? AND a.role = 'question' AND a.at > ?
+            WHERE a.sender = ? AND a.role = 'question' AND a.at > ? AND a.at <= ?
         """
-        found = (self._value(query, events.MessageRejected.stored_as, s, since) for s in senders)
+        kind = events.MessageRejected.stored_as
+        found = (self._value(query, kind, sender, *self._span(since)) for sender in senders)
         return max(filter(None, found), default=None)
 
     def proposals_since(self, since: float) -> set[str]:
@@ -179,17 +184,24 @@ class Views:
 
     def open_waits(self, thread: str | None = None, kind: str | None = None) -> list[Wait]:
         query = """
-            SELECT * FROM open_waits
+            SELECT position, thread, kind, expires_at + ? FROM open_waits
             WHERE thread = coalesce(?, thread) AND kind = coalesce(?, kind) ORDER BY position
         """
-        return [Wait(*row) for row in self._run(query, thread, kind)]
+        return [
+            Wait(*row) for row in self._run(query, self._clock() - self._steady(), thread, kind)
+        ]
 
     def escalations_since(self, at: float) -> list[tuple[Tier, str]]:
         """The tier and the sender of each."""
-        return self._run("SELECT tier, sender FROM escalations WHERE at > ?", at).fetchall()
+        query = "SELECT tier, sender FROM escalations WHERE at > ? AND at <= ?"
+        return self._run(query, *self._span(at)).fetchall()
 
     def owed_forgetting(self) -> list[tuple[str, Tier]]:
         return self._run("SELECT thread, tier FROM owed_forgetting").fetchall()
+
+    def _span(self, since: float) -> tuple[float, float]:
+        """As far ahead as back. What a clock far ahead has stamped must not count until then."""
+        return since, 2 * self._clock() - since
 
     def _run(self, statement: str, *values: object) -> sqlite3.Cursor:
         return self._db.execute(statement, values)

@@ -16,6 +16,7 @@ log = structlog.get_logger()
 
 # A sleep does not notice that the host was suspended, or its clock set.
 _LONGEST_SLEEP_S = 300
+_ON_TIME_S = 60
 
 
 class Clock:
@@ -45,7 +46,8 @@ def submit_due(parts: Parts, now: float) -> None:
         history = own_thread(parts.ledger, f"{OWN_THREADS}schedule.{name}", parts.config.owner_mxid)
         last = parts.ledger.latest(history.thread_id, ThreadOpened, ScheduleFired)
         due = _tick(schedule, int(now) + 1, reverse=True)
-        if last and due > last.at:
+        # After the clock was set back, nothing is made up for, but what falls due still runs.
+        if last and (due > last.at or (now - due < _ON_TIME_S < last.at - now)):
             inbound.submit_scheduled(parts, history, name, int(due))
 
 

@@ -35,7 +35,7 @@ class Erased(Enum):
     AS_MESSAGE = auto()
     # Made of the turn's message alone: it goes when that is edited or deleted.
     AS_READING = auto()
-    # It goes when the turn's message is deleted, and loses what it quotes of an earlier one.
+    # A `PostBody` goes when the turn's message is deleted. With an earlier one, its quotes go.
     AS_POST = auto()
     # It may repeat any earlier message, and goes with each.
     AS_DERIVED = auto()
