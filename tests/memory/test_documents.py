@@ -6,7 +6,7 @@ import pytest
 from genie_agent.config.load import load
 from genie_agent.config.locate import ConfigError
 from genie_agent.core.markdown import markdown_text
-from genie_agent.root.memory.sections import sections
+from genie_agent.readers.sections import sections
 from genie_agent.root.notes import NoteIndex
 from support.forge import Forge
 from support.room import ROOM, matrix_settings

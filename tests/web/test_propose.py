@@ -1,15 +1,16 @@
 import asyncio
-import shutil
 import threading
+from dataclasses import replace
 from urllib.parse import unquote
 
 import psutil
 import pytest
 
+from genie_agent.cli.snapshot import pack_flake
 from genie_agent.root.history import History
 from genie_agent.root.ledger.events import WorktreeAdded
-from genie_agent.root.trees import Tree
 from genie_agent.wire import matrix, operator
+from genie_agent.wire.files import Snapshot
 from support.daemons import PATIENCE_S, until
 from support.github import BOT, BROKER_TOKEN, Reply
 from support.model import Http, calls, verdict
@@ -37,11 +38,9 @@ def edited(genie, github):
         await genie.posts()
         store = genie.parts.trees
         known = {"revision": revision, "url": f"{github.url}/o/r.git", "branch": "main"}
-        tree = Tree("r", "clone", **known | fields)
+        snapshot = Snapshot(**pack_flake(f"path:{github.folder}/o/r", None)["source"])
         with store.arriving("t"):
-            top = store.path("t", tree)
-            shutil.copytree(github.folder / "o/r", top, ignore=shutil.ignore_patterns(".git"))
-            tree.redacted.extend(store.redact_in_place(top))
+            tree = replace(store.unpack("t", snapshot), **known | fields)
             copy = store.edited("t", tree, files)
             History(genie.parts.ledger, "t", turn).record(WorktreeAdded(), vars(copy))
         return revision

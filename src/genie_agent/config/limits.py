@@ -37,11 +37,13 @@ class Limits(Section):
     tool_output_size: Annotated[Size, Field(ge=KIB, le=128 * KIB)] = 8 * KIB
     """Bounds one tool result."""
     worktree_size: Size = 64 * MIB
-    """Bounds one worktree."""
+    """Bounds one worktree. Large binary files get stand-ins, and do not count."""
     worktree_files: Count = 20_000
     """Bounds its files."""
     worktrees: Count = 4
     """Bounds worktrees in one thread."""
+    all_worktrees_size: Size = 2 * GIB
+    """Bounds all worktrees on disk. Identical ones count once. One sender gets half at most."""
     mirror_size: Size = 256 * MIB
     """Bounds one repository's history."""
     mirror_cache_size: Size = 4 * GIB

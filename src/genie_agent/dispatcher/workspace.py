@@ -18,7 +18,7 @@ from typing import NamedTuple, TypeVar
 from genie_agent.config.values import MIB
 from genie_agent.core.redactor import Redactor
 from genie_agent.wire.expert import Edit
-from genie_agent.wire.unpack import check_paths, write_file
+from genie_agent.wire.unpack import DEEPEST, check_paths, write_file
 
 T = TypeVar("T")
 
@@ -131,7 +131,9 @@ class Workspace:
     def _regular_files(self, top: str) -> Iterator[tuple[str, Callable[[int], bytes]]]:
         """No symlink is followed, even one made meanwhile: it would lead into this host."""
         flags = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
-        for folder, _, names, at in os.fwalk(top, dir_fd=self._descriptor):
+        for folder, inner, names, at in os.fwalk(top, dir_fd=self._descriptor):
+            if folder.count("/") >= DEEPEST - 1:
+                inner.clear()  # Root would refuse such a path, and the walk recurses.
             for name in names:
                 with contextlib.suppress(OSError), open(os.open(name, flags, dir_fd=at), "rb") as f:
                     if stat.S_ISREG(os.fstat(f.fileno()).st_mode):

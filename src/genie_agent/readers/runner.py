@@ -1,7 +1,6 @@
 """Calls a reader in a jailed child, with a deadline and a memory limit."""
 
 import asyncio
-import contextlib
 import json
 import os
 import pickle
@@ -10,7 +9,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from subprocess import PIPE
-from typing import Any, TypeVar, cast
+from typing import Any, BinaryIO, TypeVar, cast
 
 from genie_agent.config.values import GIB, MIB
 from genie_agent.core.errors import Refused
@@ -71,11 +70,11 @@ class Readers:
         async with self._slots.hold(sender):
             with self._sandbox.cell(Limits(bounds.memory, GIB, processes)) as cell:
                 shown = [_show(cell, each, f"/read/{n}") for n, each in enumerate(arguments)]
-                call = pickle.dumps((reader, shown))
                 command = [cell.program(PYTHON), "-I", "-S", "-B", "-X", "utf8", "-c", _START]
                 command += _import_path(cell, reader)
-                process = await cell.spawn(command, {}, stdin=PIPE, stdout=PIPE, stderr=PIPE)
-                output, errors = await _exchange(process, call, doing, bounds)
+                with await asyncio.to_thread(_pickled, (reader, shown)) as call:
+                    process = await cell.spawn(command, {}, stdin=call, stdout=PIPE, stderr=PIPE)
+                output, errors = await _collect(process, doing, bounds)
                 status, killed = process.returncode, cell.ran_out_of_memory
         if status == 0:
             return cast(Result, _result(output))
@@ -110,18 +109,17 @@ def _import_path(cell: Cell, reader: Callable[..., object]) -> Sequence[str]:
     return folders
 
 
-async def _exchange(
-    process: asyncio.subprocess.Process, call: bytes, doing: str, bounds: Bounds
+def _pickled(call: object) -> BinaryIO:
+    """Written piece by piece, a large call is never a second copy in the daemon's memory."""
+    file = os.fdopen(os.memfd_create("call"), "w+b")
+    pickle.dump(call, file)
+    file.seek(0)
+    return file
+
+
+async def _collect(
+    process: asyncio.subprocess.Process, doing: str, bounds: Bounds
 ) -> tuple[bytes, bytes]:
-    assert process.stdin
-    stdin = process.stdin
-
-    async def send() -> None:
-        with contextlib.suppress(ConnectionError), contextlib.closing(stdin):
-            for start in range(0, len(call), _PIECE):
-                stdin.write(call[start : start + _PIECE])
-                await stdin.drain()
-
     async def receive(stream: asyncio.StreamReader | None) -> bytes:
         received = bytearray()
         while stream and (piece := await stream.read(_PIECE)):
@@ -131,12 +129,12 @@ async def _exchange(
                 kill(process)
         return bytes(received)
 
-    work = asyncio.gather(receive(process.stdout), receive(process.stderr), send(), process.wait())
+    work = asyncio.gather(receive(process.stdout), receive(process.stderr), process.wait())
     try:
         in_time, _ = await asyncio.wait([work], timeout=bounds.seconds)
     finally:
         kill(process)
-        output, errors, _, _ = await work
+        output, errors, _ = await work
     if not in_time:
         raise Refused("timeout", f"{doing} takes over {bounds.seconds:g} seconds.")
     if len(output) > bounds.output:

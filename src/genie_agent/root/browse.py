@@ -1,25 +1,30 @@
 """Reads inside one worktree, and never outside it."""
 
-import fnmatch
 import os
 from collections.abc import Iterator
 from pathlib import Path
 
+from genie_agent.core.errors import Refused
 from genie_agent.core.redactor import Redactor
+from genie_agent.core.text import encodable
+from genie_agent.readers import files
+
+# Of a file that root takes into its own memory.
+TEXT_SIZE = 1024 * 1024
 
 
 class BadPath(Exception):
     """The message is worded for the model."""
 
 
-def confine(top: Path, path: str) -> Path:
+def confine(top: Path, path: str, called: str = "the worktree") -> Path:
     """Where `path` leads, whether or not anything is there. Raises BadPath if that is outside."""
-    if "\0" in path or len(path) > 1024:
+    if "\0" in path or len(path) > 1024 or encodable(path) != path:
         raise BadPath("That is not a valid path.")
     real = Path(os.path.realpath(top / path))
     # realpath gives up at a symlink loop, and leaves the rest of the path unresolved.
     if not real.is_relative_to(top.resolve()) or os.path.realpath(real) != str(real):
-        raise BadPath("That path is outside the worktree. Give one relative to its top.")
+        raise BadPath(f"That path is outside {called}. Give one relative to its top.")
     return real
 
 
@@ -41,23 +46,17 @@ class Browser:
         real = self.existing(path)
         if not real.is_file():
             raise BadPath(f"{path} is a folder. Use ls.")
-        data = real.read_bytes()
-        if b"\0" in data:
-            raise BadPath(f"{path} is a binary file of {len(data):,} bytes.")
-        return self._redactor.redact_file(data).decode("utf-8-sig", errors="replace")
+        if real.stat().st_size > TEXT_SIZE:
+            raise BadPath(f"{path} is over {TEXT_SIZE:,} bytes, too large to take whole.")
+        try:
+            data = files.redacted(str(real.parent), real.name, self._redactor)
+        except Refused as refusal:
+            raise BadPath(str(refusal)) from None
+        return data.decode(errors="replace")
 
-    def files(self, path: str = ".", glob: str = "*") -> Iterator[str]:
-        """Files at or under `path` whose path or name matches. Symlinks are not followed."""
-        start = self.existing(path)
-        walk = os.walk(start) if start.is_dir() else [(str(start.parent), [], [start.name])]
-        # `*` already crosses folders, so this makes `**/` match no folder too.
-        glob = glob.removeprefix("./").replace("**/", "*")
-        for folder, subfolders, names in walk:
-            subfolders.sort()
-            prefix = f"{folder}/"[len(str(self.top)) + 1 :]
-            for name in sorted(names):
-                if fnmatch.fnmatchcase(name, glob) or fnmatch.fnmatchcase(prefix + name, glob):
-                    yield prefix + name
+    def files(self, path: str = ".") -> Iterator[str]:
+        """Those at or under `path`. Symlinks are not followed."""
+        return files.names(str(self.top), str(self.existing(path))[len(str(self.top)) + 1 :])
 
 
 def lines_of(text: str) -> list[str]:

@@ -5,26 +5,34 @@ import contextlib
 import hashlib
 import json
 import os
-import shutil
 from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
 from pathlib import Path, PurePosixPath
 
 from pydantic import BaseModel, Field
 
 from genie_agent.config.schema import Config
-from genie_agent.config.values import GIB
+from genie_agent.config.values import GIB, MIB
 from genie_agent.core.flake_ref import Repository
+from genie_agent.core.redactor import Redactor
+from genie_agent.core.slots import FairSlots
 from genie_agent.core.text import one_line, printable, tail
+from genie_agent.daemon.folders import remove
+from genie_agent.readers import history
+from genie_agent.readers.runner import Bounds, Program, Readers, Writable
+from genie_agent.readers.worktree import Excess, Findings, check_out
 from genie_agent.root.folder_cache import FolderCache
-from genie_agent.root.trees import Tree, TreeStore, new_folder_name
+from genie_agent.root.trees import Tree, TreeStore, filling_bounds, new_folder_name
 from genie_agent.sandbox import capture
 from genie_agent.sandbox.addresses import AddressFilter
 from genie_agent.sandbox.capture import JOBS, Finished
-from genie_agent.sandbox.cell import Cell, Limits
+from genie_agent.sandbox.cell import Limits
 from genie_agent.sandbox.egress import Egress
 from genie_agent.sandbox.host import Sandbox
 from genie_agent.wire.envelope import Refused
 
+_AT_ONCE, _FOR_ONE_SENDER = 6, 2
 _READ_TIMEOUT_S = 30
 _SETTINGS = {
     "core.hooksPath": os.devnull,
@@ -46,9 +54,6 @@ class _Cloned(BaseModel):
     revision: str = Field("", pattern="^[0-9a-f]*$")
     ref: str = ""
     path: str = ""
-    # Set instead, if the tree is too large.
-    files: int = 0
-    size: int = 0
 
 
 class Repositories:
@@ -56,49 +61,72 @@ class Repositories:
         self._limits = config.limits
         self._timeout_s = config.eval.fetch_timeout_s
         self._sandbox = sandbox
+        self.slots = FairSlots(_AT_ONCE, _FOR_ONE_SENDER)
+        self._readers = Readers(sandbox)
         self._addresses = AddressFilter(config.net.allow)
         self._mirrors = FolderCache(config.state_dir / "mirrors", config.limits.mirror_cache_size)
 
-    async def clone(self, repository: Repository, store: TreeStore, thread: str) -> Tree:
-        """Raises Refused with the cause."""
-        folder = new_folder_name()
-        top = store.path(thread, Tree(repository.name, folder))
-        top.mkdir(parents=True)
-        cloned = await self._fetch_and_check_out(repository, top)
-        if excess := self._limits.worktree_excess(cloned.files, cloned.size):
-            raise Refused("too_large", f"The repository {excess}.")
-        is_branch = cloned.ref.startswith("refs/heads/")
-        return Tree(
-            name=repository.name,
-            folder=folder,
-            subfolder=repository.subfolder or _nearest_flake(top, cloned.path),
-            revision=cloned.revision,
-            redacted=await asyncio.to_thread(store.redact_in_place, top),
-            url=repository.url,
-            branch=cloned.ref.removeprefix("refs/heads/") if is_branch else None,
-        )
+    async def clone(
+        self, repository: Repository, store: TreeStore, thread: str, sender: str = ""
+    ) -> Tree:
+        """Waits for one of `slots`, with the thread as its ticket. Raises Refused."""
+        async with self.slots.hold(sender, thread):
+            with self._mirror(repository.url) as mirror:
+                cloned = await self._fetch(repository, mirror)
+                is_branch = cloned.ref.startswith("refs/heads/")
+                tree = Tree(
+                    name=repository.name,
+                    folder=new_folder_name(sender),
+                    revision=cloned.revision,
+                    url=repository.url,
+                    branch=cloned.ref.removeprefix("refs/heads/") if is_branch else None,
+                )
+                fill = partial(self._check_out, mirror, cloned.revision, store.redactor, sender)
+                tree = await store.add(thread, tree, cloned.revision, fill)
+        subfolder = repository.subfolder or _nearest_flake(store.path(thread, tree), cloned.path)
+        return replace(tree, subfolder=subfolder)
 
-    async def read(self, url: str, arguments: list[str]) -> Finished:
+    async def read(
+        self, url: str, arguments: list[str], redactor: Redactor, room: int, sender: str
+    ) -> str:
         """Runs git with no network, on a mirror that it cannot write."""
-        with self._mirror(url) as mirror, self._cell() as cell:
+        with self._mirror(url) as mirror:
             if not mirror.exists():
                 raise Refused("gone", "The history is no longer cached. Clone it again.")
-            env = _environment(cell, cell.expose(mirror, "/mirror"))
-            command = [cell.program("git"), "--no-pager", "--literal-pathspecs", *arguments]
-            return await capture.run(cell, command, env, _READ_TIMEOUT_S)
+            return await self._readers.run(
+                history.read,
+                *(mirror, Program("git"), _environment(), redactor, arguments, room),
+                doing="Reading the history",
+                sender=sender,
+                bounds=Bounds(_READ_TIMEOUT_S, GIB),
+            )
 
-    async def _fetch_and_check_out(self, repository: Repository, top: Path) -> _Cloned:
+    async def _check_out(
+        self, mirror: Path, commit: str, redactor: Redactor, sender: str, top: Path
+    ) -> Findings:
+        most = Excess(files=self._limits.worktree_files, size=self._limits.worktree_size)
+        findings, counted = await self._readers.run(
+            check_out,
+            *(Writable(top), mirror, Program("git"), _environment(), redactor, commit, most),
+            doing="Writing the repository's files",
+            sender=sender,
+            bounds=filling_bounds(self._limits),
+        )
+        if findings is None:
+            raise Refused("too_large", f"The repository {self._limits.worktree_excess(**counted)}.")
+        return findings
+
+    async def _fetch(self, repository: Repository, mirror: Path) -> _Cloned:
         limits = self._limits
-        with self._mirror(repository.url) as mirror:
-            async with self._mirrors.lock(mirror.parent.name):
-                mirror.mkdir(parents=True, exist_ok=True)
-                room = limits.mirror_size - self._mirrors.size(mirror.parent.name)
-                egress = Egress(self._addresses, ["*"], room)
-                try:
-                    finished = await self._run_clone(repository, mirror, top, egress)
-                finally:
-                    self._account_for(mirror, overflowed=egress.exhausted)
-            await self._mirrors.make_room()
+        async with self._mirrors.lock(mirror.parent.name):
+            mirror.mkdir(parents=True, exist_ok=True)
+            room = limits.mirror_size - self._mirrors.size(mirror.parent.name)
+            egress = Egress(self._addresses, ["*"], room)
+            try:
+                finished = await self._run_fetch(repository, mirror, egress)
+            finally:
+                await asyncio.to_thread(self._account_for, mirror, overflowed=egress.exhausted)
+        await self._mirrors.make_room()
         if egress.exhausted:
             over = f"{limits.mirror_size:,} bytes (`limits.mirror_size`)"
             raise Refused("too_large", f"The repository's history is over {over}.")
@@ -108,26 +136,23 @@ class Repositories:
             raise Refused("clone", f"The repository cannot be cloned: {_cause(finished)}")
         return _Cloned.model_validate_json(finished.stdout)
 
-    async def _run_clone(
-        self, repository: Repository, mirror: Path, top: Path, egress: Egress
-    ) -> Finished:
-        with self._cell() as cell:
-            task = {
-                "git": cell.program("git"),
-                "url": repository.url,
-                "ref": repository.ref,
-                "out": cell.expose(top, "/out", writable=True),
-                "files_max": self._limits.worktree_files,
-                "size_max": self._limits.worktree_size,
-            }
+    async def _run_fetch(self, repository: Repository, mirror: Path, egress: Egress) -> Finished:
+        disk = max(self._limits.mirror_size, 16 * MIB)
+        with self._sandbox.cell(Limits(memory=GIB, disk=disk, processes=64)) as cell:
+            git = cell.program("git")
+            task = {"git": git, "url": repository.url, "ref": repository.ref}
             command = [*capture.python_command(cell, JOBS / "git_clone.py"), json.dumps(task)]
-            env = _environment(cell, cell.expose(mirror, "/mirror", writable=True))
+            env = _environment() | {
+                "HOME": cell.tmp,
+                "PATH": os.path.dirname(git),
+                "GIT_DIR": cell.expose(mirror, "/mirror", writable=True),
+            }
             return await capture.run(cell, command, env, self._timeout_s, egress)
 
     def _account_for(self, mirror: Path, *, overflowed: bool) -> None:
         packs = [file.lstat().st_size for file in mirror.glob("objects/*/*")]
         if overflowed or not packs:
-            shutil.rmtree(mirror.parent, ignore_errors=True)
+            remove(mirror.parent)
         else:
             self._mirrors.set_size(mirror.parent, sum(packs))
 
@@ -137,16 +162,9 @@ class Repositories:
         with self._mirrors.using([name]):
             yield self._mirrors.folder / name / "git"
 
-    def _cell(self) -> contextlib.AbstractContextManager[Cell]:
-        disk = max(self._limits.mirror_size, self._limits.worktree_size, 16 << 20)
-        return self._sandbox.cell(Limits(memory=GIB, disk=disk, processes=64))
 
-
-def _environment(cell: Cell, mirror: str) -> dict[str, str]:
+def _environment() -> dict[str, str]:
     env = {
-        "HOME": cell.tmp,
-        "PATH": os.path.dirname(cell.program("git")),
-        "GIT_DIR": mirror,
         "GIT_CONFIG_NOSYSTEM": "1",
         "GIT_CONFIG_GLOBAL": os.devnull,
         "GIT_TERMINAL_PROMPT": "0",

@@ -2,7 +2,10 @@
 
 import asyncio
 import contextlib
+import fnmatch
+import os
 from collections.abc import Iterable
+from pathlib import Path
 
 from pydantic import BaseModel, Field
 
@@ -37,7 +40,7 @@ def may_split(context: ToolContext) -> bool:
 
 
 async def measure(context: ToolContext, paths: Iterable[str], glob: str = "*") -> dict[str, int]:
-    """The tokens of each file under those paths."""
+    """The tokens of each file under those paths. `glob` is never a model's."""
     return (
         await asyncio.to_thread(_sizes, context.browser(""), paths, glob) if context.trees() else {}
     )
@@ -107,8 +110,13 @@ def _judge(
 
 
 def _sizes(browser: Browser, paths: Iterable[str], glob: str) -> dict[str, int]:
-    names: set[str] = set()
-    for path in set(paths):
+    starts: set[Path] = set()
+    for path in paths:
         with contextlib.suppress(BadPath):
-            names.update(browser.files(path, glob))
-    return {name: (browser.top / name).lstat().st_size // _BYTES_PER_TOKEN for name in names}
+            starts.add(browser.existing(path))
+    outermost = (start for start in starts if starts.isdisjoint(start.parents))
+    names = (name for start in outermost for name in browser.files(str(start)))
+    return {
+        name: os.lstat(f"{browser.top}/{name}").st_size // _BYTES_PER_TOKEN
+        for name in fnmatch.filter(names, glob)
+    }

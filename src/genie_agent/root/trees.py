@@ -1,24 +1,36 @@
-"""Worktrees on disk: each thread's own copies of the files that it is about."""
+"""Worktrees on disk: each thread's own folders of the files that it is about.
 
-import base64
-import binascii
+Identical trees are hard links to the same files. No other store holds those, so they are gone
+with the last thread that has them.
+"""
+
+import asyncio
 import contextlib
+import hashlib
 import os
 import secrets
-import shutil
+import stat
 import threading
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from pathlib import Path, PurePosixPath
+from pathlib import Path
+from typing import NamedTuple
 from weakref import WeakValueDictionary
 
 from genie_agent.config.limits import Limits
+from genie_agent.config.values import MIB
 from genie_agent.core.redactor import Redactor
-from genie_agent.daemon.folders import remove
-from genie_agent.root.browse import BadPath, Browser, confine
+from genie_agent.daemon.folders import remove, walk
+from genie_agent.readers.runner import Bounds, Readers, Writable
+from genie_agent.readers.worktree import Findings, write_snapshot
+from genie_agent.root.browse import TEXT_SIZE, BadPath, confine
+from genie_agent.root.tree_quota import TreeQuota, mark_in, mark_of, measure, on_disk
 from genie_agent.wire.envelope import Refused
-from genie_agent.wire.files import File, Snapshot
-from genie_agent.wire.unpack import check_paths, check_size, write_file
+from genie_agent.wire.files import Snapshot
+from genie_agent.wire.unpack import check_paths, check_size
+
+# Up to this much base64, starting a child would cost more than the work.
+_SMALL_SNAPSHOT = 2 * MIB
 
 
 @dataclass(frozen=True)
@@ -60,35 +72,58 @@ class Tree:
         return described + (", patched" if self.changed else "")
 
 
-def new_folder_name() -> str:
-    return secrets.token_hex(8)
+def new_folder_name(sender: str = "") -> str:
+    return secrets.token_hex(8) + (mark_of(sender) if sender else "")
+
+
+def filling_bounds(limits: Limits) -> Bounds:
+    """For a child that writes one worktree, and names up to all of its files."""
+    return Bounds(120, 512 * MIB + 8 * limits.worktree_size, MIB + 256 * limits.worktree_files)
 
 
 def linked_copy(source: Path, copy: Path, files: Mapping[str, bytes]) -> None:
     """Copies a tree by hard links, then writes `files`, never through a link of either kind."""
-    shutil.copytree(source, copy, symlinks=True, copy_function=os.link)
+    copy.mkdir(parents=True)
+    skipped = len(str(source))
+    for path, found in walk(source):
+        if not stat.S_ISDIR(found.st_mode):
+            os.link(path, f"{copy}{path[skipped:]}", follow_symlinks=False)
+        elif path[skipped:]:
+            os.mkdir(f"{copy}{path[skipped:]}")
     for name, data in files.items():
         file = confine(copy, name)
-        plain = file == copy.resolve() / name and ".git" not in PurePosixPath(name).parts
         try:
-            if not plain or name.startswith("/") or file.is_dir():
+            if file != copy.resolve() / name or file.is_dir():
                 raise BadPath(f"{name} is not the plain path of a file.")
+            check_paths([name], called="the edit")
             file.parent.mkdir(parents=True, exist_ok=True)
             mode = file.stat().st_mode if file.exists() else 0o600
             file.unlink(missing_ok=True)
             file.write_bytes(data)
             file.chmod(mode)
+        except Refused as refusal:
+            raise BadPath(f"That is not the plain path of a file: {refusal}.") from None
         except OSError as error:
             raise BadPath(f"{name} cannot be written: {error.strerror}.") from None
 
 
+class _Original(NamedTuple):
+    """A folder that another tree of the same content can be linked to."""
+
+    content: str
+    thread: str
+    findings: Findings
+
+
 class TreeStore:
-    """The methods that touch many files block, so root calls them in a thread."""
+    """The plain methods that touch many files block, so root calls them in a thread."""
 
     def __init__(self, folder: Path, limits: Limits, redactor: Redactor) -> None:
         self._folder = folder
         self._limits = limits
-        self._redactor = redactor
+        self.redactor = redactor
+        self._quota = TreeQuota(folder, limits.all_worktrees_size)
+        self._originals: dict[Path, _Original] = {}
         self._arriving: list[str] = []
         self._locks: WeakValueDictionary[str, threading.Lock] = WeakValueDictionary()
         self._locks_lock = threading.Lock()
@@ -105,34 +140,65 @@ class TreeStore:
     def path(self, thread: str, tree: Tree) -> Path:
         return self._folder / thread / tree.folder
 
-    def unpack(self, thread: str, snapshot: Snapshot) -> Tree:
-        with self._writing(thread):
-            return self._unpack(thread, snapshot)
+    def unpack(self, thread: str, snapshot: Snapshot, sender: str = "") -> Tree:
+        """For a small snapshot. Raises Refused."""
+        tree, content = self._checked(snapshot, sender)
+        if shared := self._shared(thread, tree, content):
+            return shared
+        with self._writing(thread), _removed_on_failure(top := self.path(thread, tree)):
+            top.mkdir(parents=True)
+            findings = write_snapshot(str(top), self.redactor, _files(snapshot))
+            return self._admit(thread, tree, content, findings)
 
-    def _unpack(self, thread: str, snapshot: Snapshot) -> Tree:
-        check_size(snapshot.files, self._limits)
-        flake = PurePosixPath(snapshot.subfolder, "flake.nix")
-        check_paths([file.path for file in snapshot.files], also=[flake])
-        tree = Tree(folder=new_folder_name(), **snapshot.model_dump(exclude={"files"}))
+    async def receive(self, thread: str, snapshot: Snapshot, sender: str, readers: Readers) -> Tree:
+        """For a snapshot of any size. Raises Refused."""
+        if sum(len(file.base64) for file in snapshot.files) <= _SMALL_SNAPSHOT:
+            return await asyncio.to_thread(self.unpack, thread, snapshot, sender)
+
+        async def fill(top: Path) -> Findings:
+            return await readers.run(
+                write_snapshot,
+                *(Writable(top), self.redactor, _files(snapshot)),
+                doing="Storing the files",
+                sender=sender,
+                bounds=filling_bounds(self._limits),
+            )
+
+        tree, content = await asyncio.to_thread(self._checked, snapshot, sender)
+        return await self.add(thread, tree, content, fill)
+
+    async def add(
+        self, thread: str, tree: Tree, content: str, fill: Callable[[Path], Awaitable[Findings]]
+    ) -> Tree:
+        """Has `fill` write the tree's folder, unless one of that `content` is there to share."""
+        if shared := await asyncio.to_thread(self._shared, thread, tree, content):
+            return shared
         top = self.path(thread, tree)
         top.mkdir(parents=True)
         try:
-            tree.redacted.extend(file.path for file in snapshot.files if self._write(top, file))
-        except (OSError, ValueError, binascii.Error) as error:
-            shutil.rmtree(top)
-            cause = getattr(error, "strerror", None) or "a file is malformed"
-            raise Refused("invalid", f"cannot store the files: {cause}") from None
-        return tree
+            return await asyncio.to_thread(self._admit, thread, tree, content, await fill(top))
+        except BaseException:
+            await asyncio.to_thread(self.remove, thread, [tree.folder])
+            raise
 
     def edited(self, thread: str, tree: Tree, files: Mapping[str, str]) -> Tree:
         """A copy with those files written. Every other file is a link to the one that it copies."""
+        for name in map(os.path.normpath, files):
+            if name in tree.stood_in or name in tree.encrypted:
+                raise BadPath(f"{name} is a large binary or an encrypted file, and must stay.")
+            old = confine(self.path(thread, tree), name)
+            if os.path.isfile(old) and old.stat().st_size > TEXT_SIZE:
+                raise BadPath(f"{name} is over {TEXT_SIZE:,} bytes, too large for a patch.")
         changed = list(dict.fromkeys([*tree.changed, *files]))
-        copy = replace(
-            tree, folder=new_folder_name(), base=tree.base or tree.folder, changed=changed
-        )
-        contents = {name: self._redactor.redact_file(text.encode()) for name, text in files.items()}
-        with self._writing(thread):
-            linked_copy(self.path(thread, tree), self.path(thread, copy), contents)
+        folder = new_folder_name() + mark_in(tree.folder)
+        copy = replace(tree, folder=folder, base=tree.base or tree.folder, changed=changed)
+        contents = {name: self.redactor.redact_file(text.encode()) for name, text in files.items()}
+        self._quota.count_existing()
+        try:
+            with self._writing(thread):
+                self._link(self.path(thread, tree), self.path(thread, copy), contents)
+        except Refused as refusal:
+            raise BadPath(f"The edit is not made: {refusal}.") from None
         return copy
 
     def changes(self, thread: str, tree: Tree) -> dict[str, tuple[str | None, str]]:
@@ -145,19 +211,6 @@ class TreeStore:
         both = {name: (text(tree.unedited, name), text(tree, name) or "") for name in tree.changed}
         return {name: texts for name, texts in both.items() if texts[0] != texts[1]}
 
-    def redact_in_place(self, top: Path) -> list[str]:
-        """For files that a jail has just written. Returns those that held a secret."""
-        found = []
-        for name in Browser(top, self._redactor).files():
-            # A Path for each file would take as long as the redactor.
-            if not os.path.islink(path := f"{top}/{name}"):
-                with open(path, "rb", buffering=0) as file:
-                    data = file.read()
-                if (clean := self._redactor.redact_file(data)) != data:
-                    Path(path).write_bytes(clean)
-                    found.append(name)
-        return found
-
     def settled_folders(self, thread: str) -> set[str]:
         try:
             return set() if thread in self._arriving else set(os.listdir(self._folder / thread))
@@ -168,15 +221,67 @@ class TreeStore:
         with self._writing(thread):
             for folder in folders:
                 remove(self._folder / thread / folder)
+            for top, original in self._originals.copy().items():
+                if original.thread == thread and not top.exists():
+                    del self._originals[top]
 
-    def _writing(self, thread: str) -> "threading.Lock":
+    def _checked(self, snapshot: Snapshot, sender: str) -> tuple[Tree, str]:
+        """Its tree, and a digest of its files."""
+        check_size(snapshot.files, self._limits)
+        opened = [os.path.join(snapshot.subfolder, "flake.nix"), *filter(None, [snapshot.entry])]
+        check_paths([file.path for file in snapshot.files], also=opened)
+        digest = hashlib.sha256()
+        for path, type, text in _files(snapshot):
+            digest.update(f"{path}\0{type}\0{len(text)}\0".encode())
+            for start in range(0, len(text), MIB):
+                digest.update(text[start : start + MIB].encode())
+        fields = snapshot.model_dump(exclude={"files"})
+        return Tree(folder=new_folder_name(sender), **fields), digest.hexdigest()
+
+    def _shared(self, thread: str, tree: Tree, content: str) -> Tree | None:
+        self._quota.count_existing()
+        top = self.path(thread, tree)
+        for source, original in reversed(self._originals.copy().items()):
+            if original.content == content:
+                with self._writing(thread, original.thread), contextlib.suppress(OSError):
+                    if source.exists():
+                        self._link(source, top, {})
+                        self._originals[top] = original._replace(thread=thread)
+                        return replace(tree, **original.findings)
+        return None
+
+    def _link(self, source: Path, copy: Path, files: Mapping[str, bytes]) -> None:
+        with _removed_on_failure(copy):
+            linked_copy(source, copy, files)
+            before = self._quota.footprint(source)
+            written = sum(on_disk(len(data)) for data in files.values())
+            self._quota.claim(copy, replace(before, own=before.own + written))
+
+    def _admit(self, thread: str, tree: Tree, content: str, findings: Findings) -> Tree:
+        top = self.path(thread, tree)
+        self._quota.claim(top, measure(top))
+        self._originals[top] = _Original(content, thread, findings)
+        return replace(tree, **findings)
+
+    @contextlib.contextmanager
+    def _writing(self, *threads: str) -> Iterator[None]:
         """Cancelling a turn does not stop its file work, so removal must wait for that to end."""
         with self._locks_lock:
-            return self._locks.setdefault(thread, threading.Lock())
+            locks = [self._locks.setdefault(each, threading.Lock()) for each in sorted({*threads})]
+        with contextlib.ExitStack() as held:
+            for lock in locks:
+                held.enter_context(lock)
+            yield
 
-    def _write(self, top: Path, file: File) -> bool:
-        """Returns whether the redactor changed it."""
-        sent = base64.b64decode(file.base64, validate=True)
-        data = self._redactor.redact_file(sent)
-        write_file(f"{top}/{file.path}", file.type, data)
-        return data != sent
+
+def _files(snapshot: Snapshot) -> list[tuple[str, str, str]]:
+    return [(file.path, file.type, file.base64) for file in snapshot.files]
+
+
+@contextlib.contextmanager
+def _removed_on_failure(top: Path) -> Iterator[None]:
+    try:
+        yield
+    except BaseException:
+        remove(top)
+        raise

@@ -2,38 +2,56 @@
 
 import os
 from collections.abc import Collection, Sequence
-from pathlib import Path, PurePosixPath
+from pathlib import Path
+from typing import TYPE_CHECKING
 
-from genie_agent.config.limits import Limits
-from genie_agent.wire.envelope import Refused
-from genie_agent.wire.files import File
+from genie_agent.core.errors import Refused
 
-# Copying and removing a folder recurse, and Python's stack is short.
-_DEEPEST = 100
+if TYPE_CHECKING:  # Readers import this, and must start quickly.
+    from genie_agent.config.limits import Limits
+    from genie_agent.wire.files import File
+
+# Programs that copy or archive a folder recurse, and name each file by its whole path.
+DEEPEST = 100
+_LONGEST = 2048
 
 
-def check_size(files: Sequence[File], limits: Limits) -> None:
-    size = sum(len(file.base64.rstrip("=")) * 3 // 4 for file in files)
+def check_size(files: Sequence["File"], limits: "Limits") -> None:
+    size = sum(len(file.base64) * 3 // 4 - file.base64[-2:].count("=") for file in files)
     if excess := limits.worktree_excess(len(files), size):
         raise Refused("too_large", f"the snapshot {excess}")
 
 
-def check_paths(names: Collection[str], also: Collection[PurePosixPath] = ()) -> None:
+def check_paths(
+    names: Collection[str], also: Collection[str] = (), called: str = "the snapshot"
+) -> None:
     """`also` are paths that will be opened among those files."""
-    files = {PurePosixPath(name).parts for name in names}
+    files = set(map(_parts, names))
     if len(files) < len(names):
-        raise Refused("invalid", "the snapshot names a path twice")
+        raise Refused("invalid", f"{called} names a path twice")
     above: tuple[str, ...] | None = None
     # In this order, what lies under a path comes straight after it.
-    for parts in sorted({*files, *(path.parts for path in also)}):
-        path = str(PurePosixPath(*parts))
-        if len(parts) > _DEEPEST:
-            raise Refused("invalid", f"the snapshot's path {path!r} is over {_DEEPEST} names deep")
-        outside = not parts or path.startswith("/") or {"..", ".git"} & set(parts)
+    for parts in sorted({*files, *map(_parts, also)}):
+        path, fault = "/".join(parts), ""
+        if len(parts) > DEEPEST:
+            fault = f"is over {DEEPEST} names deep"
+        elif len(path.encode(errors="replace")) > _LONGEST:
+            fault = f"is over {_LONGEST:,} bytes long"
+        elif not parts or {"", "..", ".git"}.intersection(parts) or "\0" in path:
+            fault = "is not allowed"
         # No file may be another's folder: it could be a symlink, and be written through.
-        if outside or "\0" in path or (above and parts[: len(above)] == above):
-            raise Refused("invalid", f"the snapshot's path {path!r} is not allowed")
+        elif above and parts[: len(above)] == above:
+            fault = "lies under a file"
+        if fault:
+            shown = path if len(path) < 80 else f"{path[:60]}…"
+            raise Refused("invalid", f"{called}'s path {shown!r} {fault}")
         above = parts if parts in files else above
+
+
+def _parts(path: str) -> tuple[str, ...]:
+    """An absolute path begins with an empty name."""
+    parts = (part for part in path.split("/") if part not in ("", "."))
+    return ("", *parts) if path.startswith("/") else tuple(parts)
 
 
 def write_file(path: str | Path, type: str, data: bytes) -> None:

@@ -1,19 +1,24 @@
 """What an expert is sent. Root builds it from its own record; no model writes any of its frame."""
 
-import asyncio
 import base64
-import contextlib
 import json
 from dataclasses import dataclass
 
+import structlog
+
+from genie_agent.config.values import MIB
+from genie_agent.core.errors import Refused
 from genie_agent.core.text import code_block, code_span, without_middle
 from genie_agent.core.trust import TRUSTED
-from genie_agent.root.browse import BadPath, Browser
+from genie_agent.readers.files import pick
+from genie_agent.readers.runner import Bounds
 from genie_agent.root.ledger import events
 from genie_agent.root.ledger.events import Event, Record
 from genie_agent.root.toolkit import ToolContext
 from genie_agent.root.trees import Tree
 from genie_agent.wire.files import File
+
+log = structlog.get_logger()
 
 _FILES = 64
 # Notes may be of a trusted bank, and the expert can recall for itself. A reply was never posted.
@@ -54,11 +59,7 @@ async def build(context: ToolContext, escalated: Record[events.Escalated]) -> Pa
             parts.insert(0, text)
             pieces += [text] if getattr(record.event, "screened", True) is False else []
     tree = sendable_tree(context)
-    files = (
-        await asyncio.to_thread(_pick_files, context, tree, "".join(parts), size // 2)
-        if tree
-        else {}
-    )
+    files = await _pick_files(context, tree, "".join(parts), size // 2) if tree else {}
     pieces += [f"{name}\n\n{text}" for name, text in files.items()]
     closing = _REASONS[escalated.event.reason] + " Review the last question, and answer the asker."
     if tree:
@@ -105,23 +106,20 @@ def _describe(record: Record[Event]) -> str:
     return ""
 
 
-def _pick_files(context: ToolContext, tree: Tree, transcript: str, room: int) -> dict[str, str]:
-    """Those that the thread speaks of first, then other Nix files. Each costs a guard call."""
-    path = context.parts.trees.path(context.history.thread_id, tree)
-    browser, picked = Browser(path, context.parts.redactor), dict[str, str]()
-    names = [
-        name for name in browser.files() if name.isprintable() and not (path / name).is_symlink()
-    ]
-    wanted = [
-        name
-        for name in names
-        if name.endswith(".nix") or name in tree.changed or name in transcript
-    ]
-    wanted.sort(
-        key=lambda name: (name not in transcript and name not in tree.changed, name.count("/"))
-    )
-    for name in wanted:
-        if len(picked) < _FILES and (size := (path / name).stat().st_size) <= room:
-            with contextlib.suppress(BadPath):  # A binary file.
-                picked[name], room = browser.text(name), room - size
-    return picked
+async def _pick_files(
+    context: ToolContext, tree: Tree, transcript: str, room: int
+) -> dict[str, str]:
+    """Few, since each costs a guard call. Without them, the expert can still evaluate."""
+    parts, history = context.parts, context.history
+    top = parts.trees.path(history.thread_id, tree)
+    try:
+        return await parts.readers.run(
+            pick,
+            *(top, parts.redactor, transcript, tree.changed, _FILES, room),
+            doing="Picking files",
+            sender=history.sender,
+            bounds=Bounds(seconds=30, output=8 * room + MIB),  # JSON may spell a byte in six.
+        )
+    except Refused as refusal:
+        log.warning("no files for the expert", cause=str(refusal))
+        return {}

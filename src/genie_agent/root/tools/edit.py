@@ -1,5 +1,8 @@
+import asyncio
+
 from pydantic import Field
 
+from genie_agent.root import file_access
 from genie_agent.root.toolkit import InTree, Outcome, Tool, ToolContext, ToolError
 
 
@@ -10,8 +13,11 @@ class Arguments(InTree):
 
 
 async def edit(context: ToolContext, arguments: Arguments) -> Outcome:
+    tree = file_access.chosen_tree(context, arguments.tree)
+    file_access.refuse_input(context, tree, arguments.path)
     browser = context.browser(arguments.tree)
-    browser.text(arguments.path)  # It words what is wrong with a missing or binary file.
+    # It words what is wrong with a missing, large or binary file.
+    await asyncio.to_thread(browser.text, arguments.path)
     try:
         text = browser.existing(arguments.path).read_bytes().decode()
     except UnicodeDecodeError:

@@ -1,5 +1,7 @@
 from pydantic import Field
 
+from genie_agent.readers import files
+from genie_agent.root import file_access
 from genie_agent.root.toolkit import InTree, Outcome, Tool, ToolContext
 
 
@@ -9,8 +11,11 @@ class Arguments(InTree):
 
 
 async def find(context: ToolContext, arguments: Arguments) -> Outcome:
-    files = context.browser(arguments.tree).files(arguments.path, arguments.pattern)
-    return await context.listing(files, "No file matches.", "narrow the pattern")
+    tree, room = file_access.chosen_tree(context, arguments.tree), file_access.room(context)
+    with file_access.located(context, tree, arguments.path) as place:
+        where = (place.top, place.path, arguments.pattern, place.prefix, room)
+        found = await file_access.in_child(context, "That search", files.find, *where)
+    return Outcome(found or "No file matches.")
 
 
-TOOL = Tool("find", "Find the asker's files by name.", Arguments, find, progress="Finding files")
+TOOL = Tool("find", "Find files by name.", Arguments, find, progress="Finding files")

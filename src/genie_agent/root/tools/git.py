@@ -2,10 +2,10 @@ from typing import Literal
 
 from pydantic import Field
 
-from genie_agent.core.text import printable
+from genie_agent.root import file_access
 from genie_agent.root.toolkit import InTree, Outcome, Tool, ToolContext, ToolError
 
-_PLAIN_DIFFS = ("--no-ext-diff", "--no-textconv")
+_PLAIN_DIFFS = ("--no-ext-diff", "--no-textconv", "--full-index")
 
 
 class Arguments(InTree):
@@ -31,13 +31,17 @@ async def git(context: ToolContext, arguments: Arguments) -> Outcome:
         "show": ["show", *_PLAIN_DIFFS, "--format=%H %ad%n%B", revision],
         "diff": ["diff", *_PLAIN_DIFFS, revision, *([] if ".." in revision else [tree.revision])],
         "blame": ["blame", "-s", "--no-textconv", revision],
-        "grep": ["grep", "-nIE", "--no-textconv", "-e", arguments.pattern, revision],
+        "grep": ["grep", "-znIE", "--no-textconv", "-e", arguments.pattern, revision],
     }[arguments.command]
     paths = [arguments.path] if arguments.path else []
-    finished = await context.parts.repositories.read(tree.url, [*command, "--", *paths])
-    output = (finished.stdout or finished.stderr).replace(f"{tree.revision}:", "")
-    lines = context.parts.redactor.redact(printable(output)).splitlines()
-    return await context.listing(lines, "Nothing was found.", "name a path")
+    if arguments.command == "blame" and not paths:
+        raise ToolError("blame needs a path.")
+    parts, room = context.parts, file_access.room(context)
+    command += ["--", *paths]
+    output = await parts.repositories.read(
+        tree.url, command, parts.redactor, room, context.history.sender
+    )
+    return Outcome(output or "Nothing was found.")
 
 
 TOOL = Tool(

@@ -1,14 +1,9 @@
-import contextlib
-import os
-from collections.abc import Iterator
-
-import re2
 from pydantic import Field
 
-from genie_agent.root.browse import BadPath, lines_of
-from genie_agent.root.toolkit import InTree, Outcome, Tool, ToolContext, ToolError
-
-_LINE_SIZE = 300
+from genie_agent.readers import search
+from genie_agent.readers.runner import Program
+from genie_agent.root import file_access
+from genie_agent.root.toolkit import InTree, Outcome, Tool, ToolContext
 
 
 class Arguments(InTree):
@@ -17,30 +12,18 @@ class Arguments(InTree):
 
 
 async def grep(context: ToolContext, arguments: Arguments) -> Outcome:
-    browser = context.browser(arguments.tree)
-    options = re2.Options()
-    options.log_errors = False  # It would print the pattern.
-    try:
-        pattern = re2.compile(f"(?m){arguments.pattern}".encode(), options)
-    except re2.error:
-        raise ToolError("That is not a valid RE2 expression. Escape any of ()[]{}*+?.") from None
-
-    def may_match(path: str) -> bool:
-        """Spares most files the redactor and the splitting into lines."""
-        file = f"{browser.top}/{path}"
-        if os.path.islink(file):
-            return False
-        with open(file, "rb", buffering=0) as stream:
-            return pattern.search(stream.read().replace(b"\r\n", b"\n")) is not None
-
-    def matches() -> Iterator[str]:
-        for path in filter(may_match, browser.files(arguments.path)):
-            with contextlib.suppress(BadPath):  # A binary file.
-                for number, line in enumerate(lines_of(browser.text(path)), 1):
-                    if pattern.search(line.encode()):
-                        yield f"{path}:{number}: {line.strip()[:_LINE_SIZE]}"
-
-    return await context.listing(matches(), "No line matches.", "narrow the pattern or the path")
+    tree, pattern = file_access.chosen_tree(context, arguments.tree), arguments.pattern
+    with file_access.located(context, tree, arguments.path) as place:
+        found = await file_access.in_child(
+            context,
+            "That search",
+            search.grep,
+            *(place.top, place.path, Program("rg"), context.parts.redactor),
+            *(pattern.replace("\0", r"\x00"), place.prefix, file_access.room(context)),
+        )
+    return Outcome(found or "No line matches.")
 
 
-TOOL = Tool("grep", "Search the asker's files.", Arguments, grep, progress="Searching the files")
+TOOL = Tool(
+    "grep", "Search the asker's files or an input.", Arguments, grep, progress="Searching the files"
+)

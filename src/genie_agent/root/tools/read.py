@@ -1,10 +1,10 @@
-from collections.abc import Iterator
-
 from pydantic import Field
 
-from genie_agent.core.text import printable
-from genie_agent.root.browse import lines_of
+from genie_agent.readers import files
+from genie_agent.root import file_access
 from genie_agent.root.toolkit import InTree, Outcome, Tool, ToolContext
+
+_LINES_BEFORE = 10
 
 
 class Arguments(InTree):
@@ -13,15 +13,17 @@ class Arguments(InTree):
 
 
 async def read(context: ToolContext, arguments: Arguments) -> Outcome:
-    browser = context.browser(arguments.tree)
+    tree, first = file_access.chosen_tree(context, arguments.tree), arguments.first_line
+    with file_access.located(context, tree, arguments.path) as place:
+        if tree and not place.prefix and place.path in tree.stood_in:
+            return Outcome("That is a large binary file. A few bytes stand in for it here.")
+        if place.line and first == 1:
+            first = max(place.line - _LINES_BEFORE, 1)
+        room = file_access.room(context)
+        text = await file_access.read(context, place, files.numbered, first, room)
+    return Outcome(text or "The file ends before that.")
 
-    def numbered() -> Iterator[str]:
-        lines, first = lines_of(browser.text(arguments.path)), arguments.first_line
-        first = max(first if first >= 0 else len(lines) + first + 1, 1)
-        for number, line in enumerate(lines[first - 1 :], first):
-            yield f"{number}: {printable(line)}"
 
-    return await context.listing(numbered(), "The file ends before that.", "go on with first_line")
-
-
-TOOL = Tool("read", "Read one of the asker's files.", Arguments, read, progress="Reading a file")
+TOOL = Tool(
+    "read", "Read a file of the asker's or of an input.", Arguments, read, progress="Reading a file"
+)

@@ -1,3 +1,4 @@
+from genie_agent.root import file_access
 from genie_agent.root.toolkit import InTree, Outcome, Tool, ToolContext
 
 
@@ -7,6 +8,8 @@ class Arguments(InTree):
 
 
 async def write(context: ToolContext, arguments: Arguments) -> Outcome:
+    tree = file_access.chosen_tree(context, arguments.tree)
+    file_access.refuse_input(context, tree, arguments.path)
     return await context.write(arguments.tree, arguments.path, arguments.text)
 
 

@@ -1,4 +1,4 @@
-"""git_clone.py TASK: brings a mirror up to one commit, writes its files, and prints what it did."""
+"""git_clone.py TASK: brings a mirror up to one commit, and prints what it did."""
 
 import json
 import os
@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-# Files come out as they were committed, whatever the repository's .gitattributes asks for.
+# Files are shown as they were committed, whatever the repository's .gitattributes asks for.
 _ATTRIBUTES = "* -text -ident -filter -working-tree-encoding !diff\n"
 
 
@@ -56,20 +56,6 @@ def fetch(task: dict[str, Any], commit: str, ref: str | None) -> str:
     return complete() or sys.exit("fatal: that commit could not be fetched")
 
 
-def check_size(task: dict[str, Any], commit: str) -> None:
-    """Counts as it goes, since a small repository can describe a boundless tree."""
-    command = [task["git"], "ls-tree", "-r", "-t", "--long", commit]
-    files = size = 0
-    with subprocess.Popen(command, stdout=subprocess.PIPE) as listing:
-        for entries, line in enumerate(listing.stdout or ()):
-            if (length := line.split()[3]) != b"-":
-                files, size = files + 1, size + int(length)
-            if max(files, entries // 2) > task["files_max"] or size > task["size_max"]:
-                listing.kill()
-                print(json.dumps({"files": max(files, entries // 2), "size": size}))
-                sys.exit(0)
-
-
 if __name__ == "__main__":
     task = json.loads(sys.argv[1])
     mirror = Path(os.environ["GIT_DIR"])
@@ -80,9 +66,4 @@ if __name__ == "__main__":
     (mirror / "info/attributes").write_text(_ATTRIBUTES)
     commit, ref, path = resolve(task)
     commit = fetch(task, commit, ref)
-    check_size(task, commit)
-    os.environ |= {"GIT_INDEX_FILE": str(Path.home() / "index"), "GIT_WORK_TREE": task["out"]}
-    os.chdir(task["out"])
-    git(task, "read-tree", commit)
-    git(task, "checkout-index", "--all")
     print(json.dumps({"revision": commit, "ref": ref or "", "path": path}))

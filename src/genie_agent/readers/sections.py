@@ -1,17 +1,43 @@
 """Splits a Markdown document by heading, into pieces that fit a prompt."""
 
+import json
+import os
 from collections.abc import Iterator
 from pathlib import PurePosixPath
 
 import re2
 from markdown_it import MarkdownIt
 
+from genie_agent.core.documents import is_document
+from genie_agent.core.errors import Refused
+from genie_agent.core.markdown import markdown_text
+from genie_agent.core.redactor import Redactor
+from genie_agent.core.stand_ins import marked
 from genie_agent.core.text import one_line, printable
+from genie_agent.readers.files import names
 
 _PIECE_LENGTH = 2000
 # As in the Nix manuals: "## Overlays {#sec-overlays}".
 _ANCHOR = re2.compile(r"\s*\{#[^}]*\}$")
 _PARSER = MarkdownIt("commonmark").disable("inline")
+
+
+def write_all(top: str, start: str, redactor: Redactor, bank: str) -> int:
+    """Writes the sections of the documents under `start` as lines of JSON, and counts them."""
+    count = 0
+    with open(bank, "w") as lines:
+        for path in filter(is_document, names(top)):
+            if not PurePosixPath(path).is_relative_to(start) or os.path.islink(f"{top}/{path}"):
+                continue
+            try:
+                with open(f"{top}/{path}", "rb") as file:
+                    text = marked(redactor.redact(markdown_text(file.read())))
+            except UnicodeDecodeError:
+                raise Refused("invalid", f"{path!r} is not UTF-8. Save it as UTF-8") from None
+            for section in sections(path, text):
+                lines.write(json.dumps(section) + "\n")
+                count += 1
+    return count
 
 
 def sections(path: str, text: str) -> Iterator[tuple[str, str, str]]:
