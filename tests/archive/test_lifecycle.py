@@ -5,6 +5,8 @@ import threading
 
 import pytest
 
+from genie_agent.root.archive.stores import ArchiveError
+from genie_agent.root.ledger import events
 from genie_agent.wire import matrix
 from genie_agent.wire.envelope import Refused
 from support.daemons import until
@@ -145,3 +147,22 @@ async def test_a_thread_whose_object_is_lost_goes_on(genie, site, after):
     site.files("*.jsonl.gz")[0].unlink()
     await genie.ask("NEW question")
     assert await genie.events("Incident")
+
+
+async def test_a_large_thread_comes_back_whole_or_not_at_all(room, genie, site, after):
+    thread = await room.say(STRANGER, "FIRST")
+    for name in "abc":
+        await room.say(STRANGER, "And?", thread, file=(f"{name}.log", b"a line\n" * 100_000))
+    id = room.thread(thread).id
+    before = genie.parts.ledger.read(id, events.FileShared, events.MessageReceived)
+    await after(97)
+    (file,) = site.files("*.jsonl.gz")
+    whole = file.read_bytes()
+    file.write_bytes(whole[:-20])
+    with pytest.raises(ArchiveError, match="damaged"):
+        await genie.parts.archivist.bring_back(id)
+    assert b"FIRST" not in site.stored()
+    file.write_bytes(whole)
+    await genie.parts.archivist.bring_back(id)
+    assert genie.parts.ledger.read(id, events.FileShared, events.MessageReceived) == before
+    assert len(before) == 7

@@ -24,7 +24,8 @@ _WITHDRAWN = "(Erased, since a message that it may have quoted was withdrawn.)"
 
 
 async def remove_files(parts: "Parts", thread: str) -> bool:
-    """Returns whether all are gone."""
+    """Returns whether all are gone. This leaves little for `erase_thread` to do at once."""
+    await parts.ledger.erase_gradually(parts.ledger.read(thread, events.FileShared, bodies=False))
     parts.evaluator.forget()
     await parts.evaluator.backend.forget(thread)
     return await remove_folders(parts.trees, thread, ["."])

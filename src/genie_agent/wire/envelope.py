@@ -77,7 +77,10 @@ def encode(
 async def receive(reader: asyncio.StreamReader) -> Envelope | None:
     """The next envelope, or None at the end. The reader's limit caps what is buffered."""
     try:
-        return Envelope.model_validate_json(await reader.readuntil())
+        line = await reader.readuntil()
+        if len(line) > FRAME_SIZE:  # A snapshot. Gathering it has held the loop long enough.
+            await asyncio.sleep(0)
+        return Envelope.model_validate_json(line)
     except (asyncio.IncompleteReadError, OSError):
         return None
     except asyncio.LimitOverrunError:

@@ -2,17 +2,18 @@
 
 import asyncio
 import gzip
+import io
 import json
 import zlib
-from typing import Any
+from collections.abc import AsyncIterator
 from weakref import WeakValueDictionary
 
 from genie_agent.root import erasure
 from genie_agent.root.archive.stores import ArchiveError, Store
 from genie_agent.root.history import History
 from genie_agent.root.ledger import events
-from genie_agent.root.ledger.events import Event, Record
-from genie_agent.root.ledger.store import Ledger
+from genie_agent.root.ledger.events import Body, Erased, Event, Record
+from genie_agent.root.ledger.store import BATCH_SIZE, Ledger
 from genie_agent.root.trees import TreeStore
 
 
@@ -31,38 +32,60 @@ class Archivist:
             if self._ledger.views.lives.of(thread).collected_at:
                 return  # The object has text that the ledger has not, and must not be replaced.
             with self._ledger.transaction(durable=True):
-                history.record(events.ArchiveWriting())
-            records: list[Record[Event]] = self._ledger.read(thread)
-            await asyncio.to_thread(lambda: self._store.put(_name(thread), _packed(records)))
-            if self._ledger.read(thread, after=records[-1].position):
+                began = history.record(events.ArchiveWriting()).position
+            packed = io.BytesIO()
+            with gzip.GzipFile(fileobj=packed, mode="wb") as lines:
+                async for batch in self._ledger.read_gradually(thread):
+                    await asyncio.to_thread(_pack, batch, lines)
+            await asyncio.to_thread(self._store.put, _name(thread), packed.getvalue())
+            if self._ledger.read(thread, after=began, bodies=False):
                 return  # Something has happened meanwhile, and the object is out of date.
+            records: list[Record[Event]] = self._ledger.read(thread, bodies=False)
             with self._ledger.transaction(durable=True):
-                self._ledger.erase(records)
+                # These go at once, or an edit made meanwhile would be erased with them.
+                self._ledger.erase(r for r in records if r.event.erased is Erased.AS_MESSAGE)
                 history.record(events.ThreadCollected())
-            await erasure.remove_folders(self._trees, thread, self._trees.settled_folders(thread))
+            folders = self._trees.settled_folders(thread)
+            await self._ledger.erase_gradually(
+                r for r in records if r.event.erased is not Erased.AS_MESSAGE
+            )
+            await erasure.remove_folders(self._trees, thread, folders)
 
     async def bring_back(self, thread: str) -> None:
         """Does nothing for a thread that is not in the archive."""
+        ledger, history = self._ledger, History(self._ledger, thread)
         async with self._lock(thread):
-            bodies = await self.archived_bodies(thread)
-            collected_at = self._ledger.views.lives.of(thread).collected_at
-            if collected_at is None:  # Or it has been forgotten meanwhile.
+            if (collected_at := ledger.views.lives.of(thread).collected_at) is None:
                 return
-            history = History(self._ledger, thread)
-            with self._ledger.transaction(durable=True):
-                found = bool(bodies)
-                for added in self._ledger.read(thread, events.WorktreeAdded):
-                    bodies.pop(added.position, None)
-                self._ledger.restore(bodies)
+            trees = {r.position for r in ledger.read(thread, events.WorktreeAdded, bodies=False)}
+            found = False
+            async for bodies in self._read(thread):
+                if ledger.views.lives.of(thread).collected_at is None:
+                    return  # It has been forgotten meanwhile.
+                found |= bool(bodies)
+                ledger.restore({at: body for at, body in bodies.items() if at not in trees})
+            if ledger.views.lives.of(thread).collected_at is None:
+                return
+            with ledger.transaction(durable=True):
                 history.record(events.ThreadRestored())
                 if not found:
                     history.record(events.Incident("its record was not in the archive"))
                 erasure.catch_up(history, after=collected_at)
 
-    async def archived_bodies(self, thread: str) -> dict[int, dict[str, Any]]:
+    async def archived_bodies(self, thread: str) -> dict[int, Body]:
         if self._ledger.views.lives.of(thread).collected_at is None:
             return {}
-        return await asyncio.to_thread(lambda: _bodies(self._store.get(_name(thread)) or b""))
+        return {at: body async for bodies in self._read(thread) for at, body in bodies.items()}
+
+    async def _read(self, thread: str) -> AsyncIterator[dict[int, Body]]:
+        packed = await asyncio.to_thread(self._store.get, _name(thread))
+        lines = gzip.GzipFile(fileobj=io.BytesIO(packed or b""))
+        # Damage must show before anything is restored, since only a whole thread is caught up.
+        while await asyncio.to_thread(_next_bodies, lines) is not None:
+            pass
+        lines.rewind()
+        while (bodies := await asyncio.to_thread(_next_bodies, lines)) is not None:
+            yield bodies
 
     async def remove_stale_object(self, thread: str) -> None:
         async with self._lock(thread):
@@ -78,14 +101,15 @@ def _name(thread: str) -> str:
     return f"{thread}.jsonl.gz"
 
 
-def _packed(records: list[Record[Event]]) -> bytes:
-    lines = (json.dumps(record.as_json(), ensure_ascii=False) + "\n" for record in records)
-    return gzip.compress("".join(lines).encode())
+def _pack(records: list[Record[Event]], into: gzip.GzipFile) -> None:
+    for record in records:
+        into.write(json.dumps(record.as_json(), ensure_ascii=False).encode() + b"\n")
 
 
-def _bodies(packed: bytes) -> dict[int, dict[str, Any]]:
+def _next_bodies(lines: gzip.GzipFile) -> dict[int, Body] | None:
+    """None at the end."""
     try:
-        records = map(json.loads, gzip.decompress(packed).splitlines())
-        return {record["position"]: record["body"] for record in records if record["body"]}
+        records = [json.loads(line) for line in lines.readlines(BATCH_SIZE)]
     except (OSError, EOFError, ValueError, zlib.error):
         raise ArchiveError("the archived record is damaged") from None
+    return {each["position"]: each["body"] for each in records if each["body"]} if records else None

@@ -28,6 +28,8 @@ from genie_agent.root.ledger.views import Views
 log = structlog.get_logger()
 
 FORMAT = 1
+# So many bytes of bodies are read, written or erased before the loop gets its turn.
+BATCH_SIZE = 1024 * 1024
 
 E = TypeVar("E", bound=Event)
 
@@ -124,6 +126,29 @@ class Ledger:
             positions = [(record.position,) for record in records]
             self._db.executemany("DELETE FROM bodies WHERE position = ?", positions)
             self._erased = True
+
+    async def erase_gradually(self, records: Iterable[Record[Event]]) -> None:
+        """For a whole thread, whose bodies would take too long at once."""
+        for batch in self._batches(records):
+            self.erase(batch)
+            await asyncio.sleep(0)
+
+    async def read_gradually(self, thread: str) -> AsyncIterator[list[Record[Event]]]:
+        """All records that the thread has now, in batches, each read when it is asked for."""
+        for batch in self._batches(self.read(thread, bodies=False)):
+            yield [self.at(record.position, Event) for record in batch]
+            await asyncio.sleep(0)
+
+    def _batches(self, records: Iterable[Record[Event]]) -> Iterator[list[Record[Event]]]:
+        query = "SELECT length(CAST(body AS BLOB)) FROM bodies WHERE position = ?"
+        batch, size = [], 0
+        for record in records:
+            batch.append(record)
+            size += (self._db.execute(query, [record.position]).fetchone() or [0])[0]
+            if size > BATCH_SIZE:
+                yield batch
+                batch, size = [], 0
+        yield batch
 
     def rewrite(self, record: Record[Event], body: Body) -> None:
         with self.transaction(durable=True):

@@ -120,6 +120,7 @@ class ThreadFell(Event[NoBody], stored_as="ThreadFell"):
 class FileBody(TypedDict, total=False):
     name: str
     text: str
+    had_bom: bool
 
 
 @dataclass(frozen=True)
