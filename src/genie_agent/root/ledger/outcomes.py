@@ -18,6 +18,7 @@ _CORRECTION = re2.compile(
     r"(?:no|nope|wrong|incorrect|correction|not quite)\s*(?:[,.:;!]|$)"
     r"|(?:that|this)(?:['\x{2019}]?s| is) (?:wrong|incorrect|not (?:right|true|correct))\b)"
 )
+_POLITENESS = re2.compile(r"(?i)\bno(?:pe)?\W+(?:thanks|thank you|thx)\b")
 _ADD = """
     INSERT INTO outcomes SELECT :position, :at, :thread, :turn, :kind, :confidence, :covered,
         total(json_extract(facts, '$.tokens')), 0
@@ -37,7 +38,9 @@ _GROUPS = {
 
 
 def is_correction(text: str) -> bool:
-    return _CORRECTION.match(text[:100]) is not None
+    found = _CORRECTION.match(text[:100])
+    thanks = _POLITENESS.search(text[:100])
+    return found is not None and not (thanks and thanks.start() < found.end())
 
 
 class Outcomes:

@@ -1,6 +1,7 @@
 """Reports drawn from past threads, wherever their text lies. They need no model."""
 
 import asyncio
+from collections.abc import Sequence
 from datetime import UTC, datetime
 
 from genie_agent.core.text import one_line, printable, without_middle
@@ -71,14 +72,21 @@ async def export(ledger: Ledger, archivist: Archivist, request: notes.Export) ->
     for thread in ledger.views.threads_after(request.after, _PAGE_THREADS):
         try:
             said = await with_text(ledger, archivist, thread, events.MessageReceived, events.Posted)
-            text = "".join(_entry(ledger, record) for record in said)
-            page.append(notes.Transcript(thread=thread, text=text))
+            page.append(notes.Transcript(thread=thread, text=await _entries(ledger, said)))
         except ArchiveError as error:
             page.append(notes.Transcript(thread=thread, text="", problem=str(error)))
         if (size := size + len(page[-1].text)) > _PAGE_SIZE:
             break
         await asyncio.sleep(0)
     return notes.Exported(transcripts=page)
+
+
+async def _entries(ledger: Ledger, records: Sequence[Record[Event]]) -> str:
+    entries = []
+    for record in records:
+        entries.append(_entry(ledger, record))
+        await asyncio.sleep(0)
+    return "".join(entries)
 
 
 def _entry(ledger: Ledger, record: Record[Event]) -> str:
