@@ -18,13 +18,22 @@ async def report(genie):
 
 
 @pytest.mark.parametrize(
-    "text", ["No, use prev.", "wrong", "@genie:example.org: That's not right", "Correction: x"]
+    "text",
+    [
+        "No, use prev.",
+        "wrong",
+        "@genie:example.org: That's not right",
+        "Correction: x",
+        "Wrong. No, thanks.",
+    ],
 )
 def test_a_correction_opens_with_a_denial(text):
     assert is_correction(text)
 
 
-@pytest.mark.parametrize("text", ["no space left", "wrong hash", "Now it works", "I said no."])
+@pytest.mark.parametrize(
+    "text", ["no space left", "wrong hash", "Now it works", "I said no.", "No, thanks!"]
+)
 def test_a_symptom_is_no_correction(text):
     assert not is_correction(text)
 

@@ -8,7 +8,7 @@ from genie_agent.config.locate import ConfigError
 from genie_agent.core.redactor import Redactor
 from genie_agent.root.ledger import events
 from genie_agent.root.ledger.store import FILE_NAME, CannotRecord, Ledger
-from support.site import FRIEND, STRANGER
+from support.site import FRIEND, GITHUB_TOKEN, STRANGER
 
 OPENED = events.ThreadOpened("terminal", FRIEND, "trusted", False)
 
@@ -94,3 +94,10 @@ def test_an_event_that_is_not_fully_declared_does_not_load(base, declared, compl
 def test_text_that_nothing_would_erase_is_not_stored(ledger):
     with pytest.raises(TypeError, match="declares no body"):
         ledger.append("t", None, OPENED, {"text": "words"})
+
+
+async def test_a_body_that_was_redacted_beforehand_holds_no_secret_either(ledger):
+    ledger.append("t", None, OPENED)
+    body = await ledger.redacted({"reason": f"It has {GITHUB_TOKEN}."})
+    ledger.append("t", None, events.MessageRejected(), body)
+    assert ledger.read("t")[-1].body["reason"].startswith("It has [redacted")

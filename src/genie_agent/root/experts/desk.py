@@ -36,10 +36,9 @@ class Desk:
 
     async def _reply(self, reply: expert.ExpertReply, key: str) -> Done:
         """One that is late, or from a tier that the thread has fallen out of, is dropped."""
+        body = await self._parts.ledger.redacted(reply.model_dump(include={"text", "edits"}))
         if escalation := self._held(reply.thread, key):
             event = events.ExpertReplied(escalation.wait, self._tier, reply.problem)
-            text = reply.text and self._parts.redactor.redact(reply.text)
-            body = {"text": text, "edits": [edit.model_dump() for edit in reply.edits]}
             with self._parts.ledger.transaction(durable=True):
                 escalation.history.record(event, body)
         return Done()
@@ -92,19 +91,19 @@ class Desk:
 
     async def _archive(self, request: expert.ArchiveTranscript, key: str) -> Done:
         ledger = self._parts.ledger
+        body = await ledger.redacted({"transcript": request.transcript})
         sent = [
             s for s in ledger.read(request.thread, events.PackageSent) if s.event.tier == self._tier
         ]
-        known = any(
-            each.event.key == key for each in ledger.read(request.thread, events.ExpertArchived)
-        )
+        archived = ledger.read(request.thread, events.ExpertArchived, bodies=False)
+        known = any(each.event.key == key for each in archived)
         since = ledger.read(
             request.thread, events.ExpertMustForget, after=sent[-1].position if sent else 0
         )
         if sent and not known and all(each.event.tier != self._tier for each in since):
             with ledger.transaction(durable=True):
                 event = events.ExpertArchived(self._tier, key)
-                History(ledger, request.thread).record(event, {"transcript": request.transcript})
+                History(ledger, request.thread).record(event, body)
         return Done()
 
     def _held(self, thread: str, key: str) -> Escalation | None:

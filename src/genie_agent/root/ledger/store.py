@@ -48,6 +48,10 @@ class CannotRecord(Refused):
         super().__init__(code, cause)
 
 
+class _Redacted(dict[str, Any]):
+    """Only `Ledger.redacted` makes one."""
+
+
 class Ledger:
     def __init__(
         self, folder: Path, redactor: Redactor, clock: Callable[[], float] = time.time
@@ -100,7 +104,9 @@ class Ledger:
         """Redacts the body on its way in, so the returned record is safe to pass on."""
         if body and not event.erased:
             raise TypeError(f"{event.stored_as} declares no body, so nothing would erase one")
-        at, body = self.clock(), self._redactor.redact_json(body or {})
+        if not isinstance(body, _Redacted):
+            body = self._redactor.redact_json(body or {})
+        at = self.clock()
         with self.transaction():
             row = [at, thread, turn, event.stored_as, to_json(vars(event)).decode()]
             added = self._db.execute("INSERT INTO events VALUES (NULL, ?, ?, ?, ?, ?)", row)
@@ -110,6 +116,10 @@ class Ledger:
             self.views.apply(record)
             self._uncommitted.append(record)
         return record
+
+    async def redacted(self, body: Body) -> Body:
+        """Does `append`'s redacting beforehand, off the loop. For a body that may be large."""
+        return _Redacted(await asyncio.to_thread(self._redactor.redact_json, body))
 
     def empty_the_log(self) -> None:
         """After an erasure. A reader such as a backup can be in the way, and is not waited for."""
