@@ -1,7 +1,12 @@
+import asyncio
 import json
 
 import pytest
 
+from genie_agent.core import flake_ref
+from genie_agent.root.history import History
+from support.daemons import until
+from support.private_key import KEY, KEY_LINES
 from support.site import GITHUB_TOKEN, STRANGER, git
 
 
@@ -86,3 +91,58 @@ async def test_a_refused_clone_names_its_cause(use, genie, forge, site, settings
 def test_genie_eval_takes_a_repository(site, forge):
     forge.push("o/r", {"flake.nix": flake(5)})
     assert site.run("eval", f"git+{forge.url}/o/r#a").stdout == "5\n"
+
+
+async def test_git_shows_no_line_from_the_middle_of_a_key(use, forge):
+    forge.push("o/r", {"flake.nix": flake(1), "key": KEY})
+    forge.push("o/r", {"key": KEY.replace(KEY_LINES[6], KEY_LINES[6][::-1])})
+    await use("clone", url="github:o/r")
+    for command in ("show", "grep", "blame"):
+        shown = await use("git", command=command, path="key", pattern="^[a-zA-Z0-9]{64}$")
+        assert shown.count("\n") > 6
+        assert not any(line in shown for line in KEY_LINES)
+
+
+async def test_large_binaries_of_a_clone_get_stand_ins(evaluate, genie, forge):
+    files = {"flake.nix": flake("builtins.pathExists ./w/2.png"), "secret": "\0GITCRYPT\0x"}
+    forge.push("o/r", files | {f"w/{n}.png": f"\0{n}" * 1_500_000 for n in range(3)})
+    await genie.start(limits={"worktree_size": "1MiB"})
+    assert (await evaluate("github:o/r#a")).result.stdout_tail == "true"
+    tree = History(genie.parts.ledger, "t").trees()["r"]
+    assert (tree.stood_in, tree.encrypted) == (["w/0.png", "w/1.png", "w/2.png"], ["secret"])
+
+
+async def test_threads_share_the_files_of_one_commit(evaluate, forge, site):
+    forge.push("o/r", {"flake.nix": flake(1)})
+    for thread in "ab":
+        await evaluate("github:o/r#a", thread=thread)
+    one, other = (site.state / "worktrees").glob("*/*/flake.nix")
+    assert one.samefile(other)
+
+
+async def test_a_repository_that_is_too_deep_is_refused_and_leaves_nothing(use, forge, site):
+    forge.push("o/r", {"flake.nix": flake(1), "a/" * 120 + "f": "x"})
+    assert "over 100 names deep" in await use("clone", url="github:o/r")
+    assert not list((site.state / "worktrees").glob("*/*"))
+
+
+async def test_one_senders_slow_clones_leave_room_for_anothers(genie, forge, site):
+    forge.push("o/r", {"flake.nix": flake(1)})
+    callers = []
+    async with await asyncio.start_server(lambda _, w: callers.append(w), "127.0.0.1") as silent:
+        address = f"127.0.0.1:{silent.sockets[0].getsockname()[1]}"
+        await genie.start(net={"allow": [forge.address, address]})
+        repositories = genie.parts.repositories
+
+        def clone(url, sender):
+            return repositories.clone(flake_ref.parse(url), genie.parts.trees, "t", sender)
+
+        slow = [asyncio.create_task(clone(f"git+http://{address}/{n}", "@a")) for n in range(8)]
+        await until(lambda: len(callers) == 2)
+        assert (await clone("github:o/r", "@b")).revision
+        assert repositories.slots.waiting == 6
+        for task in slow:
+            task.cancel()
+        await asyncio.wait(slow)
+        for caller in callers:
+            caller.close()

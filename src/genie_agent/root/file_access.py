@@ -56,7 +56,7 @@ def located(context: ToolContext, tree: Tree | None, path: str) -> Iterator[Plac
     if line := _LINE.search(path[-30:]):
         spellings[path.removesuffix(line[0])] = int(line[1])
     for spelling, number in spellings.items():
-        if top and (inside := _inside(top, spelling)) is not None:
+        if top and not path.startswith(INPUT) and (inside := _inside(top, spelling)) is not None:
             yield Place(top, inside, line=number)
             return
     with context.inputs(tree.name if tree else "") as inputs:

@@ -1,0 +1,70 @@
+"""Finds the files that Nix code without a flake refers to by relative path, transitively."""
+
+import os
+import re
+import tempfile
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+
+_CODE = re.compile(
+    r"""#[^\n]*|/\*.*?(?:\*/|\Z)|(?<![\w'-])''|["{}]"""
+    r"|(?<![\w.+~/:<-])([\w.+-]+(?:(?:/[\w.+-]+)+/?|/(?=\$\{)))",
+    re.DOTALL,
+)
+_STRINGS = {
+    '"': re.compile(r'\\.|\$\$|\$\{|"', re.DOTALL),
+    "''": re.compile(r"''(?:['$]|\\.)|\$\$|\$\{|''", re.DOTALL),
+}
+
+
+def relative_paths(code: str) -> Iterator[str]:
+    """Those outside comments and strings. Of `./hosts/${name}.nix`, only the folder is known."""
+    enclosing, position = [""], 0
+    while found := _STRINGS.get(enclosing[-1], _CODE).search(code, position):
+        token, position = found[0], found.end()
+        if found.lastindex:
+            yield os.path.dirname(token) if code.startswith("${", position) else token
+        elif token == enclosing[-1] or (token == "}" and enclosing[-1]):
+            enclosing.pop()
+        elif token in ("{", "${", *_STRINGS) and (token == "${" or enclosing[-1] not in _STRINGS):
+            enclosing.append(token)
+
+
+def referred_to(
+    roots: Iterable[Path], files_in: Callable[[Path], Iterable[Path]]
+) -> Iterator[Path]:
+    """The roots and what they need: files, links and folders. No folder above one is a link."""
+    crowded = [Path.home().resolve(), Path(tempfile.gettempdir()).resolve(), Path("/tmp")]
+    waiting, visited, given = list(roots), set[Path](), set[Path]()
+    while waiting:
+        if (path := waiting.pop()) in visited or ".git" in path.parts:
+            continue
+        visited.add(path)
+        found: Iterable[Path] = [path]
+        if link := _first_link(path):
+            found = [link]
+            waiting.append(Path(os.path.realpath(path)))
+        elif not os.path.exists(path):
+            continue
+        elif path.is_dir():
+            # `./.` in a home folder does not mean that all of it may be sent.
+            is_crowded = any(each.is_relative_to(path) for each in crowded)
+            found = [path] if is_crowded else files_in(path)
+            waiting.append(path / "default.nix")
+        for file in found:
+            if file not in given:
+                given.add(file)
+                yield file
+                if file.suffix == ".nix":
+                    waiting += _named_by(file)
+
+
+def _first_link(path: Path) -> Path | None:
+    return next(filter(os.path.islink, reversed([path, *path.parents])), None)
+
+
+def _named_by(file: Path) -> list[Path]:
+    if file.is_symlink():
+        return [file]
+    code = file.read_text(errors="replace") if file.is_file() else ""
+    return [Path(os.path.normpath(file.parent / path)) for path in set(relative_paths(code))]
