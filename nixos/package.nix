@@ -6,6 +6,7 @@
   nix,
   openssh,
   openssl,
+  ripgrep,
   util-linux,
 }:
 
@@ -18,18 +19,23 @@ let
     nix
     openssh
     openssl
+    ripgrep
     util-linux
   ];
 
   dependencies = with python3Packages; [
     aiohttp
+    beautifulsoup4
     botocore
     certifi
     cronsim
     google-re2
-    h11
+    httpx
+    idna
     kubernetes-asyncio
+    lxml
     markdown-it-py
+    markdownify
     (matrix-nio.override { withVodozemac = true; })
     nh3
     prometheus-client
@@ -37,6 +43,7 @@ let
     pydantic
     (callPackage ./pyseccomp.nix { })
     rich
+    sniffio
     structlog
     systemd-python
     vodozemac

@@ -8,7 +8,6 @@ import pytest
 from genie_agent.cli.checks.models import check_models
 from genie_agent.config.load import load
 from genie_agent.config.models import Model
-from genie_agent.http11 import pool
 from genie_agent.llm import client
 from genie_agent.llm.client import Misconfigured, ModelClient, ModelError, OverContext
 from support.github import Reply, WebServer
@@ -20,7 +19,7 @@ FROM_OLLAMA = Reply(200, says("Hello") | {"system_fingerprint": "fp_ollama"})
 
 @pytest.fixture
 def server(monkeypatch):
-    monkeypatch.setattr(client, "_RETRY_PAUSES_S", (0, 0))
+    monkeypatch.setattr(client, "_FIRST_PAUSE_S", 0)
     monkeypatch.setattr(client, "_LOADING_PAUSE_S", 0)
     with contextlib.closing(WebServer()) as server:
         yield server
@@ -102,22 +101,6 @@ async def test_no_templates_marker_reaches_the_server(server, ask, marker):
     await ask(HELLO, text=f"é{marker}{nix}")
     sent = server.requests[0].json["messages"][0]["content"]
     assert sent == f"é{marker[0]} {marker[1:]}{nix}"
-
-
-async def test_a_connection_is_reused_only_while_it_is_fresh(model, monkeypatch):
-    opened, open_connection = [], pool.asyncio.open_connection
-
-    def counted(*address, **options):
-        opened.append(address)
-        return open_connection(*address, **options)
-
-    monkeypatch.setattr(pool.asyncio, "open_connection", counted)
-    server = ModelClient(Model(base_url=model.url, id="m"), None)
-    for idle_s in (60, 0, 0):
-        monkeypatch.setattr(pool, "_IDLE_S", idle_s)
-        await server.complete({"messages": []}, "lane")
-    await server.close()
-    assert len(opened) == 2
 
 
 @pytest.mark.parametrize(

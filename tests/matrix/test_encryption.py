@@ -6,7 +6,8 @@ import sqlite3
 import nio
 import pytest
 
-from genie_agent.matrix import apologies, inbox, sessions
+from genie_agent.config.load import load
+from genie_agent.matrix import apologies, forwarding, sessions
 from genie_agent.matrix.api import Homeserver
 from genie_agent.matrix.identity import Identity
 from genie_agent.wire.envelope import Refused
@@ -101,7 +102,7 @@ async def test_a_late_key_holds_nothing_up_and_survives_a_restart(channel, bot, 
 
 
 async def test_without_a_key_it_counts_and_tells_once(channel, bot, alice, sealed, monkeypatch):
-    monkeypatch.setattr(inbox, "KEY_WAIT_S", 0.05)
+    monkeypatch.setattr(forwarding, "KEY_WAIT_S", 0.05)
     for text in "ab":
         await say_withholding_the_key(alice, sealed, text, bot.id)
     await channel.until_health(undecryptable=2)
@@ -152,16 +153,16 @@ async def test_a_question_is_read_though_the_one_time_keys_ran_out(channel, bot,
     assert (await channel.until_heard(question)).line.text == "why?"
 
 
-async def test_a_restored_account_can_still_upload_one_time_keys(synapse, bot, tmp_path):
+async def test_a_restored_account_can_still_upload_one_time_keys(site, bot, tmp_path):
     few_left = {"device_one_time_keys_count": {"signed_curve25519": 37}}
-    async with Homeserver(synapse.url, bot.token) as server:
+    async with Homeserver(load(site.config).matrix, bot.token) as server:
         await Identity(server, tmp_path, bot.id, bot.client.device_id).publish()
         (account,) = tmp_path.glob("account-*")
         backup = account.read_bytes()
         for _ in range(2):
             account.write_bytes(backup)
             await Identity(server, tmp_path, bot.id, bot.client.device_id).replenish(few_left)
-        counts = (await server.call("POST", "v3/keys/upload", {}))["one_time_key_counts"]
+        counts = (await server.call(nio.Api.keys_upload("", {})))["one_time_key_counts"]
     assert counts["signed_curve25519"] == 50 + 2 * 13
 
 

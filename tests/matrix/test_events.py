@@ -1,3 +1,5 @@
+import tracemalloc
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -109,6 +111,22 @@ def test_a_code_block_marked_only_in_html_gets_its_fence():
     code = '<pre><code class="language-nix">import &lt;nixpkgs&gt;<br>&nbsp; { }\n</code></pre>'
     message = heard("Lamp: why?\nimport <nixpkgs>\n  { }", f"<p>{PILL}: why?</p>{code}")
     assert message.line.text == "why?\n\n```nix\nimport <nixpkgs>\n  { }\n```"
+
+
+@pytest.mark.parametrize("scale", [1, 8])
+def test_unclosed_tags_cost_no_more_memory_than_their_length(scale):
+    html = "<a></a><pre>" + "".join(f"<b x={n}>" for n in range(300 * scale)) + "<p>x" * 800 * scale
+    tracemalloc.start()
+    message = heard("why?", html, **MENTION)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert message.addressed
+    assert peak < 50 * len(html)
+
+
+@given(st.lists(st.sampled_from(["<", ">", "<pre>", "</pre>", "<code>", "</a>", "&#", "`", PILL])))
+def test_any_markup_is_read(pieces):
+    assert heard("why?", "".join(pieces), **MENTION).addressed
 
 
 def test_a_code_block_typed_as_markdown_is_kept_as_typed():

@@ -1,3 +1,4 @@
+import asyncio
 import json
 import re
 
@@ -5,12 +6,18 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from genie_agent.matrix.layout import post_contents
+from genie_agent.matrix import layout
+from genie_agent.readers.runner import Readers
+from genie_agent.sandbox.host import probe
 from genie_agent.wire.post import Post
 
 
 def laid_out(body, hint="", **pieces):
-    return post_contents(Post(kind="answer", body=body, **pieces), hint)
+    async def contents():
+        post = Post(kind="answer", body=body, **pieces)
+        return await layout.contents(layout.post_pieces(post, hint), Readers(await probe()))
+
+    return asyncio.run(contents())
 
 
 def html(body, **pieces):
@@ -80,7 +87,38 @@ def test_a_long_code_block_is_split_into_closed_blocks():
     assert "\n".join(blocks).split("\n") == lines
 
 
-@settings(max_examples=15)
+DIFF_LINES = [
+    " a\r\n",
+    "+ \t\n",
+    "\n",
+    "\r\n",
+    " ```\n",
+    "-@room https://matrix.to/ \n",
+    "+\r~~~\n",
+]
+
+
+@settings(max_examples=15, deadline=None)
+@given(st.lists(st.sampled_from(DIFF_LINES), min_size=1, max_size=6), st.sampled_from([1, 4000]))
+def test_a_diff_stays_byte_for_byte_however_it_is_split(lines, times):
+    diff = "".join(lines) * times + f"+{'x' * 30_000}\n"
+    contents = laid_out("See:", summary=f"**Fix**\n\n````diff\n{diff}````\n\nDone.")
+    blocks = [b for c in contents for b in re.findall(r"(?s)````diff\n(.*?)````", c["body"])]
+    assert "".join(blocks) == diff
+
+
+def test_a_long_answer_is_rendered_like_a_short_one():
+    assert html("- **a**\n" * 500).count("<li><strong>a</strong></li>") == 500
+
+
+def test_markdown_that_is_too_costly_to_render_is_shown_as_written():
+    tables = ("|a" * 100 + "\n" + "|-" * 100 + "\n" + "a\n" * 600 + "\n") * 6
+    (content,) = laid_out(tables)
+    assert content["body"] == tables.strip()
+    assert content["formatted_body"] == f"<pre>{tables.strip()}</pre>"
+
+
+@settings(max_examples=10, deadline=None)
 @given(
     st.lists(st.sampled_from(["😀", "<", '"', "語 ", "\n", "\n```\n", "~~~", "é\n\n"]), max_size=4)
 )

@@ -8,10 +8,10 @@ import pytest
 
 from genie_agent.config.load import load
 from genie_agent.config.locate import ConfigError
-from genie_agent.matrix import apologies, history, sync
-from genie_agent.matrix.api import pauses
+from genie_agent.matrix import apologies, sync, timeline
 from genie_agent.matrix.service import service
 from genie_agent.matrix.state import State
+from genie_agent.net.backoff import pauses
 from support.daemons import until
 
 
@@ -106,8 +106,8 @@ async def test_the_room_is_told_of_a_gap_too_long_to_read(channel, bot, bob, cha
     for text in "abcd":
         last = await bob.say(chat, text, to=bot.id)
     monkeypatch.setattr(sync, "_TIMELINE_LIMIT", 1)
-    monkeypatch.setattr(history, "_PAGE", 2)
-    monkeypatch.setattr(history, "_PAGES_MAX", 1)
+    monkeypatch.setattr(timeline, "_PAGE", 2)
+    monkeypatch.setattr(timeline, "_PAGES_MAX", 1)
     await channel.start()
     await channel.until_heard(last)
     assert channel.texts == ["b", "c", "d"]

@@ -74,8 +74,8 @@ class Channel:
         request = wire.Deliver(room=room, thread_root=root, in_reply_to=root, post=post)
         return (await self.call(request, wire.Delivered, key)).events
 
-    async def read(self, room, what, event=None, limit=20):
-        request = wire.ReadRoom(room=room, what=what, event=event, limit=limit)
+    async def read(self, room, what, event=None, limit=20, reader="@asker:localhost"):
+        request = wire.ReadRoom(room=room, reader=reader, what=what, event=event, limit=limit)
         return [line.text for line in (await self.call(request, wire.RoomLines)).lines]
 
     async def _run(self, config):

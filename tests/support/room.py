@@ -51,7 +51,9 @@ class RoomEnd:
     def write(self, sender, text, file=None):
         """A message that the channel does not report."""
         attachment = file and matrix.Attachment(name=file[0])
-        line = matrix.Line(event=next(self._ids), sender=sender, text=text, attachment=attachment)
+        line = matrix.ChatMessage(
+            event=next(self._ids), sender=sender, text=text, attachment=attachment
+        )
         self.lines.append(line)
         self.files[line.event] = file and file[1]
         return line

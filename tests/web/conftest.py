@@ -34,10 +34,10 @@ def use(genie, model):
     """Has tier 1 call a tool, and returns what it then reads."""
     threads = (f"use{number}" for number in itertools.count())
 
-    async def use(tool, *, thread=None, sender=FRIEND, **arguments):
+    async def use(tool, *, thread=None, sender=FRIEND, said="Why?", **arguments):
         model.script("tier1", calls(tool, **arguments))
         thread = thread or next(threads)
-        await genie.posts(thread, await genie.submit(thread=thread, sender=sender))
+        await genie.posts(thread, await genie.submit(said, thread=thread, sender=sender))
         return model.seen("tier1")[-1].last
 
     return use

@@ -8,9 +8,8 @@ import tracemalloc
 import pytest
 
 from genie_agent.config.outside import Web
-from genie_agent.root.web.address import web_address
 from genie_agent.root.web.errors import WebError
-from genie_agent.root.web.http import Http
+from genie_agent.root.web.http import Http, web_address
 from genie_agent.sandbox.addresses import AddressFilter
 from support.github import Reply, WebServer, moved
 
@@ -54,9 +53,11 @@ def test_only_plain_web_addresses_are_taken(text):
         ("HTTPS://A.test:443", "https://a.test/"),
         (
             "http://bücher.test:443/a b/é%2F?q=é&s=%3A+#x",
-            "http://xn--bcher-kva.test:443/a%20b/%C3%A9%2F?q=%C3%A9&s=%3A+",
+            "http://xn--bcher-kva.test:443/a%20b/%C3%A9%2F?q=%C3%A9&s=%3A+#x",
         ),
         ("http://[2001:DB8::1]:8080/a", "http://[2001:db8::1]:8080/a"),
+        ("https://Faß.de", "https://xn--fa-hia.de/"),
+        ("https://βόλος.test:8443//a", "https://xn--nxasmm1c.test:8443//a"),
     ],
 )
 def test_an_address_is_sent_in_ascii_and_otherwise_as_written(text, sent):

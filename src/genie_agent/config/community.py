@@ -74,6 +74,8 @@ class Matrix(Section):
     """The account's id."""
     token_file: FilePath
     """Its access token."""
+    ca_file: FilePath | None = None
+    """Certificate authorities to trust beside the system's, in PEM."""
     rooms: list[RoomEntry] = Field(default_factory=list)
     """Ids or aliases to join."""
     admission: Tier = "trusted"

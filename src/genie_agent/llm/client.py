@@ -1,33 +1,33 @@
 """One OpenAI-compatible model server: its address, its key and its slots."""
 
 import asyncio
-import functools
+import itertools
 import os
+import re
 from typing import Any
-from urllib.parse import quote, urljoin, urlsplit
 
-import h11
-import re2
 from pydantic import ValidationError
 from pydantic_core import to_json
 
 from genie_agent.config.locate import EMBEDDED_PORT, ConfigError
 from genie_agent.config.models import Model
 from genie_agent.core.slots import FairSlots
-from genie_agent.http11.pool import Pool, Response, TooLarge
 from genie_agent.llm.embedded import catalog
 from genie_agent.llm.failures import Failure, read_failure
 from genie_agent.llm.listing import MODELS, OLLAMA_MODELS, listed_context
 from genie_agent.llm.reply import Reply, parse_reply
+from genie_agent.net.backoff import pauses, retry_after_s
+from genie_agent.net.replies import HttpError, Response
+from genie_agent.net.server import Server
 
 _RESPONSE_SIZE = 1024 * 1024
-_RETRY_PAUSES_S = (0.25, 1.0)
+_RETRIES, _FIRST_PAUSE_S = 2, 0.4
 _LONGEST_RETRY_AFTER_S = 30
 _LOADING_PAUSE_S = 0.5
 # Servers read these as the chat template's own markers, even inside a user's text.
-_TEMPLATE_MARKER = re2.compile(
-    rb"<\|\w{2,32}\|?>|<\w{2,32}\|>|<\x{ff5c}[\w\x{2581}]{2,32}\x{ff5c}>|<(?:start|end)_of_turn>"
-    rb"|\[/?(?:INST|SYSTEM_PROMPT|AVAILABLE_TOOLS|TOOL_CALLS|TOOL_RESULTS)\]"
+_TEMPLATE_MARKER = re.compile(
+    r"<(?=\|\w{2,32}\|?>|\w{2,32}\|>|\uff5c[\w\u2581]{2,32}\uff5c>|(?:start|end)_of_turn>)"
+    r"|\[(?=/?(?:INST|SYSTEM_PROMPT|AVAILABLE_TOOLS|TOOL_CALLS|TOOL_RESULTS)\])"
 )
 
 
@@ -49,11 +49,9 @@ class Misconfigured(ModelError):
 
 
 class _Passing(Exception):
-    def __init__(self, if_it_lasts: ModelError, retry_after: bytes = b"") -> None:
+    def __init__(self, if_it_lasts: ModelError, pause_s: float = 0) -> None:
         self.if_it_lasts = if_it_lasts
-        self.pause_s = (
-            min(int(retry_after[:9]), _LONGEST_RETRY_AFTER_S) if retry_after.isdigit() else 0
-        )
+        self.pause_s = min(pause_s, _LONGEST_RETRY_AFTER_S)
 
 
 def or_embedded(model: Model | None) -> Model:
@@ -77,16 +75,15 @@ class ModelClient:
         self.model = model
         self.weak = weak
         self.slots = FairSlots(model.max_concurrent)
-        headers = {"Content-Type": "application/json", "User-Agent": "genie-agent"}
+        headers = {"Content-Type": "application/json"}
         headers |= {"Authorization": f"Bearer {key}"} if key else {}
-        self._server = Pool(model.base_url, headers)
+        self._server = Server(model.base_url, headers)
+        self._base = self._server.url.raw_path.decode().rstrip("/")
         self._ollama_contexts: dict[str, int] = {}
 
     async def complete(self, request: dict[str, Any], lane: str) -> Reply:
         request = {"model": self.model.id} | request
-        body = _TEMPLATE_MARKER.sub(
-            lambda found: found[0][:1] + b" " + found[0][1:], to_json(request)
-        )
+        body = _TEMPLATE_MARKER.sub(r"\g<0> ", to_json(request).decode()).encode()
         async with self.slots.hold(lane):
             try:
                 async with asyncio.timeout(self.model.timeout_s):
@@ -102,17 +99,17 @@ class ModelClient:
         return self._ollama_contexts.get(name) or await self._listed_context(MODELS, name)
 
     async def close(self) -> None:
-        self._server.close()
+        await self._server.aclose()
 
     async def _post_with_retries(self, body: bytes, name: str) -> Reply:
-        pauses_s = list(_RETRY_PAUSES_S)
+        waits = itertools.islice(pauses(_FIRST_PAUSE_S, _LONGEST_RETRY_AFTER_S), _RETRIES)
         while True:
             try:
                 return await self._post(body, name)
             except _Passing as failure:
-                if not pauses_s:
+                if (pause_s := next(waits, None)) is None:
                     raise failure.if_it_lasts from None
-                await asyncio.sleep(max(pauses_s.pop(0), failure.pause_s))
+                await asyncio.sleep(max(pause_s, failure.pause_s))
 
     async def _post(self, body: bytes, name: str) -> Reply:
         while (response := await self._request("POST", "chat/completions", body)).status != 200:
@@ -148,14 +145,14 @@ class ModelClient:
             return None
 
     async def _request(self, method: str, path: str, body: bytes = b"") -> Response:
-        target = _target(self.model.base_url, path)
         try:
-            return await self._server.request(method, target, body, _RESPONSE_SIZE)
-        except (OSError, UnicodeError, h11.ProtocolError) as error:
-            message = f"the model server is unreachable ({type(error).__name__})"
-            raise _Passing(ModelError(message)) from None
-        except TooLarge:
-            raise ModelError(f"the model server's reply is over {_RESPONSE_SIZE:,} bytes") from None
+            target = f"{self._base}/{path}"
+            response = await self._server.request(method, target, body, _RESPONSE_SIZE)
+        except HttpError as error:
+            raise _Passing(ModelError(f"the model server is unreachable ({error})")) from None
+        if response.cut:
+            raise ModelError(f"the model server's reply is over {_RESPONSE_SIZE:,} bytes")
+        return response
 
 
 def _error(failure: Failure, response: Response) -> Exception:
@@ -171,9 +168,4 @@ def _error(failure: Failure, response: Response) -> Exception:
     error = ModelError(message, busy=failure is Failure.BUSY)
     if failure is Failure.LASTING:
         return error
-    return _Passing(error, response.headers.get(b"retry-after", b""))
-
-
-@functools.cache
-def _target(base_url: str, path: str) -> str:
-    return quote(urlsplit(urljoin(f"{base_url}/", path)).path, "/%:@")
+    return _Passing(error, retry_after_s(response.headers) or 0)

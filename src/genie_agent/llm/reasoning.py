@@ -1,19 +1,33 @@
 """Removes a model's reasoning from its output."""
 
-import re2
+import re
 
 _NAMES = r"think|thinking|thought|reasoning"
 _OPENING = rf"<(?:{_NAMES})>|\[THINK\]|<\|channel\|>analysis|<\|channel>"
 _CLOSING = rf"</(?:{_NAMES})>|\[/THINK\]|<\|channel\|>final<\|message\|>|<channel\|>"
-_PAIRED = re2.compile(rf"(?is)(?:{_OPENING}).*?(?:{_CLOSING})")
-# Some templates open the tag in the prompt, and a reply that is cut off never closes it.
-_UNPAIRED = re2.compile(rf"(?is)^.*(?:{_CLOSING})|(?:^\s*(?:{_OPENING})|<think(?:ing)?>).*$")
+_TAG = re.compile(rf"(?i)(?=[<\[])(?:({_OPENING})|{_CLOSING})")
 # A tag alone in a code span is being talked about.
-_QUOTED = re2.compile(rf"(?i)`<(/?(?:{_NAMES}))>`")
+_QUOTED = re.compile(rf"(?i)`<(?=/?(?:{_NAMES})>`)")
 
 
 def without_reasoning(text: str) -> str:
-    if "<" in text or "[" in text:
-        text = _QUOTED.sub("`<\u2060\\1>`", text)
-        text = _UNPAIRED.sub("", _PAIRED.sub("", text)).replace("`<\u2060", "`<")
-    return text.strip()
+    """In one pass over the tags."""
+    text = _QUOTED.sub("`<\u2060", text)
+    kept: list[str] = []
+    start = 0
+    opened: list[re.Match[str]] = []
+    for tag in _TAG.finditer(text):
+        if tag[1]:
+            opened.append(tag)
+        else:
+            if opened:
+                kept.append(text[start : opened[0].start()])
+            else:  # Some templates open the tag in the prompt.
+                kept.clear()
+            start, opened = tag.end(), []
+    before, end = "".join(kept), len(text)
+    # A reply that is cut off never closes its tag.
+    if opened and not (before + text[start : opened[0].start()]).strip():
+        return ""
+    end = next((tag.start() for tag in opened if tag[1].lower().startswith("<think")), end)
+    return (before + text[start:end]).replace("`<\u2060", "`<").strip()

@@ -9,6 +9,7 @@ from pydantic_core import from_json
 
 from genie_agent.llm.reasoning import without_reasoning
 
+_ITEMS_MAX = 1000
 _UNFINISHED = ("length", "content_filter", "abort", "error", "repetition")
 
 
@@ -42,8 +43,8 @@ class _Part(BaseModel):
 
 class _Message(BaseModel):
     # Reasoning in a field of its own is dropped by not being named here.
-    content: str | list[_Part] | None = None
-    tool_calls: list[_ToolCall] | None = None
+    content: str | Annotated[list[_Part], Field(max_length=_ITEMS_MAX)] | None = None
+    tool_calls: Annotated[list[_ToolCall], Field(max_length=_ITEMS_MAX)] | None = None
 
 
 class _Choice(BaseModel):
@@ -52,7 +53,7 @@ class _Choice(BaseModel):
 
 
 class _Response(BaseModel, cache_strings="keys"):
-    choices: Annotated[list[_Choice], Field(min_length=1)]
+    choices: Annotated[list[_Choice], Field(min_length=1, max_length=_ITEMS_MAX)]
     usage: Any = None
 
 

@@ -16,6 +16,7 @@ from pydantic import BaseModel, ValidationError
 from genie_agent.config.locate import ConfigError
 from genie_agent.config.models import Model, Tape
 from genie_agent.core.redactor import Redactor
+from genie_agent.core.stand_ins import marked
 from genie_agent.llm.client import ModelClient, ModelError, OverContext, or_embedded
 from genie_agent.llm.embedded import catalog
 from genie_agent.llm.reply import Reply
@@ -137,4 +138,4 @@ def _read(file: Path) -> tuple[_Label, dict[bytes, deque[_Exchange]]]:
 def _fingerprint(request: dict[str, Any]) -> bytes:
     # What is left of a budget depends on which calls happen to be in flight.
     asked = {name: value for name, value in request.items() if name != "max_tokens"}
-    return hashlib.sha256(json.dumps(asked, sort_keys=True).encode()).digest()
+    return hashlib.sha256(marked(json.dumps(asked, sort_keys=True)).encode()).digest()

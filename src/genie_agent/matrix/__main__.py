@@ -1,12 +1,13 @@
 import sys
-from types import ModuleType
+from importlib.util import find_spec, module_from_spec
 
 from genie_agent.daemon.run import run_daemon
 
 
 def main() -> None:
-    # Importing any part of nio loads its clients too, which go unused here and cost 2 MiB.
-    sys.modules["nio.client"] = ModuleType("nio.client")
+    # The package's own file loads all of nio, with aiohttp, for 27 MiB. Its modules need not.
+    if spec := find_spec("nio"):
+        sys.modules["nio"] = module_from_spec(spec)
     run_daemon("matrix")
 
 

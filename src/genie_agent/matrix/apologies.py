@@ -8,10 +8,10 @@ import structlog
 from genie_agent.matrix import layout
 from genie_agent.matrix.api import MatrixError
 from genie_agent.matrix.events import part
-from genie_agent.matrix.history import History
 from genie_agent.matrix.posting import Poster
 from genie_agent.matrix.rooms import Rooms
 from genie_agent.matrix.state import State, digest
+from genie_agent.matrix.timeline import Timeline
 from genie_agent.wire.envelope import Refused
 from genie_agent.wire.matrix import RoomMessage
 
@@ -26,6 +26,10 @@ MISSED = (
     "Some messages here reached me too late, or were too many to catch up on. If you are still "
     "waiting for an answer, please ask again."
 )
+UNREADABLE = (
+    "I could not read a message in this room, and have left it out. If it was meant for me, "
+    "please send it again as plain text."
+)
 DELAYED = (
     "A fault on my side keeps me from taking in this message. I will keep trying, and answer "
     "here if it passes. Asking again in other words may also work."
@@ -34,20 +38,19 @@ _TELL_AGAIN_S = 86400
 
 
 class Apologies:
-    def __init__(self, state: State, rooms: Rooms, history: History, poster: Poster) -> None:
+    def __init__(self, state: State, rooms: Rooms, timeline: Timeline, poster: Poster) -> None:
         self._state = state
         self._rooms = rooms
-        self._history = history
+        self._timeline = timeline
         self._poster = poster
 
     async def to_room(self, room: str, words: str, event: str) -> None:
         """Once a day at most."""
         fact = f"told {room} {digest(words)}"
-        if time.time() - float(self._state.get(fact) or 0) < _TELL_AGAIN_S:
+        if 0 <= time.time() - float(self._state.get(fact) or 0) < _TELL_AGAIN_S:
             return
-        contents = layout.contents([*layout.prose(words)])
         try:
-            await self._poster.post(room, contents, digest(words, event))
+            await self._poster.post(room, layout.pieces(words), digest(words, event))
         except (MatrixError, Refused) as error:
             log.warning("could not tell the room", room=room, error=str(error))
         else:
@@ -63,11 +66,10 @@ class Apologies:
     async def for_delay(self, message: RoomMessage) -> None:
         """Once for each message."""
         room, event = message.room.id, message.line.event
-        contents = layout.contents([*layout.prose(DELAYED)])
         try:
             if await self._expects_answer(message):
                 root, name = message.thread_root or event, digest(DELAYED, event)
-                await self._poster.reply(room, root, event, contents, name)
+                await self._poster.reply(room, root, event, layout.pieces(DELAYED), name)
         except (MatrixError, Refused) as error:
             log.warning("could not tell the asker", room=room, error=str(error))
 
@@ -78,7 +80,9 @@ class Apologies:
             return False
         if message.addressed:
             return True
-        parent = await self._history.event(room.id, message.thread_root or message.replies_to or "")
+        parent = await self._timeline.event(
+            room.id, message.thread_root or message.replies_to or ""
+        )
         thread = part(parent, "unsigned", "m.relations", "m.thread")
         is_own = parent is not None and parent["sender"] == self._rooms.user
         return is_own or bool(message.thread_root and thread.get("current_user_participated"))

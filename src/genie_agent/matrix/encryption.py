@@ -1,15 +1,18 @@
-"""End-to-end encryption. Its sessions cost 12 MiB, so they load when something needs them."""
+"""End-to-end encryption. Its sessions cost 11 MiB, so they load when something needs them."""
 
 from collections.abc import Collection
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import structlog
 
 from genie_agent.matrix.api import Homeserver, Json, MatrixError
+from genie_agent.matrix.crashes import Crashes
 from genie_agent.matrix.device import FOREIGN_KEYS, forget_device, write_device
 from genie_agent.matrix.events import ENCRYPTED
 from genie_agent.matrix.identity import Identity
+from genie_agent.matrix.state import digest
 from genie_agent.wire.envelope import Refused
 
 if TYPE_CHECKING:
@@ -19,8 +22,9 @@ log = structlog.get_logger()
 
 
 class Encryption:
-    def __init__(self, server: Homeserver, folder: Path, user: str) -> None:
+    def __init__(self, server: Homeserver, folder: Path, user: str, crashes: Crashes) -> None:
         self._server = server
+        self._crashes = crashes
         self._folder = folder
         self._user = user
         # None if the device has keys that were made elsewhere.
@@ -57,7 +61,9 @@ class Encryption:
             return
         for event in batch.get("to_device", {}).get("events", ()):
             if event.get("type") == ENCRYPTED:
-                self._sessions().take_key(event)
+                sessions = self._sessions()
+                self._crashes.reading(digest(ascii(event)), partial(sessions.take_key, event))
+                await sessions.make_room()
         try:
             await self._identity.replenish(batch)
             if self._loaded:
@@ -73,7 +79,10 @@ class Encryption:
         """The event in the clear, or None if it cannot be decrypted."""
         if event.get("type") != ENCRYPTED or not event.get("content"):
             return event
-        return self._sessions().decrypt(room, event) if self._identity else None
+        if not self._identity:
+            return None
+        decrypt = partial(self._sessions().decrypt, room, event)
+        return self._crashes.reading(event["event_id"], decrypt)
 
     def has_key(self, room: str, session: str) -> bool:
         return bool(self._identity and self._sessions().has_key(room, session))

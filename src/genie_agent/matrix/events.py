@@ -74,12 +74,6 @@ def names_one_target(deletion: Json) -> bool:
     return bool(deletion.get("redacts") == part(deletion, "content").get("redacts"))
 
 
-def adds_mention(edit: Json, me: Me) -> bool:
-    """An edit's outer mentions are those that are new in it."""
-    users = part(edit, "content", "m.mentions").get("user_ids")
-    return isinstance(users, list) and me.id in users
-
-
 def asked_by_edit(original: Json, edit: Json, room: Room, me: Me) -> RoomMessage | None:
     """The message as edited, if root has not heard of it before and now should."""
     relation = part(original, "content", "m.relates_to")
@@ -118,11 +112,13 @@ def _report(event: Json, room: Room, me: Me) -> Report | None:
             return None
         text = _line(event, new, me, is_reply=False)[0].text
         return RoomEdit(room=room, sender=sender, target=target, text=text)
-    said, mentioned = _line(event, content, me, is_reply="m.in_reply_to" in relation)
     thread_root = target if kind == "m.thread" else None
     # In a thread, clients also name the latest event, for those that cannot show threads.
     falls_back = thread_root and relation.get("is_falling_back") is True
     replies_to = None if falls_back else _event_id(part(relation, "m.in_reply_to"))
+    if not (room.entry is None or thread_root or replies_to or wording.may_address(content, me)):
+        return None
+    said, mentioned = _line(event, content, me, is_reply="m.in_reply_to" in relation)
     addressed = mentioned or room.entry is None
     if not (addressed or thread_root or replies_to):
         return None

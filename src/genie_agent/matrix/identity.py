@@ -1,15 +1,15 @@
 """The device's own keys, and keeping the homeserver stocked with their public halves."""
 
 import hashlib
-import json
 import secrets
 from pathlib import Path
 from typing import Any
 
 import vodozemac
+from nio.api import Api
 
 from genie_agent.daemon.files import write_private
-from genie_agent.matrix.api import Homeserver, Json
+from genie_agent.matrix.api import NO_TOKEN, Homeserver, Json
 from genie_agent.matrix.device import Device
 from genie_agent.matrix.state import digest
 
@@ -70,7 +70,7 @@ class Identity:
             "one_time_keys": self._signed_keys(account.one_time_keys),
             "fallback_keys": self._signed_keys(account.fallback_key, fallback=True),
         }
-        await self._server.call("POST", "v3/keys/upload", request | keys)
+        await self._server.call(Api.keys_upload(NO_TOKEN, request | keys))
         account.mark_keys_as_published()
         self.save()
 
@@ -83,6 +83,5 @@ class Identity:
         }
 
     def _signed(self, value: Json) -> Json:
-        canonical = json.dumps(value, ensure_ascii=False, separators=(",", ":"), sort_keys=True)
-        signature = self.account.sign(canonical.encode()).to_base64()
+        signature = self.account.sign(Api.to_canonical_json(value).encode()).to_base64()
         return value | {"signatures": {self.device.user: {f"ed25519:{self.device.id}": signature}}}

@@ -4,14 +4,16 @@ import asyncio
 from html import escape
 
 import structlog
+from nio.api import Api
 
 from genie_agent.matrix import layout
-from genie_agent.matrix.api import Homeserver, Json, MatrixError, path
+from genie_agent.matrix.api import NO_TOKEN, Homeserver, Json, MatrixError, path
 from genie_agent.matrix.encryption import Encryption
 from genie_agent.matrix.events import ENCRYPTED, MESSAGE, part
-from genie_agent.matrix.history import History, TooLong
 from genie_agent.matrix.rooms import Rooms
 from genie_agent.matrix.state import State, digest
+from genie_agent.matrix.timeline import Timeline, TooLong
+from genie_agent.readers.runner import Readers
 from genie_agent.wire.envelope import Done
 from genie_agent.wire.matrix import Deliver, Delivered, MarkSeen, SetTyping, TellOwner
 
@@ -30,22 +32,24 @@ class Poster:
         state: State,
         rooms: Rooms,
         encryption: Encryption,
-        history: History,
+        timeline: Timeline,
+        readers: Readers,
         owner: str,
     ) -> None:
         self._server = server
         self._state = state
         self._rooms = rooms
         self._encryption = encryption
-        self._history = history
+        self._timeline = timeline
+        self._readers = readers
         self._owner = owner
         self._opening = asyncio.Lock()
 
     async def deliver(self, request: Deliver, key: str) -> Delivered:
-        contents = layout.post_contents(request.post, request.hint)
+        pieces = layout.post_pieces(request.post, request.hint)
         name = digest("deliver", request.room, key)
         delivered = await self.reply(
-            request.room, request.thread_root, request.in_reply_to, contents, name
+            request.room, request.thread_root, request.in_reply_to, pieces, name
         )
         log.info("delivered", kind=request.post.kind, room=request.room)
         return delivered
@@ -57,45 +61,52 @@ class Poster:
             if room is None:
                 can_read = await self._encryption.can_write_to(self._owner)
                 room = await self._rooms.open_direct_chat(self._owner, encrypted=can_read)
-        pieces = [*layout.prose(request.text)]
+        pieces = layout.pieces(request.text)
         if request.room and request.event:
             # A room's id does not say how to reach it, but the bot's server is in it.
             via = self._rooms.user.partition(":")[2]
             url = path("https://matrix.to/#/{}/{}?via={}", request.room, request.event, via)
-            pieces.append(layout.Piece(url, f'<p><a href="{escape(url)}">Open the thread</a></p>'))
-        return await self.post(room, layout.contents(pieces), digest("tell_owner", key))
+            pieces.append(layout.fixed(url, f'<p><a href="{escape(url)}">Open the thread</a></p>'))
+        return await self.post(room, pieces, digest("tell_owner", key))
 
     async def mark_seen(self, request: MarkSeen) -> Done:
         await self._rooms.require(request.room)
         relation = {"rel_type": "m.annotation", "event_id": request.event, "key": "👀"}
         # Clients leave reactions unencrypted too, since the server counts them.
-        where = path("v3/rooms/{}/send/m.reaction/{}", request.room, digest("seen", request.event))
-        await self._server.call("PUT", where, {"m.relates_to": relation})
+        content, transaction = {"m.relates_to": relation}, digest("seen", request.event)
+        await self._server.call(
+            Api.room_send(NO_TOKEN, request.room, "m.reaction", content, transaction)
+        )
         return Done()
 
     async def set_typing(self, request: SetTyping) -> Done:
         me = (await self._rooms.require(request.room)).me
-        body = {"typing": True, "timeout": _TYPING_MS} if request.typing else {"typing": False}
-        await self._server.call("PUT", path("v3/rooms/{}/typing/{}", request.room, me.id), body)
+        await self._server.call(
+            Api.room_typing(NO_TOKEN, request.room, me.id, request.typing, _TYPING_MS)
+        )
         return Done()
 
     async def reply(
-        self, room: str, root: str, event: str, contents: list[Json], name: str
+        self, room: str, root: str, event: str, pieces: list[layout.Piece], name: str
     ) -> Delivered:
         """In the thread of `root`, or as a plain reply where that cannot have a thread."""
         plain = {"m.in_reply_to": {"event_id": event}}
         threaded = plain | {"rel_type": "m.thread", "event_id": root, "is_falling_back": True}
         try:
-            return await self.post(room, [c | {"m.relates_to": threaded} for c in contents], name)
+            return await self.post(room, pieces, name, threaded)
         except MatrixError as error:
             if error.status != 400 or error.passing:
                 raise
-        return await self.post(room, [c | {"m.relates_to": plain} for c in contents], name)
+        return await self.post(room, pieces, name, plain)
 
-    async def post(self, room: str, contents: list[Json], name: str) -> Delivered:
+    async def post(
+        self, room: str, pieces: list[layout.Piece], name: str, relation: Json | None = None
+    ) -> Delivered:
         """Once for each `name`, however often it is called."""
-        numbered = enumerate(contents)
-        return Delivered(events=[await self._send(room, c, f"{name}.{n}") for n, c in numbered])
+        related = {"m.relates_to": relation} if relation else {}
+        numbered = enumerate(await layout.contents(pieces, self._readers))
+        sent = [await self._send(room, content | related, f"{name}.{n}") for n, content in numbered]
+        return Delivered(events=sent)
 
     async def _send(self, room: str, content: Json, transaction: str) -> str:
         event, first_tried = self._state.sent(transaction) or (None, None)
@@ -111,8 +122,8 @@ class Poster:
         if (rules := joined.encryption) is not None:
             members = await self._rooms.members(room)
             kind, content = ENCRYPTED, await self._encryption.encrypt(room, members, rules, content)
-        where = path("v3/rooms/{}/send/{}/{}", room, kind, transaction)
-        sent = await self._server.call("PUT", where, content | {_MARK: transaction})
+        content = content | {_MARK: transaction}
+        sent = await self._server.call(Api.room_send(NO_TOKEN, room, kind, content, transaction))
         self._state.add_sent(transaction, event := str(sent["event_id"]))
         return event
 
@@ -122,7 +133,7 @@ class Poster:
         Its transaction id is not enough: that holds for one device, and servers forget it.
         """
         try:
-            async for event in self._history.backwards(room, senders=[self._rooms.user]):
+            async for event in self._timeline.backwards(room, senders=[self._rooms.user]):
                 if event["origin_server_ts"] < (since - _CLOCK_SKEW_S) * 1000:
                     break
                 is_own = event["sender"] == self._rooms.user

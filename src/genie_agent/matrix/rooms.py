@@ -3,17 +3,18 @@
 import asyncio
 import contextlib
 from dataclasses import dataclass, replace
-from urllib.parse import urlencode
 
 import structlog
+from nio.api import Api, RoomPreset
 
 from genie_agent.config.community import Matrix
 from genie_agent.config.schema import Config
 from genie_agent.core.trust import TRUSTED
-from genie_agent.matrix.api import Homeserver, Json, MatrixError, path, pauses
+from genie_agent.matrix.api import NO_TOKEN, Homeserver, Json, MatrixError, path
 from genie_agent.matrix.events import part
 from genie_agent.matrix.state import State, Wanted
 from genie_agent.matrix.wording import Me
+from genie_agent.net.backoff import pauses
 from genie_agent.wire.envelope import Refused
 from genie_agent.wire.matrix import Room
 
@@ -78,9 +79,8 @@ class Rooms:
         room = await self.require(id)
         if (members := room.members) is None:
             changes = room.member_changes
-            found = await self._server.get(
-                path("v3/rooms/{}/members", id), {"not_membership": "leave"}
-            )
+            where = path("/_matrix/client/v3/rooms/{}/members", id)  # nio's lacks the invited.
+            found = await self._server.call(("GET", where), not_membership="leave")
             present = (e for e in found["chunk"] if _membership(e) in ("join", "invite"))
             members = {event["state_key"] for event in present}
             room.members = members if changes == room.member_changes else None
@@ -139,11 +139,15 @@ class Rooms:
         return None
 
     async def open_direct_chat(self, peer: str, *, encrypted: bool) -> str:
-        request: Json = {"preset": "trusted_private_chat", "is_direct": True, "invite": [peer]}
         content = {"algorithm": "m.megolm.v1.aes-sha2"} if encrypted else None
-        if content:
-            request["initial_state"] = [{"type": "m.room.encryption", "content": content}]
-        id: str = (await self._server.call("POST", "v3/createRoom", request))["room_id"]
+        request = Api.room_create(
+            NO_TOKEN,
+            preset=RoomPreset.trusted_private_chat,
+            is_direct=True,
+            invite=[peer],
+            initial_state=[{"type": "m.room.encryption", "content": content}] if content else [],
+        )
+        id: str = (await self._server.call(request))["room_id"]
         self._state.add_room(Wanted(id, peer=peer))
         room = self.joined.setdefault(id, Joined(Me(self.user)))
         room.encryption = room.encryption or content
@@ -167,7 +171,8 @@ class Rooms:
 
     def _consider_invite(self, id: str, events: list[Json]) -> None:
         """Any other invite stays pending, so listing its room later is enough to join."""
-        mine = (e for e in events if e.get("state_key") == self.user)
+        # The real invite is the last. The inviter's server wrote the rest, and may forge one.
+        mine = (e for e in map(part, reversed(events)) if e.get("state_key") == self.user)
         invite = next((event for event in mine if _membership(event) == "invite"), None)
         if invite and id not in self._state.rooms and invite["content"].get("is_direct") is True:
             profile = self._config.profile(sender := invite["sender"])
@@ -196,9 +201,9 @@ class Rooms:
 
     async def _join(self, room: Wanted) -> bool:
         # Servers older than Matrix 1.12 know `via` as `server_name`.
-        query = urlencode({"via": room.via.split(), "server_name": room.via.split()}, doseq=True)
+        via = room.via.split()
         try:
-            await self._server.call("POST", f"{path('v3/join/{}', room.id)}?{query}", {})
+            await self._server.call((*Api.join(NO_TOKEN, room.id), "{}"), via=via, server_name=via)
         except MatrixError as error:
             log.warning("cannot join a room yet", room=room.entry or room.id, error=str(error))
             if room.peer and not error.passing:
@@ -212,7 +217,7 @@ async def locate(server: Homeserver, entry: str) -> tuple[str, list[str]]:
     """The id of the room that an entry names, and servers that are in it."""
     if entry.startswith("!"):
         return entry, _server_of(entry).split()
-    found = await server.get(path("v3/directory/room/{}", entry))
+    found = await server.call(Api.room_resolve_alias(entry))
     return found["room_id"], found.get("servers", [])[:3]
 
 
@@ -221,4 +226,6 @@ def _server_of(id: str) -> str:
 
 
 def _membership(event: Json) -> object:
-    return part(event, "content").get("membership") if event["type"] == "m.room.member" else None
+    return (
+        part(event, "content").get("membership") if event.get("type") == "m.room.member" else None
+    )

@@ -15,14 +15,17 @@ from genie_agent.daemon.lock import hold_lock
 from genie_agent.daemon.logs import configure_logs
 from genie_agent.matrix.api import Homeserver, MatrixError
 from genie_agent.matrix.apologies import Apologies
+from genie_agent.matrix.crashes import Crashes
 from genie_agent.matrix.device import state_folder
 from genie_agent.matrix.encryption import Encryption
-from genie_agent.matrix.history import History
-from genie_agent.matrix.inbox import Inbox
+from genie_agent.matrix.forwarding import Forwarder
 from genie_agent.matrix.posting import Poster
 from genie_agent.matrix.rooms import Rooms
 from genie_agent.matrix.state import State
 from genie_agent.matrix.sync import Sync
+from genie_agent.matrix.timeline import Timeline
+from genie_agent.readers.runner import Readers
+from genie_agent.sandbox.host import probe
 from genie_agent.wire import matrix as wire
 from genie_agent.wire.client import Client
 from genie_agent.wire.envelope import Body, Refused
@@ -47,22 +50,23 @@ async def service(config: Config) -> AsyncIterator[Rooms]:
     async with contextlib.AsyncExitStack() as stack:
         stack.enter_context(hold_lock(folder / "lock", "genie-matrix"))
         state = stack.enter_context(contextlib.closing(State(folder, settings.user_id)))
-        server = await stack.enter_async_context(Homeserver(settings.homeserver, token))
-        encryption = Encryption(server, folder, settings.user_id)
+        crashes, readers = Crashes(state), Readers(await probe())
+        server = await stack.enter_async_context(Homeserver(settings, token, readers))
+        encryption = Encryption(server, folder, settings.user_id, crashes)
         stack.callback(encryption.close)
         root = Client(config.channel_socket)
         stack.push_async_callback(root.close)
         rooms = Rooms(config, settings, server, state)
-        history = History(server, rooms, encryption)
-        poster = Poster(server, state, rooms, encryption, history, config.owner_mxid)
-        apologies = Apologies(state, rooms, history, poster)
-        inbox = Inbox(root, state, rooms, encryption, history, apologies)
-        sync = Sync(settings, server, state, rooms, encryption, history, inbox, apologies)
+        timeline = Timeline(server, rooms, encryption, crashes)
+        poster = Poster(server, state, rooms, encryption, timeline, readers, config.owner_mxid)
+        apologies = Apologies(state, rooms, timeline, poster)
+        forwarder = Forwarder(root, state, rooms, encryption, timeline, apologies, crashes)
+        sync = Sync(settings, server, state, rooms, encryption, timeline, forwarder, apologies)
 
         async def health(_request: wire.ReadHealth) -> wire.Health:
             served = sum(rooms.served(id) is not None for id in rooms.joined)
             return wire.Health(
-                syncing=sync.healthy, rooms=served, undecryptable=inbox.undecryptable
+                syncing=sync.healthy, rooms=served, undecryptable=forwarder.undecryptable
             )
 
         table: Table = {
@@ -70,8 +74,8 @@ async def service(config: Config) -> AsyncIterator[Rooms]:
             wire.TellOwner: _refusing(poster.tell_owner),
             wire.MarkSeen: _refusing(poster.mark_seen),
             wire.SetTyping: _refusing(poster.set_typing),
-            wire.ReadRoom: _refusing(history.read),
-            wire.Download: _refusing(history.download),
+            wire.ReadRoom: _refusing(timeline.read),
+            wire.Download: _refusing(timeline.download),
             wire.ReadHealth: health,
         }
         is_root = is_account(config.account("root"))

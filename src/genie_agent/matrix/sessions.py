@@ -1,4 +1,7 @@
-"""The one adapter to matrix-nio: Olm and Megolm sessions, with plain JSON in and out."""
+"""Olm and Megolm sessions, with plain JSON in and out.
+
+This is the only file that uses nio's internals: its `Olm` machine and its store's tables.
+"""
 
 import asyncio
 import logging
@@ -10,14 +13,18 @@ from collections import defaultdict
 from collections.abc import Collection
 from datetime import datetime
 
-import nio  # type: ignore[import-untyped]
-import nio.crypto  # type: ignore[import-untyped]
-import nio.store  # type: ignore[import-untyped]
 import structlog
+from nio.api import Api
+from nio.crypto import GroupSessionStore, Olm, OlmAccount, decrypt_attachment
+from nio.events import MegolmEvent, ToDeviceEvent
+from nio.exceptions import EncryptionError
+from nio.responses import KeysClaimResponse, KeysQueryResponse
+from nio.store import SqliteStore
 
-from genie_agent.matrix.api import Homeserver, Json, path
-from genie_agent.matrix.events import ENCRYPTED, MESSAGE
+from genie_agent.matrix.api import NO_TOKEN, Homeserver, Json
+from genie_agent.matrix.events import ENCRYPTED, MESSAGE, part
 from genie_agent.matrix.identity import Identity
+from genie_agent.matrix.key_shares import StoredKey, fairest_first
 from genie_agent.wire.envelope import Refused
 
 log = structlog.get_logger()
@@ -27,19 +34,26 @@ logging.getLogger("nio").setLevel(logging.CRITICAL + 1)
 # The server cannot check what is inside, so a deletion or state event found there is forged.
 _MAY_BE_INSIDE = (MESSAGE, "m.reaction")
 ASK_AGAIN_S = 300
-_FEDERATION_TIMEOUT_MS = 5000
 # Anyone can send keys. This many are kept of each kind: Olm sessions, and rooms' keys.
 KEYS_MAX = 5000
 TRIM_EVERY = 1000
-# Each device keeps its newest, so a flood pushes out its own. Devices that the bot has written to
-# are a little ahead of the rest, which may be newcomers or made up.
-_DROP_SURPLUS = """
-DELETE FROM {0} WHERE rowid IN (
-    SELECT rowid FROM {0}
-    ORDER BY row_number() OVER (PARTITION BY sender_key ORDER BY rowid DESC)
-        + 1.5 * (sender_key NOT IN (SELECT key FROM keys)), rowid DESC
-    LIMIT -1 OFFSET ?
+# Of one user.
+_DEVICES_MAX, _DEVICES_AT_ONCE = 500, 10
+_TABLES = ("olmsessions", "megolminboundsessions")
+# Whose device each key is. nio knows that only of those that the bot has written to.
+_OWNERS = "CREATE TABLE IF NOT EXISTS key_owners (key TEXT PRIMARY KEY, user TEXT) WITHOUT ROWID"
+_DROP_OWNERS = """
+DELETE FROM key_owners WHERE key NOT IN (
+    SELECT sender_key FROM olmsessions UNION SELECT sender_key FROM megolminboundsessions
 )
+"""
+_KEYS_WITH_OWNERS = """
+SELECT session_id, sender_key, owner, owner IN (SELECT user_id FROM devicekeys) FROM (
+    SELECT {0}.rowid AS age, session_id, sender_key, coalesce(user, user_id, sender_key) AS owner
+    FROM {0} LEFT JOIN key_owners ON key_owners.key = sender_key LEFT JOIN (
+        SELECT key, user_id FROM keys JOIN devicekeys ON devicekeys.id = keys.device_id GROUP BY key
+    ) AS known ON known.key = sender_key
+) ORDER BY age DESC
 """
 
 
@@ -49,12 +63,12 @@ class Sessions:
         self._identity = identity
         user, device, file = identity.device.user, identity.device.id, identity.sessions_file
         file.touch(0o600)
-        store = nio.store.SqliteStore(user, device, file.parent, identity.store_key, file.name)
-        account = nio.crypto.OlmAccount(identity.account)
+        store = SqliteStore(user, device, file.parent, identity.store_key, file.name)
+        account = OlmAccount(identity.account)
         store.save_account(account)
-        _drop_surplus(store)
+        store.database.execute_sql(_OWNERS)
         self._keys_taken = 0
-        self._olm = nio.crypto.Olm(user, device, store)
+        self._olm = Olm(user, device, store)
         self._olm.account = account  # Not the copy that nio has just loaded.
         self._devices_known_until: dict[str, float] = {}
         self._claim_again_at: dict[tuple[str, str], float] = {}
@@ -66,20 +80,57 @@ class Sessions:
 
     def take_key(self, event: Json) -> None:
         """In one transaction: a message whose ratchet step is stored cannot be read again."""
-        with self._olm.store.database.atomic():
+        database, key = self._olm.store.database, str(part(event, "content").get("sender_key"))
+        with database.atomic():
+            sessions = len(self._olm.session_store[key])
             try:
-                self._olm.handle_to_device_event(nio.ToDeviceEvent.parse_event(event))
+                self._olm.handle_to_device_event(ToDeviceEvent.parse_event(event))
             except Exception as error:  # nio raises all kinds at malformed input.
                 if isinstance(error.__context__, sqlite3.OperationalError):
-                    raise  # The disk's fault. The homeserver sends it again after the restart.
+                    # The disk's fault. The homeserver sends it again after the restart.
+                    raise error.__context__ from None
                 log.warning("unreadable key message", error=type(error).__name__)
+            if len(self._olm.session_store[key]) > sessions:  # Only the key's holder can do that.
+                database.execute_sql(
+                    "REPLACE INTO key_owners VALUES (?, ?)", [key, event["sender"]]
+                )
         self._identity.save()  # Less the one-time key that this may have used up.
+
+    async def make_room(self) -> None:
+        """Call it after each key. It cuts back at the first, and then now and again."""
         self._keys_taken += 1
-        if self._keys_taken % TRIM_EVERY == 0:
-            _drop_surplus(self._olm.store)
-            # Always, since nio holds more than it stores, such as one key for many rooms.
-            self._olm.session_store = self._olm.store.load_sessions()
-            self._olm.inbound_group_store = self._olm.store.load_inbound_group_sessions()
+        await asyncio.sleep(0)
+        if (self._keys_taken - 1) % TRIM_EVERY:
+            return
+        database = self._olm.store.database
+        for table in _TABLES:
+            rows = database.execute_sql(_KEYS_WITH_OWNERS.format(table)).fetchall()
+            await asyncio.sleep(0)
+            surplus = fairest_first([StoredKey(*row) for row in rows])[KEYS_MAX:]
+            await asyncio.sleep(0)
+            with database.atomic():
+                drop = f"DELETE FROM {table} WHERE session_id = ?"
+                database.cursor().executemany(drop, [[key.session] for key in surplus])
+            await asyncio.sleep(0)
+        database.execute_sql(_DROP_OWNERS)
+        self._forget_unstored()
+
+    def _forget_unstored(self) -> None:
+        """nio holds more than it stores, such as one key for many rooms."""
+        query = self._olm.store.database.execute_sql
+        stored = {id for (id,) in query("SELECT session_id FROM olmsessions")}
+        by_device = self._olm.session_store._entries
+        for device, sessions in list(by_device.items()):
+            sessions[:] = [session for session in sessions if session.id in stored]
+            if not sessions:
+                del by_device[device]
+        held, kept = self._olm.inbound_group_store, GroupSessionStore()
+        for room, device, id in query(
+            "SELECT room_id, sender_key, session_id FROM megolminboundsessions"
+        ):
+            if session := held.get(room, device, id):
+                kept[room][device][id] = session
+        self._olm.inbound_group_store = kept
 
     def forget_devices(self, users: Collection[str]) -> None:
         for user in users:
@@ -90,7 +141,7 @@ class Sessions:
             # Senders need no longer name their device, but nio insists.
             device = {"sender_key": self._sender_key(room, event["content"]["session_id"])}
             named = event | {"content": device | {"device_id": ""} | event["content"]}
-            inner = self._olm.decrypt_megolm_event(nio.MegolmEvent.from_dict(named), room).source
+            inner = self._olm.decrypt_megolm_event(MegolmEvent.from_dict(named), room).source
             kind, content = inner["type"], dict(inner["content"])
         except Exception:  # As above.
             return None
@@ -117,13 +168,12 @@ class Sessions:
         if stale := [user for user in users if known.get(user, -math.inf) < now]:
             # Marked first, so that a change reported during the request still counts.
             known.update(dict.fromkeys(stale, -1.0))
-            query = {"device_keys": {user: [] for user in stale}, "timeout": _FEDERATION_TIMEOUT_MS}
-            found = await self._server.call("POST", "v3/keys/query", query)
+            found = await self._server.call(Api.keys_query(NO_TOKEN, stale))
             failures = found.get("failures", {})
             for user in stale:
                 unreachable = user.partition(":")[2] in failures
                 if not unreachable:
-                    self._learn_devices(user, found.get("device_keys", {}).get(user, {}))
+                    await self._learn_devices(user, found.get("device_keys", {}).get(user, {}))
                 if user in known:
                     known[user] = now + ASK_AGAIN_S if unreachable else math.inf
         active = self._olm.device_store.active_user_devices
@@ -168,11 +218,20 @@ class Sessions:
         over = any(isinstance(rules.get(rule), int) and used[rule] >= rules[rule] for rule in used)
         return over or self._olm.should_share_group_session(room)
 
-    def _learn_devices(self, user: str, devices: Json) -> None:
+    async def _learn_devices(self, user: str, devices: Json) -> None:
+        """A few at a time, since each has a signature to check. nio deletes those not named."""
+        listed = [*devices.items()][:_DEVICES_MAX]
+        unread: Json = {id: {} for id, _ in listed}
+        for at in range(0, len(listed) or 1, _DEVICES_AT_ONCE):
+            some = unread | dict(listed[at : at + _DEVICES_AT_ONCE])
+            await self._take(KeysQueryResponse({user: some}, {}), user)
+
+    async def _take(self, keys: KeysQueryResponse | KeysClaimResponse, user: str) -> None:
         try:
-            self._olm.handle_response(nio.KeysQueryResponse({user: devices}, {}))
+            self._olm.handle_response(keys)
         except Exception as error:  # One member's malformed keys must not silence the room.
             log.warning("unreadable device keys", user=user, error=type(error).__name__)
+        await asyncio.sleep(0)
 
     async def _share_new_key(self, room: str, members: list[str]) -> None:
         self._olm.create_outbound_group_session(room)
@@ -183,23 +242,13 @@ class Sessions:
     async def _claim(self, devices: dict[str, list[str]]) -> None:
         if not devices:
             return
-        wanted = {user: dict.fromkeys(ids, "signed_curve25519") for user, ids in devices.items()}
-        query = {"one_time_keys": wanted, "timeout": _FEDERATION_TIMEOUT_MS}
-        found = await self._server.call("POST", "v3/keys/claim", query)
+        found = await self._server.call(Api.keys_claim(NO_TOKEN, devices))
         for user, keys in found.get("one_time_keys", {}).items():
-            try:
-                self._olm.handle_response(nio.KeysClaimResponse({user: keys}, {}))
-            except Exception as error:  # As for device keys.
-                log.warning("unreadable one-time key", user=user, error=type(error).__name__)
+            for device, key in keys.items():
+                await self._take(KeysClaimResponse({user: {device: key}}, {}), user)
 
     async def _to_devices(self, body: Json) -> None:
-        where = path("v3/sendToDevice/{}/{}", ENCRYPTED, secrets.token_hex(16))
-        await self._server.call("PUT", where, body)
-
-
-def _drop_surplus(store: nio.store.SqliteStore) -> None:
-    for table in ("olmsessions", "megolminboundsessions"):
-        store.database.execute_sql(_DROP_SURPLUS.format(table), [KEYS_MAX])
+        await self._server.call(Api.to_device(NO_TOKEN, ENCRYPTED, body, secrets.token_hex(16)))
 
 
 def _relation(content: Json) -> Json:
@@ -209,6 +258,6 @@ def _relation(content: Json) -> Json:
 def decrypt_file(data: bytes, described: Json) -> bytes:
     try:
         key, sha256 = described["key"]["k"], described["hashes"]["sha256"]
-        return bytes(nio.crypto.decrypt_attachment(data, key, sha256, described["iv"]))
-    except (nio.EncryptionError, LookupError, TypeError, ValueError, AttributeError):
+        return bytes(decrypt_attachment(data, key, sha256, described["iv"]))
+    except (EncryptionError, LookupError, TypeError, ValueError, AttributeError):
         raise Refused("undecryptable", "the file does not match its key") from None

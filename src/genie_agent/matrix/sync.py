@@ -7,17 +7,19 @@ import time
 from collections.abc import AsyncIterator
 
 import structlog
+from nio.api import Api
 
 from genie_agent.config.community import Matrix
 from genie_agent.config.locate import ConfigError
-from genie_agent.matrix.api import Homeserver, Json, MatrixError, pauses
+from genie_agent.matrix.api import NO_TOKEN, Homeserver, Json, MatrixError
 from genie_agent.matrix.apologies import MISSED, Apologies
 from genie_agent.matrix.encryption import Encryption
 from genie_agent.matrix.events import ENCRYPTED, MESSAGE, is_own_join, part
-from genie_agent.matrix.history import History, TooLong
-from genie_agent.matrix.inbox import Inbox
+from genie_agent.matrix.forwarding import Forwarder
 from genie_agent.matrix.rooms import Rooms
 from genie_agent.matrix.state import State
+from genie_agent.matrix.timeline import Timeline, TooLong
+from genie_agent.net.backoff import pauses
 
 log = structlog.get_logger()
 
@@ -26,7 +28,9 @@ RECENT_S = 86400
 _FIRST_START_GRACE_S = 10
 _POLL_S = 30
 _SHORTEST_POLL_S = 0.25
-_TIMELINE_LIMIT = 50
+# An event may have 64 kB. Of a gap, this much is held, and the rest is fetched again in its turn.
+_TIMELINE_LIMIT = 20
+_HELD_SIZE = 4 * 1024 * 1024
 # Fewer old events may only come from a server whose clock is wrong, with new ones behind them.
 _OLD_IN_A_ROW = 50
 _STATE = ["m.room.member", "m.room.encryption", "m.room.tombstone"]
@@ -53,8 +57,8 @@ class Sync:
         state: State,
         rooms: Rooms,
         encryption: Encryption,
-        history: History,
-        inbox: Inbox,
+        timeline: Timeline,
+        forwarder: Forwarder,
         apologies: Apologies,
     ) -> None:
         self._settings = settings
@@ -62,11 +66,11 @@ class Sync:
         self._state = state
         self._rooms = rooms
         self._encryption = encryption
-        self._history = history
-        self._inbox = inbox
+        self._timeline = timeline
+        self._forwarder = forwarder
         self._without_own = _filter(not_senders=[settings.user_id])
         self._apologies = apologies
-        if not state.get("first start"):
+        if float(state.get("first start") or math.inf) > time.time():  # Or the clock was ahead.
             state.set("first start", str(time.time() - _FIRST_START_GRACE_S))
         self.healthy = False
 
@@ -75,7 +79,7 @@ class Sync:
         while True:
             try:
                 if not self._rooms.synced.is_set():
-                    await self._encryption.start(await self._server.device_id(self._settings))
+                    await self._encryption.start(await self._server.device_id())
                     await self._rooms.resolve()
                 await self._step()
             except MatrixError as error:
@@ -101,12 +105,12 @@ class Sync:
             log.info("syncing")
             self.healthy = True
         await self._encryption.absorb(batch)
-        await self._inbox.revisit()
+        await self._forwarder.revisit()
         recent = time.time() - RECENT_S
         for id, update in part(rooms, "join").items():
             if self._rooms.served(id):
-                for event in await self._new_events(id, part(update, "timeline"), cursor):
-                    await self._inbox.take(
+                async for event in self._new_events(id, part(update, "timeline"), cursor):
+                    await self._forwarder.take(
                         id, event, stale=event["origin_server_ts"] < recent * 1000
                     )
         if batch["next_batch"] == cursor:
@@ -117,7 +121,7 @@ class Sync:
     async def _fetch(self, cursor: str | None) -> Json:
         """Leaves out the bot's own events, except where its own join may be among them."""
         if self.healthy and cursor:
-            due = self._inbox.backlog.next_due
+            due = self._forwarder.backlog.next_due
             wait_s = _POLL_S if due is None else min(max(due - time.time(), 0.05), _POLL_S)
             batch = await self._sync(cursor, filter=self._without_own, timeout=int(wait_s * 1000))
             if all(
@@ -125,11 +129,11 @@ class Sync:
                 for id, update in part(batch, "rooms", "join").items()
             ):
                 return batch
-        return await self._sync(cursor, filter=_filter(), timeout=0, full_state="true")
+        return await self._sync(cursor, filter=_filter(), timeout=0, full_state=True)
 
     async def _sync(self, cursor: str | None, **query: str | int) -> Json:
         try:
-            batch = await self._server.get("v3/sync", {"since": cursor, **query})
+            batch = await self._server.call(Api.sync(NO_TOKEN, cursor, **query))
         except MatrixError as error:
             if cursor and error.status == 400 and not error.passing:
                 log.warning("the homeserver does not know the sync position; starting afresh")
@@ -139,18 +143,22 @@ class Sync:
             raise MatrixError(200, "the reply has no next_batch")
         return batch
 
-    async def _new_events(self, room: str, timeline: Json, cursor: str | None) -> list[Json]:
+    async def _new_events(
+        self, room: str, timeline: Json, cursor: str | None
+    ) -> AsyncIterator[Json]:
         """With any gap filled, back to the bot's latest join at most."""
         oldest = -math.inf  # A sender's server may claim any time.
         if not cursor:  # Root sorts out what it has heard before.
             oldest = max(float(self._state.get("first start") or 0), time.time() - RECENT_S)
-        found: list[Json] = []
+        found: list[tuple[str, str]] = []
+        room_left = _HELD_SIZE
         new = 0  # How many of them reach back to the earliest that is not old.
         try:
             async for event in self._newest_first(room, timeline, cursor):
                 if len(found) - new == _OLD_IN_A_ROW or is_own_join(event, self._settings.user_id):
                     break
-                found.append(event)
+                room_left -= len(text := json.dumps(event))
+                found.append((event["event_id"], text if room_left >= 0 else ""))
                 if event["origin_server_ts"] >= oldest * 1000:
                     new = len(found)
         except (MatrixError, TooLong) as error:
@@ -158,7 +166,10 @@ class Sync:
                 raise
             log.warning("cannot read all of a gap", room=room, error=repr(error))
             await self._apologies.to_room(room, MISSED, timeline["prev_batch"])
-        return found[:new][::-1]
+        for id, text in reversed(found[:new]):
+            if held := json.loads(text) if text else await self._timeline.event(room, id):
+                yield held
+                await asyncio.sleep(0)  # Reading them all at once would hold up posts.
 
     async def _newest_first(
         self, room: str, timeline: Json, cursor: str | None
@@ -166,5 +177,5 @@ class Sync:
         for event in reversed(timeline.get("events", [])):
             yield event
         if timeline.get("limited") and (start := timeline.get("prev_batch")):
-            async for event in self._history.backwards(room, start, cursor, types=_TIMELINE):
+            async for event in self._timeline.backwards(room, start, cursor, types=_TIMELINE):
                 yield event

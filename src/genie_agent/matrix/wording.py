@@ -1,26 +1,28 @@
 """What a person wrote, less what their client added, and whether it is meant for the bot."""
 
-import functools
+import contextlib
+import html
+import re
 from dataclasses import dataclass
-from html.parser import HTMLParser
-from typing import Any
-from urllib.parse import unquote
-
-import nh3
-import re2
+from urllib.parse import quote, unquote
 
 from genie_agent.core.text import code_block, code_span, encodable
 from genie_agent.matrix.api import Json
 
-_FALLBACK = re2.compile(r"> (?:\* )?<@[^\s>]+:[^\s>]+>.*(?:\n>.*)*(?:\n\n?|$)")
-_FENCE = re2.compile(r"(?m)^[ \t]*(?:```|~~~)")
-_NOT_SPEECH = re2.compile(
-    r"(?ms)```.*?(?:```|\z)|^~~~.*?(?:^~~~|\z)|`[^`\n]*`|^(?:>|    |\t)[^\n]*|\S*://\S*"
+# Each of these takes one pass. An HTML parser would not: it reopens unclosed tags at every block.
+_FALLBACK = re.compile(r"> (?:\* )?<@[^\s>:]++:[^\s>]++>.*+(?:\n>.*+)*+(?:\n\n?|$)")
+_FENCE = re.compile(r"(?m)^[ \t]*+(?:```|~~~)")
+_NOT_SPEECH = re.compile(
+    r"(?ms)```.*?(?:```|\Z)|^~~~.*?(?:^~~~|\Z)|`[^`\n]*+`|^(?:>|    |\t)[^\n]*|://\S*"
 )
-_LEADING_LINK = re2.compile(r"\[[^\]\n]*\]\(([^\s)]+)\)[:,]?")
-_USER_LINK = re2.compile(r"https://matrix\.to/#/@([^?/]+)(?:\?.*)?|matrix:u/([^?/]+)(?:\?.*)?")
-_LANGUAGE = re2.compile(r"language-([\w+-]+)")
+_LEADING_LINK = re.compile(r"\[[^\]\n]*+\]\(([^\s)]++)\)[:,]?")
+_USER_LINK = re.compile(r"https://matrix\.to/#/@([^?/]++)(?:\?.*)?|matrix:u/([^?/]++)(?:\?.*)?")
+_TAG = re.compile(r"<(/?)([a-zA-Z][\w-]*+)([^<>]*+)>")
+_HREF = re.compile(r"""(?i)\shref=["']?((?:https?|matrix):[^\s"']*+)""")
+_LANGUAGE = re.compile(r"language-([\w+-]{1,32})")
 _BLOCKS = {"p", "div", "li", "tr", "blockquote", "h1", "h2", "h3", "h4", "h5", "h6"}
+# With more than these, only the plain body is read.
+_TAGS_MAX = 2000
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,21 @@ class Me:
         return self.id[1:].partition(":")[0]
 
 
+def may_address(content: Json, me: Me) -> bool:
+    """False for nearly all of a room's talk, which then need not be read at all."""
+    if isinstance(content.get("m.mentions"), dict):
+        return mentions(content, me)
+    written = f"{content.get('body')} {content.get('formatted_body')}".lower()
+    names = (me.localpart, quote(me.localpart, safe=""), me.display_name)
+    return any(name.lower() in written for name in names if name)
+
+
+def mentions(content: Json, me: Me) -> bool:
+    listed = content.get("m.mentions")
+    users = listed.get("user_ids") if isinstance(listed, dict) else None
+    return isinstance(users, list) and me.id in users
+
+
 def read(content: Json, me: Me, *, is_reply: bool) -> tuple[str, bool]:
     """A message's text, and whether it addresses the bot."""
     body, formatted = content.get("body"), content.get("formatted_body")
@@ -40,20 +57,17 @@ def read(content: Json, me: Me, *, is_reply: bool) -> tuple[str, bool]:
     if is_reply and (fallback := _FALLBACK.match(text)):
         text = text[fallback.end() :]
     pills: list[str] = []
-    if isinstance(formatted, str) and ("<pre" in formatted or "<a" in formatted):
+    formatted = formatted if isinstance(formatted, str) else ""
+    if ("<pre" in formatted or "<a" in formatted) and formatted.count("<") <= _TAGS_MAX:
         page = _Page(encodable(formatted), me.id)
         pills = page.pills
         # Rich-text editors and bridges mark a code block in the HTML alone.
         if page.has_code_block and not _FENCE.search(text):
             text = page.text
-    mentions = content.get("m.mentions")
-    if isinstance(mentions, dict):
-        users = mentions.get("user_ids")
-        mentioned = isinstance(users, list) and me.id in users
-    else:
-        mentioned = bool(pills) or _names_id(text, me.id)
+    is_listed = isinstance(content.get("m.mentions"), dict)
+    mentioned = mentions(content, me) if is_listed else bool(pills) or _names_id(text, me.id)
     rest = _after_address(text.lstrip(), me, pills, mentioned)
-    addressed = mentioned or (rest is not None and not isinstance(mentions, dict))
+    addressed = mentioned or (rest is not None and not is_listed)
     return (text if rest is None else rest.lstrip(" \t")).strip("\n").rstrip(), addressed
 
 
@@ -73,12 +87,8 @@ def _after_address(text: str, me: Me, pills: list[str], mentioned: bool) -> str 
 
 
 def _names_id(text: str, user: str) -> bool:
-    return user in text and bool(_id_pattern(user).search(_NOT_SPEECH.sub(" ", text)))
-
-
-@functools.cache
-def _id_pattern(user: str) -> Any:
-    return re2.compile(rf"(?:^|[\s(]){re2.escape(user)}[.,:;!?)]*(?:\s|$)")
+    alone = rf"(?:^|[\s(]){re.escape(user)}[.,:;!?)]*+(?:\s|$)"
+    return user in text and bool(re.search(alone, _NOT_SPEECH.sub(" ", text)))
 
 
 def _linked_user(address: str) -> str | None:
@@ -86,11 +96,10 @@ def _linked_user(address: str) -> str | None:
     return f"@{found[1] or found[2]}" if found else None
 
 
-class _Page(HTMLParser):
+class _Page:
     """A message's HTML as text with fenced code, and the labels of its pills for `user`."""
 
-    def __init__(self, html: str, user: str) -> None:
-        super().__init__()
+    def __init__(self, source: str, user: str) -> None:
         self.pills: list[str] = []
         self.has_code_block = False
         self._user = user
@@ -98,36 +107,38 @@ class _Page(HTMLParser):
         # The open elements that need their whole content: (tag, address, pieces).
         self._open: list[tuple[str, str, list[str]]] = [("", "", [])]
         self._quoted = 0
-        # nh3 balances the tags and drops the reply fallback.
-        self.feed(
-            nh3.clean(
-                html,
-                tags={"a", "br", "code", "pre", *_BLOCKS},
-                clean_content_tags={"mx-reply", "script", "style"},
-                attributes={"a": {"href"}, "code": {"class"}},
-                url_schemes={"http", "https", "matrix"},
-            )
-        )
-        self.close()
+        if source.startswith("<mx-reply>"):
+            source = source.rpartition("</mx-reply>")[2]
+        first, *rest = _TAG.split(source)
+        self._write(_unescaped(first))
+        for at in range(0, len(rest), 4):
+            slash, tag, attributes, text = rest[at : at + 4]
+            if slash:
+                self._end(tag.lower())
+            else:
+                self._start(tag.lower(), attributes)
+            self._write(_unescaped(text))
+        if len(self._open) > 1:
+            self._end(self._open[-1][0])
         self.text = "".join(self._open[0][2])
 
-    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
-        given = dict(attrs)
+    def _start(self, tag: str, attributes: str) -> None:
         self._quoted += tag in ("blockquote", "code", "pre")
-        if tag == "code" and (language := _LANGUAGE.search(given.get("class") or "")):
+        if tag == "code" and (language := _LANGUAGE.search(attributes)):
             self._language = language[1]
         if tag == "br":
-            self.handle_data("\n")
+            self._write("\n")
         elif tag in ("a", "code", "pre") and len(self._open) == 1:
-            self._open.append((tag, given.get("href") or "", []))
+            address = _HREF.search(attributes)
+            self._open.append((tag, _unescaped(address[1]) if address else "", []))
 
-    def handle_data(self, data: str) -> None:
-        self._open[-1][2].append(data.replace("\xa0", " "))
+    def _write(self, text: str) -> None:
+        self._open[-1][2].append(text.replace("\xa0", " "))
 
-    def handle_endtag(self, tag: str) -> None:
-        self._quoted -= tag in ("blockquote", "code", "pre")
+    def _end(self, tag: str) -> None:
+        self._quoted = max(self._quoted - (tag in ("blockquote", "code", "pre")), 0)
         if tag in _BLOCKS:
-            self.handle_data("\n")
+            self._write("\n")
         if tag != self._open[-1][0]:
             return
         _, address, pieces = self._open.pop()
@@ -141,4 +152,10 @@ class _Page(HTMLParser):
             self.pills += [] if self._quoted or "://" in text else [text]
         elif address and address != text and not _linked_user(address):
             text = f"{text} ({address})"
-        self.handle_data(text)
+        self._write(text)
+
+
+def _unescaped(text: str) -> str:
+    with contextlib.suppress(ValueError):  # A character's number has thousands of digits.
+        return html.unescape(text)
+    return text

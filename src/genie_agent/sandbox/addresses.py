@@ -39,15 +39,27 @@ class AddressFilter:
 
         The resolver reads every spelling of an address, so the check comes after it.
         """
-        try:
-            found = await asyncio.get_running_loop().getaddrinfo(
-                host.strip("[]"), port, type=socket.SOCK_STREAM
-            )
-        except (OSError, ValueError, OverflowError):
-            found = []
-        addresses = list(dict.fromkeys(str(entry[4][0]) for entry in found))
+        addresses = await _lookup(host, port)
         allowed = self.is_exception(host, port) or all(is_public(ip_address(a)) for a in addresses)
         if not (addresses and allowed):
             # One wording for both, or the reply would tell which internal names exist.
             raise AddressRefused(f"{host[:100]} does not resolve to a public address")
         return addresses
+
+
+async def resolve(host: str, port: int) -> list[str]:
+    """Unfiltered, for a server that the operator named."""
+    if addresses := await _lookup(host, port):
+        return addresses
+    raise AddressRefused("the server's name does not resolve")
+
+
+async def _lookup(host: str, port: int) -> list[str]:
+    try:
+        # ASCII only: Python would look `faß.de` up as `fass.de`, which is another name.
+        found = await asyncio.get_running_loop().getaddrinfo(
+            host.strip("[]").encode("ascii").decode(), port, type=socket.SOCK_STREAM
+        )
+    except (OSError, ValueError, OverflowError):
+        return []
+    return list(dict.fromkeys(str(entry[4][0]) for entry in found))

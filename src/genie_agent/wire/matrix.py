@@ -29,8 +29,6 @@ class ChatMessage(Shape):
     )
 
 
-Line = ChatMessage
-
 # From the channel to root. Each has its event's id as the key, and is answered with `done`.
 # The failure code `busy` means that root is still at it, and the rest of its thread should wait.
 
@@ -121,7 +119,7 @@ class SetTyping(Body):
 class ReadRoom(Body):
     kind = "read_room"
     room: Name
-    reader: Name = Field(default="", description="What the room hides from them is left out")
+    reader: Name = Field(description="What the room hides from them is left out")
     what: Literal["recent", "event", "thread"]
     event: Name | None = None
     limit: Annotated[int, Field(ge=1, le=500)] = 20

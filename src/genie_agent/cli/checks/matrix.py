@@ -3,12 +3,14 @@
 import re
 from collections.abc import AsyncIterator
 
+from nio.api import Api
+
 from genie_agent.cli.checks.finding import Finding
 from genie_agent.config.community import Matrix
 from genie_agent.config.credentials import read_credential
 from genie_agent.config.locate import ConfigError
 from genie_agent.config.schema import Config
-from genie_agent.matrix.api import Homeserver, Json, MatrixError, path
+from genie_agent.matrix.api import NO_TOKEN, Homeserver, Json, MatrixError
 from genie_agent.matrix.device import FOREIGN_KEYS, read_device, state_folder
 from genie_agent.matrix.rooms import locate
 
@@ -30,13 +32,19 @@ async def check_matrix(config: Config) -> AsyncIterator[Finding]:
     except ConfigError as error:
         yield Finding("FAIL", "matrix token", f"{error} `genie matrix login` writes it.")
         return
-    async with Homeserver(settings.homeserver, token) as server:
+    try:
+        server = Homeserver(settings, token)
+    except ConfigError as error:
+        yield Finding("FAIL", "matrix", str(error))
+        return
+    async with server:
         try:
-            device = await server.device_id(settings)
+            device = await server.device_id()
             yield Finding("ok", "matrix token", f"{settings.user_id} on device {device}")
-            if not _has_authenticated_media((await server.get("versions"))["versions"]):
+            supported = await server.call(("GET", "/_matrix/client/versions"))
+            if not _has_authenticated_media(supported["versions"]):
                 yield Finding("warn", "matrix", _TOO_OLD)
-            joined = (await server.get("v3/joined_rooms"))["joined_rooms"]
+            joined = (await server.call(Api.joined_rooms(NO_TOKEN)))["joined_rooms"]
             for entry in settings.rooms:
                 yield await _room(server, settings, entry, joined)
             yield await _keys(config, server, settings, device)
@@ -84,13 +92,15 @@ async def _privileged_creators(server: Homeserver, room: str) -> list[str]:
     """From room version 12 on they outrank everyone, and the power levels do not list them."""
     if ":" in room:
         return []
-    event = await server.get(path("v3/rooms/{}/state/m.room.create/", room), {"format": "event"})
+    event = await server.call(
+        Api.room_get_state_event(NO_TOKEN, room, "m.room.create"), format="event"
+    )
     return [event["sender"], *event["content"].get("additional_creators", [])]
 
 
 async def _state(server: Homeserver, room: str, kind: str) -> Json | None:
     try:
-        return await server.get(path("v3/rooms/{}/state/{}/", room, kind))
+        return await server.call(Api.room_get_state_event(NO_TOKEN, room, kind))
     except MatrixError as error:
         if error.code != "M_NOT_FOUND":
             raise

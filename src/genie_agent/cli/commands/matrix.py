@@ -8,6 +8,8 @@ import sys
 import tempfile
 from argparse import Namespace
 
+from nio.api import Api
+
 from genie_agent.cli.errors import CommandFailed, UsageError
 from genie_agent.config.community import Matrix
 from genie_agent.config.load import load
@@ -62,15 +64,10 @@ def _password(user: str) -> str:
 
 
 async def _log_in(settings: Matrix, password: str, device: Device | None) -> Json:
-    request = {
-        "type": "m.login.password",
-        "identifier": {"type": "m.id.user", "user": settings.user_id},
-        "password": password,
-        "initial_device_display_name": "Genie",
-    } | ({"device_id": device.id} if device else {})
-    async with Homeserver(settings.homeserver, None) as server:
+    request = Api.login(settings.user_id, password, "Genie", device and device.id)
+    async with Homeserver(settings, None) as server:
         try:
-            return await server.call("POST", "v3/login", request)
+            return await server.call(request)
         except MatrixError as error:
             remedy = "Check matrix.homeserver, and that it allows password login"
             if error.code == "M_FORBIDDEN":

@@ -4,9 +4,11 @@ import secrets
 from functools import partial
 
 from genie_agent.core.controls import read_control
+from genie_agent.core.rules import MESSAGE_SIZE
+from genie_agent.core.stand_ins import holds_stand_in
 from genie_agent.core.text import printable
 from genie_agent.core.trust import TRUSTED
-from genie_agent.root import controls, erasure, inbound, notices, outbound, waits
+from genie_agent.root import controls, crashes, erasure, inbound, notices, outbound, waits
 from genie_agent.root.history import History
 from genie_agent.root.incoming import Incoming, Place, sender_is_admitted
 from genie_agent.root.ledger import events
@@ -58,7 +60,9 @@ class RoomEvents:
         if self._is_question(message, request.addressed):
             await inbound.submit(self._parts, message)
         else:
-            inbound.overhear(self._parts, History(self._parts.ledger, message.thread), message)
+            history = History(self._parts.ledger, message.thread)
+            text = await inbound.stored_text(self._parts, message.text)
+            inbound.overhear(self._parts, history, message, text)
         return Done()
 
     def _thread_of(self, request: RoomMessage) -> str | None:
@@ -92,26 +96,37 @@ class RoomEvents:
         return Done()
 
     async def _edit(self, request: RoomEdit, key: str) -> Done:
+        if not self._record_of(request.room, request.target):
+            return Done()
+        with self._parts.ledger.attempts.at(f"edit:{key}") as crashed:
+            is_unreadable = crashed >= crashes.MOST_CRASHES
+            stored = None if is_unreadable else await inbound.stored_text(self._parts, request.text)
+            return await self._apply_edit(request, key, stored)
+
+    async def _apply_edit(self, request: RoomEdit, key: str, stored: str | None) -> Done:
+        """`stored` is the new text as it would be kept, unless that cannot be had."""
         target = self._record_of(request.room, request.target)
         if not (target and isinstance(target.event, events.Arrival)):
             return Done()
         message = self._from_room(request, key, target, request.text)
         if target.event.sender != request.sender or self._views.position_of(message.key):
             return Done()
-        if isinstance(target.event, events.MessageDeclined) and target.event.rule == "message_size":
-            await inbound.submit(self._parts, message)  # They have shortened it, as they were told.
+        if isinstance(target.event, events.MessageDeclined) and target.event.rule == MESSAGE_SIZE:
+            if stored is not None:  # They have shortened it, as they were told.
+                await inbound.submit(self._parts, message)
         elif isinstance(target.event, events.MessageReceived) and self._has_text(target):
-            self._replace_text(target, message)
+            self._replace_text(target, message, stored)
         return Done()
 
-    def _replace_text(self, target: Record[Event], edit: Incoming) -> None:
+    def _replace_text(self, target: Record[Event], edit: Incoming, stored: str | None) -> None:
         parts, text = self._parts, printable(edit.text)
         profile, limits = parts.config.profile(edit.sender), parts.config.limits
         history = History(parts.ledger, target.thread, target.position)
         edits = self._views.count_from(profile.ids, "edit", parts.window_start())
         with parts.ledger.transaction(durable=True):
             if (
-                profile.blocked
+                stored is None
+                or profile.blocked
                 or edits >= _EDITS_PER_WINDOW
                 or len(text.encode()) > limits.message_size
             ):
@@ -121,13 +136,12 @@ class RoomEvents:
                 return
             erasure.erase_traces(history, target, with_replies=False)
             erasure.erase_copies(parts.ledger, edit.room_event or "")
-            parts.ledger.rewrite(target, target.body | {"text": text})
+            parts.ledger.rewrite(target, {**target.body, "text": stored})
             history.enter(
                 events.MessageEdited(edit.key, edit.sender, None, target.position, profile.tier)
             )
-            if parts.redactor.redact(text) != text and "[redacted:" not in target.body.get(
-                "text", ""
-            ):
+            was_told = holds_stand_in(target.body.get("text", "").encode())
+            if stored != text and not was_told:
                 outbound.record(history, notices.REVOKE, ends_turn=False)
 
     async def _deletion(self, request: RoomDeletion, _key: str) -> Done:

@@ -3,10 +3,9 @@
 import asyncio
 from pathlib import Path
 
+from genie_agent.net.backoff import pauses
 from genie_agent.wire.client import Client, Reply
 from genie_agent.wire.envelope import Body, Refused
-
-_LONGEST_PAUSE_S = 30
 
 
 class RoomLink:
@@ -15,15 +14,14 @@ class RoomLink:
 
     async def insist(self, request: Body, reply: type[Reply], key: str | None = None) -> Reply:
         """Repeats the request for as long as it fails for a passing reason."""
-        pause_s = 0.2
+        waits = pauses(0.2, 30)
         while True:
             try:
                 return await self._client.call(request, reply, key)
             except Refused as refusal:
                 if refusal.code not in ("retry", "internal"):
                     raise
-            await asyncio.sleep(pause_s)
-            pause_s = min(pause_s * 2, _LONGEST_PAUSE_S)
+            await asyncio.sleep(next(waits))
 
     async def ask(self, request: Body, reply: type[Reply], patience_s: float = 60) -> Reply:
         """Raises Refused if no reply can be had in time."""

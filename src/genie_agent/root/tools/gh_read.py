@@ -1,6 +1,7 @@
 from pydantic import BaseModel, Field
 
 from genie_agent.root.toolkit import Outcome, Tool, ToolContext, ToolError
+from genie_agent.root.web.given import require_given
 from genie_agent.root.web.paging import screened_page
 from genie_agent.root.web.reading import Reader
 from genie_agent.root.web.references import read_reference
@@ -14,6 +15,7 @@ class Arguments(BaseModel):
 async def gh_read(context: ToolContext, arguments: Arguments) -> Outcome:
     parts = context.parts
     context.check_outgoing(arguments.ref)
+    require_given(context.history, arguments.ref)
     reference = read_reference(arguments.ref, parts.config.github.web_url)
     if reference is None:
         raise ToolError(

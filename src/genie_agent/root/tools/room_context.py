@@ -2,6 +2,7 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
+from genie_agent.core.linear import run_linear
 from genie_agent.core.text import printable, without_middle
 from genie_agent.core.trust import lowest
 from genie_agent.root.ledger.events import RoomTextRead
@@ -31,8 +32,8 @@ async def room_context(context: ToolContext, arguments: Arguments) -> Outcome:
     sources = [event for line in lines for event in (line.event, line.edit) if event]
     context.history.enter(RoomTextRead(tier, sources))
     text = "\n".join(f"[{line.event}] {line.sender}: {line.text}" for line in lines)
-    text = without_middle(parts.redactor.redact(printable(text)), limits.tool_output_size)
-    return await context.screened(text)
+    clean = await run_linear(len(text), lambda: parts.redactor.redact(printable(text)))
+    return await context.screened(without_middle(clean, limits.tool_output_size))
 
 
 TOOL = Tool(

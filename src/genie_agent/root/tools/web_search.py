@@ -4,7 +4,8 @@ from pydantic import BaseModel
 
 from genie_agent.core.text import one_line
 from genie_agent.root.toolkit import Outcome, Tool, ToolContext, ToolError
-from genie_agent.root.web.address import web_address
+from genie_agent.root.web.given import require_given
+from genie_agent.root.web.http import web_address
 from genie_agent.root.web.paging import screened_page
 
 _RESULTS = 8
@@ -17,12 +18,13 @@ class Arguments(BaseModel):
 
 async def web_search(context: ToolContext, arguments: Arguments) -> Outcome:
     context.check_outgoing(arguments.query)
+    require_given(context.history, arguments.query)
     # To SearXNG, a word that starts with `!!` asks for a redirect to another site.
     query = " ".join(filter(None, (word.lstrip("!") for word in arguments.query.split())))
     if not 0 < len(query) <= _QUERY_LENGTH:
         raise ToolError(f"Give a query of at most {_QUERY_LENGTH} characters.")
     server = (context.parts.config.web.search_url or "").removesuffix("/search")
-    url = web_address(f"{server}/search").with_query({"q": query, "format": "json"})
+    url = web_address(f"{server}/search").copy_merge_params({"q": query, "format": "json"})
     response = await context.parts.web.http.call_configured("GET", url, {})
     if response.status == 403:
         raise ToolError("SearXNG refused. Its `search.formats` setting must include `json`.")

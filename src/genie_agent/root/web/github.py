@@ -4,17 +4,18 @@ import asyncio
 import json
 import math
 import time
-from dataclasses import replace
 from typing import Any
 
 import re2
+from httpx import URL
 
-from genie_agent.root.web.address import Address, web_address
+from genie_agent.net.backoff import pauses, retry_after_s
+from genie_agent.net.replies import Response, follow
+from genie_agent.net.urls import same_origin
 from genie_agent.root.web.errors import WebError
-from genie_agent.root.web.http import Http, Response
+from genie_agent.root.web.http import Http, web_address
 
 _PAGES = 5
-_REDIRECTS = 3
 _LONGEST_PAUSE_S = 5
 _PAUSE_IF_UNTOLD_S = 60
 # Limits are counted by the hour, so a longer wait comes of a wrong clock.
@@ -51,7 +52,7 @@ class GitHubClient:
         if token:
             self._headers["Authorization"] = f"Bearer {token}"
         self._resume_at = 0.0
-        self._untold_pause_s = _PAUSE_IF_UNTOLD_S
+        self._untold_pauses = pauses(_PAUSE_IF_UNTOLD_S, _LONGEST_LIMIT_S)
 
     async def get(self, path: str, **query: str | int) -> Any:
         return _parsed(await self._send("GET", self._url(path, query)))
@@ -62,30 +63,37 @@ class GitHubClient:
     async def get_moved(self, path: str) -> Any:
         """Follows a rename or a transfer, so the caller must check where the result lives."""
         url = self._url(path)
-        response = await self._send("GET", url)
-        for _ in range(_REDIRECTS):
-            if (target := response.redirect) and target.origin == url.origin:
-                response = await self._send("GET", target)
-        return _parsed(response)
+
+        async def get(target: URL) -> Response:
+            if not same_origin(target, url):
+                raise GitHubError(301)
+            return await self._send("GET", target)
+
+        first = await get(url)
+        async with self._http.bounded():
+            return _parsed(await follow(first, get))
 
     async def listing(self, path: str, key: str = "", **query: str) -> tuple[list[Any], bool]:
         """The items, which some lists keep under a `key`, and whether there are more still."""
         items: list[Any] = []
         url = self._url(path, {**query, "per_page": 100})
+        room = self._http.settings.download_size
         for _ in range(_PAGES):
             response = await self._send("GET", url)
             items += _parsed(response)[key] if key else _parsed(response)
             if not (link := _NEXT_PAGE.search(response.headers.get("link", ""))):
                 return items, False
+            if (room := room - len(response.body)) < 0:
+                break
             # Behind a proxy the link may name another host, which must not get the token.
-            url = replace(url, target=web_address(link.group(1), url).target)
+            url = url.copy_with(raw_path=web_address(link.group(1), url).raw_path)
         return items, True
 
     async def download(self, path: str) -> Response:
         """For what GitHub serves from another host, which is asked without the token."""
         response = await self._send("GET", self._url(path))
-        if target := response.redirect:
-            response = await self._http.get(target)
+        async with self._http.bounded():
+            response = await follow(response, self._http.get)
         if response.status != 200:
             raise GitHubError(response.status)
         return response
@@ -100,10 +108,10 @@ class GitHubClient:
             raise GitHubError(404)
         return found
 
-    def _url(self, path: str, query: dict[str, str | int] | None = None) -> Address:
-        return web_address(self._api_url + path).with_query(query or {})
+    def _url(self, path: str, query: dict[str, str | int] | None = None) -> URL:
+        return web_address(self._api_url + path).copy_merge_params(query or {})
 
-    async def _send(self, method: str, url: Address, body: object = None) -> Response:
+    async def _send(self, method: str, url: URL, body: object = None) -> Response:
         """GitHub bans clients that go on asking while they are limited."""
         for _ in range(2):
             if (pause_s := self._resume_at - time.time()) > _LONGEST_PAUSE_S:
@@ -120,23 +128,18 @@ class GitHubClient:
         headers, now = response.headers, time.time()
         suspect = response.status in (403, 429)
         pauses_s = []
-        if suspect and (seconds := _number(headers.get("retry-after", ""))) is not None:
+        if suspect and (seconds := retry_after_s(headers)) is not None:
             pauses_s.append(seconds)
-        reset = _number(headers.get("x-ratelimit-reset", ""))
-        if headers.get("x-ratelimit-remaining") == "0" and reset is not None:
-            pauses_s.append(reset - now)
+        reset = headers.get("x-ratelimit-reset", "")
+        if headers.get("x-ratelimit-remaining") == "0" and reset.isdecimal():
+            pauses_s.append(float(reset) - now)
         if not suspect:
-            self._untold_pause_s = _PAUSE_IF_UNTOLD_S
+            self._untold_pauses = pauses(_PAUSE_IF_UNTOLD_S, _LONGEST_LIMIT_S)
         elif not pauses_s and (response.status == 429 or b"rate limit" in response.body):
-            pauses_s.append(self._untold_pause_s)
-            self._untold_pause_s *= 2
+            pauses_s.append(next(self._untold_pauses))
         if pauses_s:
             self._resume_at = max(self._resume_at, now + min(max(pauses_s), _LONGEST_LIMIT_S))
         return suspect and bool(pauses_s)
-
-
-def _number(text: str) -> float | None:
-    return float(text) if text.isdecimal() else None
 
 
 def _parsed(response: Response) -> Any:

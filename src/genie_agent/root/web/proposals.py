@@ -1,6 +1,5 @@
 """Works out exactly what would be published, and shows all of it to those who approve."""
 
-import asyncio
 import hashlib
 import textwrap
 from typing import Any, Literal
@@ -11,6 +10,7 @@ from pydantic import BaseModel
 
 from genie_agent.config.outside import GitHub
 from genie_agent.core.diff import Changes, unified
+from genie_agent.core.stand_ins import holds_stand_in
 from genie_agent.core.text import code_block, code_span, one_line, printable
 from genie_agent.root.toolkit import ToolContext, ToolError
 from genie_agent.root.trees import Tree
@@ -55,10 +55,11 @@ async def gist(context: ToolContext, title: str, text: str, tree_name: str) -> t
         file = File(path="genie.txt", content=_cleaned(context, text).rstrip() + "\n")
     else:
         changes = _changes(context, context.tree(tree_name))
-        file = File(path="fix.patch", content=await asyncio.to_thread(unified, changes))
+        file = File(path="fix.patch", content=await _patch(context, changes))
     proposal = Gist(title=_title(context, title), files=[file])
     heading = f"I would like to publish an unlisted gist, {code_span(proposal.title)}:"
-    return proposal, f"{heading}\n\n{code_block(file.content)}"
+    language = "diff" if file.path == "fix.patch" else "text"
+    return proposal, f"{heading}\n\n{code_block(file.content, language)}"
 
 
 async def pull_request(
@@ -98,7 +99,7 @@ async def pull_request(
         f"I would like to open a pull request, {code_span(proposal.title)}, to {code_span(name)} "
         f"on its branch {code_span(branch)}, based on {code_span(tree.revision[:12])}:"
     )
-    patch = await asyncio.to_thread(unified, changes)
+    patch = await _patch(context, changes)
     return proposal, "\n\n".join([heading, code_block(proposal.body), code_block(patch, "diff")])
 
 
@@ -129,12 +130,17 @@ async def _is_on_branch(github: GitHubClient, name: str, branch: str, revision: 
     return not found["ahead_by"]
 
 
+async def _patch(context: ToolContext, changes: Changes) -> str:
+    readers, sender = context.parts.readers, context.history.sender
+    return await readers.run(unified, changes, doing="Comparing the files", sender=sender)
+
+
 def _changes(context: ToolContext, tree: Tree) -> Changes:
     changes = context.parts.trees.changes(context.history.thread_id, tree)
     if not changes:
         raise ToolError("The worktree has no changes to propose.")
     for path, (before, after) in changes.items():
-        if path in tree.redacted or after.count("[redacted:") > (before or "").count("[redacted:"):
+        if path in tree.redacted or holds_stand_in(after.encode()):
             raise ToolError(f"A secret was removed from my copy of {path}, so it is not proposed.")
         if before is None and not after:
             raise ToolError(f"{path} is new and empty, which a patch cannot show.")

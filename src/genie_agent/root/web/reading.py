@@ -16,6 +16,7 @@ Item = dict[str, Any]
 
 _FINE = ("success", "skipped", "neutral")
 _LOG_LINES = 200
+_LOG_SIZE = 256 * 1024
 _TIMESTAMP = re2.compile(r"(?m)^\x{feff}?\d{4}-\d\d-\d\dT[\d:.]+Z ")
 
 
@@ -127,10 +128,13 @@ class Reader:
 
     def _end_of_log(self, log: bytes) -> str:
         """It ends at the last error, since clean-up steps come after that."""
+        error = log.rfind(b"##[error]")
+        end = log.find(b"\n", error) if error >= 0 else -1
+        log = log[:end] if end >= 0 else log
+        if len(log) > _LOG_SIZE:  # From a line's start, since half a secret would go unnoticed.
+            log = log[-_LOG_SIZE:].partition(b"\n")[2]
         text = printable(_TIMESTAMP.sub("", log.decode(errors="replace")))
-        lines = self._redactor.redact(text).splitlines()
-        errors = [number for number, line in enumerate(lines, 1) if line.startswith("##[error]")]
-        return "\n".join(lines[: max(errors, default=None)][-_LOG_LINES:])
+        return "\n".join(self._redactor.redact(text).splitlines()[-_LOG_LINES:])
 
     async def _gist(self, id: str) -> list[str]:
         gist = await self._github.get(f"/gists/{id}")

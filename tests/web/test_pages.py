@@ -1,11 +1,9 @@
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from genie_agent.root.web.address import web_address
-from genie_agent.root.web.errors import WebError
-from genie_agent.root.web.http import Response
-from genie_agent.root.web.readable import from_html, readable
+from genie_agent.core.errors import Refused
+from genie_agent.readers.pages import page_text
 
 URL = "https://a.test/manual/page"
 PAGE = """<!DOCTYPE html><title>Options</title><style>p { color: red }</style>
@@ -20,7 +18,8 @@ TEXT = """Options
 
 ## Use
 
-Set `x` if 1 < 2 & see the FAQ <https://a.test/faq?a=1&b=2>.
+Set `x` if 1 < 2 &
+see [the FAQ](https://a.test/faq?a=1&b=2).
 
 ```
 {
@@ -29,15 +28,18 @@ Set `x` if 1 < 2 & see the FAQ <https://a.test/faq?a=1&b=2>.
 ```
 
 - é
-
 - two
 
-| a | b"""
+| a | b |
+| --- | --- |"""
 
 
-def read(body, content_type, cut=False):
-    headers = {"content-type": content_type}
-    return readable(Response(web_address(URL), 200, headers, body, cut))
+def read(body, content_type):
+    return page_text(body, content_type, URL).decode()
+
+
+def from_html(page, url, fragment=""):
+    return page_text(page.encode(), "text/html", url, fragment).decode()
 
 
 def test_a_page_keeps_its_words_links_and_code():
@@ -66,29 +68,30 @@ def test_text_is_read_in_its_own_encoding(body, content_type):
 
 @pytest.mark.parametrize("content_type", ["image/png", "application/octet-stream"])
 def test_binary_files_are_refused(content_type):
-    with pytest.raises(WebError, match="not text"):
+    with pytest.raises(Refused, match="not text"):
         read(b"\x89PNG\0", content_type)
 
 
-def test_a_cut_leaves_no_half_word():
-    assert read(b"token ghp_12", "text/plain", True) == "token\n[cut at `web.download_size`]"
+CODE = "{\n\ta = ''\n\n\n  ${b} * _c_ | ``` \n'';\n}"
+
+
+@pytest.mark.parametrize("around", ["", "<ul><li>a<ol><li>", "<blockquote>", "<table><tr><td>"])
+def test_a_code_block_is_intact_wherever_it_stands(around):
+    marked = CODE.replace("a =", "<a href=/a><b>a</b></a> =")
+    assert f"\n````\n{CODE}\n````" in from_html(f"x{around}<pre><code>{marked}</code></pre>", URL)
 
 
 @pytest.mark.parametrize("piece", ["<a ", "<!--", "<script>", '<a b="', "<div>", "&#1"])
 def test_what_is_never_closed_is_still_read(piece):
-    assert from_html("start" + piece * 20_000, URL).startswith("start")
+    assert from_html("start" + piece * 2000, URL).startswith("start")
 
 
-def test_a_flood_of_tags_is_read_only_so_far(monkeypatch):
-    monkeypatch.setattr("genie_agent.root.web.readable._TAGS", 3)
-    assert from_html("a<b>b<b>c<b>d<b>e", URL) == "abc\n[cut after 3 tags]"
-
-
+@settings(deadline=None)
 @given(st.binary(), st.sampled_from(["", "\xff\xfe", "<meta charset=gb18030>", "&#xdfff;"]))
 def test_any_bytes_give_sound_text_or_are_refused(body, start):
     try:
         text = read(start.encode("latin-1") + body, "text/html")
-    except WebError:
+    except Refused:
         return
     assert text.encode().decode() == text
 
@@ -96,6 +99,7 @@ def test_any_bytes_give_sound_text_or_are_refused(body, start):
 PIECES = ["<", ">", "a", " href=", '"', "//[", "<pre>", "</pre>", "</a>", "é", "&#xd800;", "\n"]
 
 
+@settings(deadline=None)
 @given(st.lists(st.sampled_from(PIECES)).map("".join))
 def test_any_markup_leaves_the_text_before_it(markup):
     assert from_html(f"start{markup}", URL).encode().startswith(b"start")

@@ -1,15 +1,18 @@
 """What becomes of events that root cannot take, and of those that need a second look."""
 
+import asyncio
+import sys
+
 import pytest
 
-from genie_agent.matrix import apologies, backlog, inbox
+from genie_agent.matrix import apologies, backlog, forwarding
 from support.daemons import until
 
 
 @pytest.fixture(autouse=True)
 def hurry(monkeypatch):
     monkeypatch.setattr(backlog, "_LONGEST_PAUSE_S", 0.02)
-    monkeypatch.setattr(inbox, "DISK_PAUSE_S", 0.01)
+    monkeypatch.setattr(forwarding, "DISK_PAUSE_S", 0.01)
 
 
 def poisoned(report):
@@ -43,12 +46,37 @@ async def test_a_poisonous_event_blocks_nothing_for_good_and_its_asker_is_told(
     follow_up = await bob.say(chat, "follow-up", thread=question)
     await channel.until_heard(await bob.say(chat, "elsewhere", to=bot.id))
     assert channel.texts == ["elsewhere"]
-    monkeypatch.setattr(inbox, "PATIENCE_S", 0)
+    monkeypatch.setattr(forwarding, "PATIENCE_S", 0)
     await channel.until_heard(follow_up)
     channel.refused.clear()
     await until(lambda: channel.refused.count(question) > 1)
     (post,) = await bob.posts(chat, bot.id, 1)
     assert (post["body"], post["m.relates_to"]["event_id"]) == (apologies.DELAYED, question)
+
+
+DYING = """
+import os, sys
+from genie_agent.matrix import __main__, wording
+read = wording.read
+wording.read = lambda it, *a, **k: os._exit(9) if "poison" in str(it) else read(it, *a, **k)
+__main__.main()
+"""
+
+
+async def test_an_event_that_has_crashed_the_daemon_twice_is_set_aside(
+    channel, site, bot, bob, chat
+):
+    await channel.start(chat)
+    await channel.stop()
+    await bob.say(chat, "poison", to=bot.id)
+    question = await bob.say(chat, "why?", to=bot.id)
+    for _ in range(2):
+        daemon = await asyncio.create_subprocess_exec(sys.executable, "-c", DYING, env=site.env)
+        assert await daemon.wait() == 9
+    await channel.start()
+    await channel.until_heard(question)
+    assert channel.texts == ["why?"]
+    assert [post["body"] for post in await bob.posts(chat, bot.id, 1)] == [apologies.UNREADABLE]
 
 
 async def test_past_the_limit_the_oldest_is_given_up_and_the_room_is_told(

@@ -1,12 +1,12 @@
 """Markdown as Matrix HTML and as plain text, neither able to ping anyone or load anything."""
 
+import re
 from collections.abc import Sequence
 from html import escape
 from typing import Any
 from urllib.parse import unquote
 
 import nh3
-import re2
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
@@ -18,16 +18,28 @@ _ATTRIBUTES = {"a": {"href"}, "code": {"class"}, "ol": {"start"}}
 _CLEANER = nh3.Cleaner(
     tags=_TAGS, attributes=_ATTRIBUTES, url_schemes={"http", "https"}, link_rel=None
 )
-_WEB = re2.compile(r"(?i)https?://")
+_WEB = re.compile(r"(?i)https?://")
 # Clients show links to matrix.to, and to their own web app's user pages, as pills.
-_PILL = re2.compile(r"(?i)matrix\.to\b|#/(?:user/|room/)?[@#!]")
+_PILL = re.compile(r"(?i)matrix\.to\b|#/(?:user/|room/)?[@#!]")
 # Clients and servers that predate `m.mentions` look for these in the text.
-_SIGNAL = re2.compile(r"(?i)(@)(room)|(matrix)(\.to\b|:(?:u|r|roomid)/)")
+_SIGNAL = re.compile(r"(?i)(?<=@)(?=room)|(?<=matrix)(?=\.to\b|:(?:u|r|roomid)/)")
 _WORD_JOINER = "\u2060"
+_MARK = re.compile(r"[\n\r!#$%&*+:<=>@[\\\]^_`{}~-]|\d[.)]")
+_LIGHT_LENGTH, _LIGHT_MARKS = 6000, 200
 
 
-def to_html(markdown: str) -> str:
-    return _CLEANER.clean(_PARSER.render(markdown)).strip()
+def is_light(texts: list[str]) -> bool:
+    """Whether no shape of these could take more than a few milliseconds, so that no child is due.
+
+    The parser stops only at marks, and fills each row of a table up to the width of its head.
+    """
+    whole = "\n".join(texts)
+    cells = whole.count("|") * whole.count("\n")
+    return len(whole) <= _LIGHT_LENGTH and len(_MARK.findall(whole)) + cells <= _LIGHT_MARKS
+
+
+def to_html(texts: list[str]) -> list[str]:
+    return [_CLEANER.clean(_PARSER.render(text)).strip() for text in texts]
 
 
 def to_inline_html(markdown: str) -> str:
@@ -36,9 +48,7 @@ def to_inline_html(markdown: str) -> str:
 
 def defused(text: str) -> str:
     """It looks the same."""
-    if "@" not in text and "matrix" not in text.lower():
-        return text
-    return str(_SIGNAL.sub(lambda found: _WORD_JOINER.join(filter(None, found.groups())), text))
+    return _SIGNAL.sub(_WORD_JOINER, text)
 
 
 def _text(_renderer: Any, tokens: Sequence[Token], index: int, *_rest: Any) -> str:

@@ -2,14 +2,14 @@ import base64
 
 import pytest
 
-from genie_agent.matrix import history
+from genie_agent.matrix import timeline
 from genie_agent.wire.envelope import Refused
 from genie_agent.wire.matrix import Download, Downloaded, ReadRoom, RoomLines
 
 
 @pytest.mark.parametrize("encrypted", [False, True])
 async def test_a_thread_is_read_whole_as_last_edited(channel, alice, encrypted, monkeypatch):
-    monkeypatch.setattr(history, "_PAGE", 2)
+    monkeypatch.setattr(timeline, "_PAGE", 2)
     room = await alice.create_room(encrypted=encrypted)
     await channel.start(room)
     root = await alice.say(room, "root")
@@ -20,9 +20,38 @@ async def test_a_thread_is_read_whole_as_last_edited(channel, alice, encrypted, 
     await channel.until_heard(await alice.edit(room, root, "ROOT"))
     await alice.say(room, "elsewhere")
     assert await channel.read(room, "thread", root) == ["ROOT", "A", "c", "d"]
-    read = await channel.call(ReadRoom(room=room, what="event", event=said[0], limit=1), RoomLines)
+    read = await channel.call(
+        ReadRoom(room=room, reader=alice.id, what="event", event=said[0], limit=1), RoomLines
+    )
     assert [(line.text, line.edit) for line in read.lines] == [("A", edit)]
     assert await channel.read(room, "recent", limit=4) == ["A", "c", "d", "elsewhere"]
+
+
+@pytest.mark.parametrize("encrypted", [False, True])
+async def test_history_that_the_room_hides_from_the_asker_is_left_out(
+    channel, alice, person, encrypted
+):
+    room, late = await alice.create_room(encrypted=encrypted), await person("late")
+    await channel.start(room)
+    root = await alice.say(room, "shared")
+
+    async def say(*texts):
+        return [await alice.say(room, text, thread=root) for text in texts][-1]
+
+    rule = {"history_visibility": "joined"}
+    await alice.client.room_put_state(room, "m.room.history_visibility", rule)
+    hidden = await say("before", "still before")
+    await late.join(room)
+    await say("with them")
+    await late.client.room_leave(room)
+    await say("while away")
+    await late.join(room)
+    await channel.until_heard(await say("back", "last"))
+    for what in ("recent", "thread"):
+        read = await channel.read(room, what, root, reader=late.id)
+        assert read == ["shared", "with them", "back", "last"]
+    assert await channel.read(room, "event", hidden, reader=late.id) == []
+    assert len(await channel.read(room, "thread", root, reader=alice.id)) == 7
 
 
 async def test_an_event_of_another_room_is_not_read(channel, bob):

@@ -3,18 +3,20 @@
 import asyncio
 import time
 from dataclasses import replace
+from functools import partial
 
 import structlog
 
-from genie_agent.matrix import events
+from genie_agent.matrix import events, wording
 from genie_agent.matrix.api import Json, MatrixError
-from genie_agent.matrix.apologies import MISSED, UNDECRYPTABLE, Apologies
+from genie_agent.matrix.apologies import MISSED, UNDECRYPTABLE, UNREADABLE, Apologies
 from genie_agent.matrix.backlog import Backlog
+from genie_agent.matrix.crashes import Crashes
 from genie_agent.matrix.encryption import Encryption
 from genie_agent.matrix.events import Report
-from genie_agent.matrix.history import History
 from genie_agent.matrix.rooms import Rooms
 from genie_agent.matrix.state import State, Waiting
+from genie_agent.matrix.timeline import Timeline
 from genie_agent.wire.client import Client
 from genie_agent.wire.envelope import Done, Refused
 from genie_agent.wire.matrix import RoomDeletion, RoomEdit, RoomMessage
@@ -28,22 +30,24 @@ GIVE_UP_S = 7 * 86400
 DISK_PAUSE_S = 2.0
 
 
-class Inbox:
+class Forwarder:
     def __init__(
         self,
         root: Client,
         state: State,
         rooms: Rooms,
         encryption: Encryption,
-        history: History,
+        timeline: Timeline,
         apologies: Apologies,
+        crashes: Crashes,
     ) -> None:
         self._root = root
         self._state = state
         self._rooms = rooms
         self._encryption = encryption
-        self._history = history
+        self._timeline = timeline
         self._apologies = apologies
+        self._crashes = crashes
         self.backlog = Backlog(state)
 
     @property
@@ -51,7 +55,7 @@ class Inbox:
         return int(self._state.get("undecryptable") or 0)
 
     async def take(self, room: str, event: Json, *, stale: bool) -> None:
-        """Returns once root has it or it is set aside. A stale event can only edit or delete."""
+        """Returns once root has it or it is held back. A stale event can only edit or delete."""
         id = event["event_id"]
         if event["sender"] == self._rooms.user:
             return
@@ -62,14 +66,14 @@ class Inbox:
                 await self._lose_undecryptable(waiting)
             else:
                 session = ascii(events.part(event, "content").get("session_id")).strip("'")
-                await self._set_aside(replace(waiting, session=session[:64] or "?"))
-        elif (report := self._read(room, clear)) is None:
+                await self._hold_back(replace(waiting, session=session[:64] or "?"))
+        elif (report := await self._read(room, clear)) is None:
             return
         elif stale and not isinstance(report, RoomEdit | RoomDeletion):
             if isinstance(report, RoomMessage):
                 await self._apologies.for_lateness(report)
         elif self.backlog.holds(topic) or not await self._hand_over(report, clear):
-            await self._set_aside(waiting)
+            await self._hold_back(waiting)
 
     async def revisit(self) -> None:
         """Tries again each waiting event whose key or time has come."""
@@ -93,7 +97,9 @@ class Inbox:
             self.backlog.postpone(waiting, until=waiting.since + KEY_WAIT_S)
             return False
         # Fetched anew: it was not kept, and it may have been deleted meanwhile.
-        event = await self._history.event(room, waiting.event) if self._rooms.served(room) else None
+        event = (
+            await self._timeline.event(room, waiting.event) if self._rooms.served(room) else None
+        )
         if event is None:
             return True
         if (clear := self._encryption.decrypt(room, event)) is None:
@@ -101,7 +107,7 @@ class Inbox:
             return True
         if waiting.session:
             self._state.add_waiting(replace(waiting, session=""))
-        report = self._read(room, clear)
+        report = await self._read(room, clear)
         if report is None or await self._hand_over(report, clear):
             return True
         if waited_s >= PATIENCE_S and isinstance(report, RoomMessage):
@@ -111,21 +117,24 @@ class Inbox:
         self.backlog.postpone(waiting)
         return waited_s >= GIVE_UP_S
 
-    def _read(self, id: str, event: Json) -> Report | None:
-        room = self._rooms.served(id)
-        try:
-            return events.report(event, room, self._rooms.joined[id].me) if room else None
-        except Exception:  # Or the daemon would meet the same event at every start.
-            log.exception("cannot read an event", id=event["event_id"])
+    async def _read(self, id: str, event: Json) -> Report | None:
+        if (room := self._rooms.served(id)) is None:
             return None
+        read = partial(events.report, event, room, self._rooms.joined[id].me)
+        report = self._crashes.reading(event["event_id"], read)
+        if report is None and self._crashes.is_set_aside(event["event_id"]):
+            await self._apologies.to_room(id, UNREADABLE, event["event_id"])
+        return report
 
     async def _hand_over(self, report: Report, event: Json) -> bool:
         room, me = report.room, self._rooms.joined[report.room.id].me
         try:
-            if isinstance(report, RoomEdit) and events.adds_mention(event, me):
-                original = await self._history.event(room.id, report.target)
+            # An edit's outer mentions are those that are new in it.
+            if isinstance(report, RoomEdit) and wording.mentions(event["content"], me):
+                original = await self._timeline.event(room.id, report.target)
                 clear = self._encryption.decrypt(room.id, original) if original else None
-                if clear and (question := events.asked_by_edit(clear, event, room, me)):
+                read = partial(events.asked_by_edit, clear or {}, event, room, me)
+                if clear and (question := self._crashes.reading(report.target, read)):
                     await self._call(question, report.target)  # Root takes only the first.
             if isinstance(report, RoomDeletion) and await self._is_forged(report, event):
                 return True
@@ -144,7 +153,7 @@ class Inbox:
     async def _is_forged(self, report: RoomDeletion, event: Json) -> bool:
         if events.names_one_target(event):
             return False
-        target = await self._history.event(report.room.id, report.target)
+        target = await self._timeline.event(report.room.id, report.target)
         return bool(events.part(target, "content"))
 
     async def _call(self, report: Report, key: str) -> None:
@@ -159,7 +168,7 @@ class Inbox:
             else:
                 return
 
-    async def _set_aside(self, waiting: Waiting) -> None:
+    async def _hold_back(self, waiting: Waiting) -> None:
         if oldest := self.backlog.add(waiting):
             if oldest.session:
                 await self._lose_undecryptable(oldest)

@@ -1,25 +1,29 @@
 """Reads what is already in a room: past events, and the files attached to them."""
 
+import asyncio
 import base64
 import contextlib
-import json
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
+from functools import partial
 
 import re2
+from nio.api import Api, RelationshipType
 
 from genie_agent.core.text import encodable
-from genie_agent.http11.pool import TooLarge
 from genie_agent.matrix import events
-from genie_agent.matrix.api import Homeserver, Json, MatrixError, path
+from genie_agent.matrix.api import NO_TOKEN, Homeserver, Json, MatrixError, Request
+from genie_agent.matrix.crashes import Crashes
 from genie_agent.matrix.encryption import Encryption, decrypt_file
 from genie_agent.matrix.events import part
 from genie_agent.matrix.rooms import Rooms
+from genie_agent.matrix.visibility import visible
 from genie_agent.matrix.wording import Me
 from genie_agent.wire.envelope import Refused
 from genie_agent.wire.matrix import ChatMessage, Download, Downloaded, ReadRoom, RoomLines
 
-_PAGE = 100
-_PAGES_MAX = 100
+# An event may have 64 kB, and a page is parsed at once.
+_PAGE = 40
+_PAGES_MAX = 250
 # Escaped as JSON, this much text still fits in a frame.
 _TEXT_MAX = 1024 * 1024
 _MXC = re2.compile(r"mxc://([\w\[][\w.:\[\]-]*)/([\w-]+)")
@@ -29,11 +33,14 @@ class TooLong(Exception):
     pass
 
 
-class History:
-    def __init__(self, server: Homeserver, rooms: Rooms, encryption: Encryption) -> None:
+class Timeline:
+    def __init__(
+        self, server: Homeserver, rooms: Rooms, encryption: Encryption, crashes: Crashes
+    ) -> None:
         self._server = server
         self._rooms = rooms
         self._encryption = encryption
+        self._crashes = crashes
 
     async def read(self, request: ReadRoom) -> RoomLines:
         me = (await self._rooms.require(request.room)).me
@@ -48,7 +55,9 @@ class History:
                     lines.append(line)
                     if len(lines) == request.limit:
                         break
-        return RoomLines(lines=lines[::-1])
+        lines.reverse()
+        shown = await visible(self._server, request.room, request.reader, [x.event for x in lines])
+        return RoomLines(lines=[line for line in lines if line.event in shown])
 
     async def download(self, request: Download) -> Downloaded:
         await self._rooms.require(request.room)
@@ -61,10 +70,9 @@ class History:
         url = (sealed or part(clear, "content")).get("url")
         if not (isinstance(url, str) and (media := _MXC.fullmatch(encodable(url)))):
             raise Refused("not_found", "that event has no file on the homeserver")
-        try:
-            data = await self._server.download(media[1], media[2], max(request.size_max, 0))
-        except TooLarge:
-            raise Refused("too_large", f"the file is over {request.size_max:,} bytes") from None
+        data = await self._server.download(media[1], media[2], max(request.size_max, 0))
+        if data is None:
+            raise Refused("too_large", f"the file is over {request.size_max:,} bytes")
         data = decrypt_file(data, sealed) if sealed else data
         return Downloaded(base64=base64.b64encode(data).decode())
 
@@ -72,7 +80,7 @@ class History:
         if not id.startswith("$"):
             return None
         try:
-            event = await self._server.get(path("v3/rooms/{}/event/{}", room, id))
+            event = await self._server.call(Api.room_get_event(NO_TOKEN, room, id))
         except MatrixError as error:
             if error.passing:
                 raise
@@ -83,33 +91,36 @@ class History:
         self, room: str, start: str | None = None, stop: str | None = None, **only: list[str]
     ) -> AsyncIterator[Json]:
         """`only` is an event filter. Raises TooLong where it stops short of the end."""
-        query = {"from": start, "to": stop, "filter": json.dumps(only), "limit": str(_PAGE)}
-        return self._pages(path("v3/rooms/{}/messages", room), "end", query)
+        messages = partial(Api.room_messages, NO_TOKEN, room, end=stop, message_filter=only or None)
+        return self._pages(lambda at: messages(start=at, limit=_PAGE), "end", start)
 
     async def _newest_first(self, request: ReadRoom) -> AsyncIterator[Json]:
         if request.what == "recent":
-            where, page = path("v3/rooms/{}/messages", request.room), min(_PAGE, request.limit * 3)
-            async for event in self._pages(where, "end", {"limit": str(page)}):
+            async for event in self.backwards(request.room):
                 yield event
             return
         first = await self.event(request.room, request.event or "")
         if first is None:
             raise Refused("not_found", "the room has no such event")
         if request.what == "thread":
-            where = path("v1/rooms/{}/relations/{}/m.thread", request.room, first["event_id"])
-            async for event in self._pages(where, "next_batch", {"limit": str(_PAGE)}):
+            of = (NO_TOKEN, request.room, first["event_id"], RelationshipType.thread)
+            replies = partial(Api.room_get_event_relations, *of, limit=_PAGE)
+            async for event in self._pages(lambda at: replies(paginate_from=at), "next_batch"):
                 yield event
         yield first
 
-    async def _pages(self, where: str, token_key: str, query: Json) -> AsyncIterator[Json]:
+    async def _pages(
+        self, page: Callable[[str | None], Request], token_key: str, at: str | None = None
+    ) -> AsyncIterator[Json]:
         for _ in range(_PAGES_MAX):
-            found = await self._server.get(where, {"dir": "b", **query})
+            found = await self._server.call(page(at))
             for event in found.get("chunk", []):
                 yield event
+                await asyncio.sleep(0)  # Reading a whole page at once would hold up posts.
             # An empty page is not the end: the server may have hidden all that was on it.
-            if found.get(token_key) in (None, query.get("from")):
+            if found.get(token_key) in (None, at):
                 return
-            query = query | {"from": found[token_key], "limit": _PAGE}
+            at = found[token_key]
         raise TooLong
 
     def _line(self, room: str, event: Json, me: Me) -> ChatMessage | None:
@@ -117,4 +128,5 @@ class History:
             return None
         clear = self._encryption.decrypt(room, event)
         edit = self._encryption.decrypt(room, part(event, "unsigned", "m.relations", "m.replace"))
-        return events.line(clear, edit, me) if clear else None
+        read = partial(events.line, clear or {}, edit, me)
+        return self._crashes.reading(event["event_id"], read) if clear else None

@@ -1,0 +1,66 @@
+"""Keep-alive requests to one server that the operator named."""
+
+import ssl
+from collections.abc import Mapping
+from pathlib import Path
+from urllib.request import getproxies, proxy_bypass
+
+import httpx
+
+from genie_agent.config.locate import ConfigError
+from genie_agent.net.replies import HEADERS, Response, send
+from genie_agent.net.urls import plain_url
+
+# llama.cpp and vLLM hang up after 5 s, and a router may forget a connection without a word.
+_LIMITS = httpx.Limits(max_connections=None, max_keepalive_connections=8, keepalive_expiry=4)
+
+
+class Server:
+    """It follows no redirect, so a credential in the headers goes to that server alone."""
+
+    def __init__(self, url: str, headers: Mapping[str, str], ca_file: Path | None = None) -> None:
+        if (plain := plain_url(url)) is None:
+            raise ConfigError(f"{url} is not a plain http(s) address. Correct it.")
+        self.url = plain
+        self._headers = {**HEADERS, "Host": plain.netloc.decode(), **headers}
+        # Plain HTTP is for this host and private networks, and a proxy could read its key.
+        if plain.scheme == "http":
+            tls, proxy = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT), None
+        else:
+            tls, proxy = _authorities(ca_file), _proxy(plain, ca_file)
+        self._transport = httpx.AsyncHTTPTransport(tls, limits=_LIMITS, proxy=proxy)
+
+    async def request(self, method: str, target: str, body: bytes, size_max: int) -> Response:
+        """`target` is a quoted path and query. Raises HttpError."""
+        url = self.url.copy_with(raw_path=target.encode())
+        request = httpx.Request(method, url, headers=self._headers, content=body)
+        return await send(self._transport, request, size_max)
+
+    async def aclose(self) -> None:
+        await self._transport.aclose()
+
+
+def _authorities(ca_file: Path | None) -> ssl.SSLContext:
+    context = ssl.create_default_context()
+    try:
+        if ca_file:
+            # OpenSSL takes neither a BOM nor other text outside ASCII.
+            context.load_verify_locations(cadata=ca_file.read_text("ascii", errors="ignore"))
+    except (ssl.SSLError, ValueError):
+        raise ConfigError(f"ca_file: {ca_file} holds no certificate. Give one in PEM.") from None
+    except OSError as error:
+        raise ConfigError(f"ca_file: cannot read {ca_file}: {error.strerror}.") from None
+    return context
+
+
+def _proxy(url: httpx.URL, ca_file: Path | None) -> httpx.Proxy | None:
+    if not (named := getproxies().get("https")) or proxy_bypass(url.netloc.decode()):
+        return None
+    scheme, _, rest = named.rpartition("://")
+    try:
+        if scheme.lower() not in ("", "http", "https"):
+            raise ValueError
+        tls = _authorities(ca_file) if scheme.lower() == "https" else None
+        return httpx.Proxy(f"{scheme or 'http'}://{rest}", ssl_context=tls)
+    except (ValueError, httpx.InvalidURL):  # Its value may hold a password.
+        raise ConfigError("HTTPS_PROXY: write an address such as http://proxy:3128.") from None
