@@ -79,7 +79,7 @@ class Redactor:
         # It is never stored, so nothing on disk can confirm a guess at a stand-in's secret.
         self.key = key or token_bytes(32)
         self._harmless_keys: set[object] = set()
-        # Digests of long results. Work done off the loop is not done again when they are stored.
+        # Digests of long results, so that storing one does not repeat the work.
         self._clean: set[bytes] = set()
         # anchor -> (its offset in the secret, the secret's length) -> digests
         self._known: dict[bytes, dict[tuple[int, int], set[bytes]]] = {}
@@ -144,11 +144,10 @@ class Redactor:
 
     def _settle_text(self, text: str, rewrite: _Rewrite) -> str:
         data = _encode(text)
-        is_long = len(data) >= _REMEMBERED_FROM
-        if is_long and sha256(data).digest() in self._clean:
+        if not self._scanner.search(data) or sha256(data).digest() in self._clean:
             return text
         redacted = self._settle(data, rewrite)
-        if is_long:
+        if len(redacted) >= _REMEMBERED_FROM:
             if len(self._clean) >= _REMEMBERED_TEXTS:
                 self._clean.clear()
             self._clean.add(sha256(redacted).digest())

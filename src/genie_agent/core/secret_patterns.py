@@ -257,7 +257,7 @@ _LABEL = (
         "|(?:api|access|private|auth|master|encryption|preshared)[ _-]?key"
     )
     + ")(?:"
-    + _any_case("[ _-]?(?:access[ _-]?)?key(?:_base)?|_?value|_?string|_?raw|_?file")
+    + _any_case("[ _-]?(?:access[ _-]?)?key(?:_base)?|_?value|_?string|_?raw")
     + "|_[A-Z0-9]{1,12}|[0-9])?"
 )
 _QUOTE = r"""\\{0,3}["'`]"""
@@ -269,7 +269,7 @@ _PLAIN = r"[\w+/=.~!@#$%^*:-]"  # And without what ends a value in a URL, a call
 _NETRC = r"machine [\w.-]{1,80}\s{1,16}login [\w.@-]{1,80}\s{1,16}password "
 _HOST_IS = r"\.[a-z]{2,8}(?:/[\w/-]{1,60})?="
 _USERINFO = r"[\w+=.~!#$%^&*(){}<>:@-]"
-_FILE_LABEL = f"(?:{_LABEL}|{_any_case('key_?file')})"
+_FILE_LABEL = f"(?:{_LABEL}(?:{_any_case('_?file')})?|{_any_case('key_?file')})"
 _PASSWORD_FILE = _any_case("(?:pass(?:word|wd|phrase)?|secret|token|psk|key)_?(?:file|path)")
 _WRITER = r"(?:writeText|toFile)\s{1,40}"
 _CALLS_WRITER = (
