@@ -169,3 +169,16 @@ async def test_a_quote_may_come_from_either_version(answer, model):
     shown = model.seen("verification")[0].last
     assert "in hello;" in shown
     assert "in helo;" in shown.partition("before the patch")[2]
+
+
+async def test_a_diff_in_the_models_words_is_not_taken_for_a_tried_one(answer):
+    sketch = replies("Try:\n```diff\n-helo\n+SKETCH\n```\nThat is all.")
+    assert "not applied or evaluated" in (await answer(sketch)).gaps[0]
+    failed = await answer(edit(new="hullo"), sketch)
+    assert failed.body == "Try:\n(A diff is left out.)\nThat is all."
+
+
+async def test_a_quote_from_deep_in_a_large_file_is_found(answer):
+    quote = [{"source": "large:9", "quote": "the needle"}]
+    files = {"large": "hay\n" * 400_000 + "the\n  needle\n"}
+    assert (await answer(replies(evidence=quote), files=files)).gaps == []

@@ -79,8 +79,8 @@ class Redactor:
         # It is never stored, so nothing on disk can confirm a guess at a stand-in's secret.
         self.key = key or token_bytes(32)
         self._harmless_keys: set[object] = set()
-        # Digests of long results, so that storing one does not repeat the work.
-        self._clean: set[bytes] = set()
+        # Of long results, so that storing one does not repeat the work. Python keys its hashes.
+        self._clean: set[int] = set()
         # anchor -> (its offset in the secret, the secret's length) -> digests
         self._known: dict[bytes, dict[tuple[int, int], set[bytes]]] = {}
         for secret in secrets:
@@ -144,21 +144,23 @@ class Redactor:
 
     def _settle_text(self, text: str, rewrite: _Rewrite) -> str:
         data = _encode(text)
-        if not self._scanner.search(data) or sha256(data).digest() in self._clean:
+        if not self._scanner.search(data) or hash(data) in self._clean:
             return text
         redacted = self._settle(data, rewrite)
         if len(redacted) >= _REMEMBERED_FROM:
             if len(self._clean) >= _REMEMBERED_TEXTS:
                 self._clean.clear()
-            self._clean.add(sha256(redacted).digest())
+            self._clean.add(hash(redacted))
         return text if redacted is data else redacted.decode(errors="surrogatepass")
 
     def _settle(self, data: bytes, rewrite: _Rewrite) -> bytes:
         """Repeat until nothing is found, since removing one secret can expose its neighbour."""
+        regions: Iterable[Span] = [(0, len(data))]
         for _ in range(_MAX_PASSES):
-            if not (findings := _merged(self._find(data))):
+            if not (findings := _merged(self._find(data, regions))):
                 return data
             data = rewrite(data, findings)
+            regions = _around_markers(data) if rewrite is _with_markers else [(0, len(data))]
         # Only text built for the purpose gets here. Withholding it keeps the time linear.
         return _marker(_UNSETTLED)
 
@@ -172,17 +174,17 @@ class Redactor:
             data = data.replace(secret, values[secret])
         return data
 
-    def _find(self, data: bytes) -> Iterator[_Finding]:
+    def _find(self, data: bytes, regions: Iterable[Span]) -> Iterator[_Finding]:
         # No rule reads the same bytes twice, nor those that its kind has already claimed.
         read_to = [0] * len(RULES)
         claimed_to: dict[str, int] = {}
-        at = -1
-        while hit := self._scanner.search(data, at + 1):
-            at = hit.start()
-            yield from self._known_at(data, at)
-            for finding in _rules_at(data, at, read_to, claimed_to):
-                if any(_secret_parts(data, finding)):
-                    yield finding
+        for position, end in regions:
+            while hit := self._scanner.search(data, position, end + REACH):
+                if (at := hit.start()) >= end:
+                    break
+                position = at + 1
+                yield from self._known_at(data, at)
+                yield from _rules_at(data, at, read_to, claimed_to)
 
     def _known_at(self, data: bytes, at: int) -> Iterator[_Finding]:
         windows = self._known.get(data[at : at + _ANCHOR_LENGTH], {})
@@ -207,7 +209,19 @@ def _rules_at(
             start, read_to[index] = match.span(1)
             if span := rule.confirm(data, start, read_to[index]):
                 claimed_to[rule.kind] = span[1]
-                yield _Finding(span[0], span[1], rule.kind)
+                if any(_secret_parts(data, finding := _Finding(span[0], span[1], rule.kind))):
+                    yield finding
+
+
+def _around_markers(data: bytes) -> Iterator[Span]:
+    """The whole lines on which a replacement can have changed a verdict, without overlap."""
+    margin = 2 * REACH
+    end = 0
+    while end < len(data) and (at := data.find(b"[redacted:", max(0, end - margin + 1))) >= 0:
+        start = max(end, data.rfind(b"\n", end, max(0, at - margin)))
+        line_end = data.find(b"\n", at + margin)
+        end = len(data) if line_end < 0 else line_end
+        yield start, end
 
 
 def _encode(text: str) -> bytes:

@@ -1,11 +1,12 @@
 """Checks a draft's quotes against root's own record."""
 
-import asyncio
 import contextlib
+from collections.abc import Sequence
 
 from genie_agent.core.linear import run_linear
 from genie_agent.core.text import one_line
-from genie_agent.root.browse import BadPath, Browser
+from genie_agent.root import file_access
+from genie_agent.root.browse import BadPath
 from genie_agent.root.toolkit import ToolContext
 from genie_agent.root.trees import Tree
 from genie_agent.wire.post import NoteEvidence
@@ -31,21 +32,29 @@ async def texts_of(context: ToolContext, citation: Citation) -> list[str]:
     notes = [item for item in history.evidence() if isinstance(item, NoteEvidence)]
     texts += [f"{note.title}\n{note.text}" for note in notes if source in (note.source, note.title)]
     texts += [history.question()] if source.lower() == "question" else []
-    return texts + await _files(context, [*history.trees().values()], citation)
+    # A thread without files can still quote the default inputs.
+    trees: Sequence[Tree | None] = [*history.trees().values()] or [None]
+    return texts + await _files(context, trees, citation)
 
 
 async def texts_before_patch(context: ToolContext, citation: Citation) -> list[str]:
     """An answer quotes the faulty line, which its patch has just removed."""
-    path = citation.source.partition(":")[0].removeprefix("./")
+    path = _path(citation).removeprefix("./")
     edited = [tree for tree in context.history.trees().values() if path in tree.changed]
     return await _files(context, [tree.unedited for tree in edited], citation)
 
 
-async def _files(context: ToolContext, trees: list[Tree], citation: Citation) -> list[str]:
+def _path(citation: Citation) -> str:
+    """Models like to add the line, in many forms."""
+    prefix = file_access.INPUT if citation.source.startswith(file_access.INPUT) else ""
+    return prefix + citation.source.removeprefix(prefix).partition(":")[0]
+
+
+async def _files(
+    context: ToolContext, trees: Sequence[Tree | None], citation: Citation
+) -> list[str]:
     texts = []
     for tree in trees:
         with contextlib.suppress(BadPath):
-            top = context.parts.trees.path(context.history.thread_id, tree)
-            browser = Browser(top, context.parts.redactor)
-            texts.append(await asyncio.to_thread(browser.text, citation.source.partition(":")[0]))
+            texts.append(await file_access.excerpt(context, tree, _path(citation), citation.quote))
     return texts

@@ -1,5 +1,7 @@
 """Builds the post for a turn: the model's words, with root's evidence beside them."""
 
+import re
+
 from genie_agent.core.labels import unlabelled
 from genie_agent.core.linear import run_linear
 from genie_agent.core.text import code_span, one_line, printable_with_crlf, without_middle
@@ -25,6 +27,11 @@ _UNSUPPORTED_CONFIDENCE = 0.5
 _EVALUATIONS_SHOWN = 3
 _CITATIONS_CHECKED = 16
 _GAPS_SHOWN = 32
+# Once a fence has opened it matches, to the text's end if need be, so the search is linear.
+_WRITTEN_DIFF = re.compile(
+    r"^ {0,8}(`{3,64}|~{3,64}) ?(?:diff|patch)\b.*?(?:^ {0,8}\1[`~]{0,64} {0,8}$|\Z)",
+    re.MULTILINE | re.DOTALL | re.IGNORECASE,
+)
 
 
 async def answer_post(context: ToolContext, draft: Draft) -> Post:
@@ -36,6 +43,8 @@ async def answer_post(context: ToolContext, draft: Draft) -> Post:
         gaps.append(f"Only the first {_GAPS_SHOWN} gaps are shown.")
     gaps += _not_evaluated(history)
     evidence = _turn_evidence(history, await _patches(context))
+    answer, untried = _without_failed_diffs(answer, evidence)
+    gaps += untried
     shown = one_line(evidence_block(evidence))
     false_quotes = 0
     if len(draft.evidence) > _CITATIONS_CHECKED:
@@ -85,10 +94,12 @@ async def review_post(context: ToolContext, text: str, tree: Tree | None) -> Pos
     evidence = await verify(context, tree) if tree and is_edited else []
     shortened = without_middle(text, context.parts.config.limits.answer_size)
     text = await run_linear(len(shortened), lambda: unlabelled(shortened))
+    text, untried = _without_failed_diffs(text, evidence)
+    fixes = [describe_fix(item) for item in evidence if isinstance(item, FixEvidence)]
     return Post(
         kind="expert_review",
         body=f"### Expert review\n\n{text}",
-        summary="".join(describe_fix(item) for item in evidence if isinstance(item, FixEvidence)),
+        summary="\n\n".join([*fixes, *untried]),
         details=evidence_block(evidence),
         evidence=evidence or None,
     )
@@ -99,6 +110,15 @@ def no_answer_post(history: History, reason: str) -> Post:
     evidence = _turn_evidence(history, [])
     details = {"details": evidence_block(evidence), "evidence": evidence or None}
     return notices.no_answer(reason).model_copy(update=details)
+
+
+def _without_failed_diffs(words: str, evidence: list[Evidence]) -> tuple[str, list[str]]:
+    """A model may write a diff of its own. Returns its words, and what to say about that."""
+    if not _WRITTEN_DIFF.search(words):
+        return words, []
+    if any(isinstance(item, FixEvidence) and not item.offered for item in evidence):
+        return _WRITTEN_DIFF.sub("(A diff is left out.)", words), []
+    return words, [notices.UNTRIED_DIFF]
 
 
 async def _patches(context: ToolContext) -> list[Evidence]:

@@ -1,7 +1,7 @@
 """The one way in. Every channel's messages are judged, stored and acknowledged here."""
 
-import asyncio
 from collections.abc import Collection
+from dataclasses import replace
 from typing import Any
 
 import structlog
@@ -14,7 +14,7 @@ from genie_agent.core.policy import Verdict
 from genie_agent.core.redactor import Redactor
 from genie_agent.core.text import printable, without_middle
 from genie_agent.core.trust import TRUSTED
-from genie_agent.root import controls, notices, outbound, waits
+from genie_agent.root import controls, crashes, notices, outbound, waits
 from genie_agent.root.governor import settings
 from genie_agent.root.history import History
 from genie_agent.root.incoming import Incoming, decline, history_for, sender_is_admitted
@@ -37,6 +37,21 @@ async def submit(parts: Parts, message: Incoming) -> int | None:
     """
     if (position := _known(parts, message)) is not None:
         return position
+    with parts.ledger.attempts.at(message.key) as crashed:
+        if crashed >= crashes.MOST_CRASHES:
+            return _set_aside(parts, message)
+        return await _take(parts, message)
+
+
+def _set_aside(parts: Parts, message: Incoming) -> int | None:
+    if not sender_is_admitted(parts.config, message):
+        return None
+    verdict = Verdict("deny", crashes.SET_ASIDE, "set_aside")
+    with parts.ledger.transaction(durable=True):
+        return decline(history_for(parts, message), message, verdict)
+
+
+async def _take(parts: Parts, message: Incoming) -> int | None:
     if control := read_control(message.text):
         return await controls.use(parts, message, control)
     body: dict[str, Any] = {"text": printable(message.text), **message.extras}
@@ -47,7 +62,7 @@ async def submit(parts: Parts, message: Incoming) -> int | None:
         body["text"] = await stored_text(parts, message.text)
     with parts.trees.arriving(message.thread):
         if message.flake:
-            body |= await _store_files(parts, message.thread, message.flake)
+            body |= await _store_files(parts, message.thread, message.flake, message.sender)
         # Nothing below waits, so no other message can come between the checks and the record.
         return _known(parts, message) or _record_question(parts, message, body)
 
@@ -117,14 +132,14 @@ def _known(parts: Parts, message: Incoming) -> int | None:
     return parts.ledger.views.position_of(message.key)
 
 
-async def _store_files(parts: Parts, thread: str, flake: Flake) -> dict[str, Any]:
+async def _store_files(parts: Parts, thread: str, flake: Flake, sender: str) -> dict[str, Any]:
     if isinstance(flake.source, str):
         return {"repository": remote_reference(flake.source, flake.attribute)}
     most = parts.config.limits.worktrees
     names = History(parts.ledger, thread).trees() if parts.ledger.views.find_thread(thread) else {}
     if len({*names, flake.source.name}) > most:
         raise Refused("too_large", f"a thread holds {most} flakes at most (`limits.worktrees`)")
-    tree = await asyncio.to_thread(parts.trees.unpack, thread, flake.source)
+    tree = await parts.trees.receive(thread, flake.source, sender, parts.readers)
     return {"tree": vars(tree), "attribute": flake.attribute}
 
 
@@ -139,7 +154,7 @@ def _record_question(parts: Parts, message: Incoming, body: dict[str, Any]) -> i
         history = history_for(parts, message)
         history.record_decision(rules.INBOUND.name, facts, verdict)
         if not verdict.allowed:
-            return decline(history, message, verdict)
+            return decline(history, message, _warning_of_silence(parts, message, verdict))
         _resolve_call_for_human(parts, history, message)
         received = history.enter(events.MessageReceived(*arrival, tier, message.console), body)
         history.turn = received.position
@@ -166,6 +181,16 @@ def _goes_unremarked(parts: Parts, message: Incoming, verdict: Verdict) -> bool:
         return profile.blocked or told > 0
     # Another try at a shorter message, or at a less busy time, is a question like any other.
     return profile.blocked or (profile.questions is not None and told >= profile.questions)
+
+
+def _warning_of_silence(parts: Parts, message: Incoming, verdict: Verdict) -> Verdict:
+    """The last refusal of a sender's ration says that it is the last."""
+    profile, since = parts.config.profile(message.sender), parts.window_start()
+    if message.place is None or verdict.rule in (rules.ADMISSION, rules.RATE_LIMIT):
+        return verdict
+    if parts.ledger.views.count_from(profile.ids, verdict.rule, since) + 1 != profile.questions:
+        return verdict
+    return replace(verdict, reason=f"{verdict.reason} For a few minutes I will not say this again.")
 
 
 def _threads_against(parts: Parts, senders: tuple[str, ...], active: Collection[str]) -> int:

@@ -52,6 +52,7 @@ WHOLE_PATCH = (
     "This is the whole patch, for the files as you sent them. "
     "If you have applied an earlier one, undo that first with `git apply -R`."
 )
+UNTRIED_DIFF = "The diff within the text is the model's sketch. It was not applied or evaluated."
 CRLF_PATCH = (
     "The file has Windows line ends. If copying loses them, use `git apply --ignore-whitespace`."
 )

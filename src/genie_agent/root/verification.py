@@ -15,6 +15,7 @@ from genie_agent.root.evaluation import diagnosis, trace
 from genie_agent.root.evaluation.query import Query
 from genie_agent.root.history import History
 from genie_agent.root.ledger.events import FileShared, Posted, WorktreeAdded
+from genie_agent.root.shared_files import TREE_NAME
 from genie_agent.root.toolkit import ToolContext, ToolError
 from genie_agent.root.trees import Tree
 from genie_agent.wire.post import EvalEvidence, Evidence, FixEvidence
@@ -142,7 +143,11 @@ def _why_it_failed(trial: Trial) -> str:
 def _as_sent(history: History, tree: Tree, changes: diff.Changes) -> diff.Changes:
     """An attachment is stored without its byte order mark, which a diff must have."""
     files = [each.body for each in history.ledger.read(history.thread_id, FileShared) if each.body]
-    marks = {file["name"]: "\ufeff" * file.get("had_bom", False) for file in files if tree.pasted}
+    marks = {
+        file["name"]: "\ufeff" * file.get("had_bom", False)
+        for file in files
+        if tree.name == TREE_NAME
+    }
     return {
         name: (before and marks.get(name, "") + before, marks.get(name, "") + after)
         for name, (before, after) in changes.items()

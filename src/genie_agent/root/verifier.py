@@ -29,7 +29,7 @@ async def verify_draft(context: ToolContext, draft: Draft) -> str:
     # A rework must not get by through citing nothing.
     if account.level == "tight" or not (draft.evidence or history.in_turn(ReworkStarted)):
         return "skipped"
-    sources = dict(list((await _pick_sources(context, draft)).items())[:_SOURCES])
+    sources = await _pick_sources(context, draft)
     pieces = {"question": history.question(), "draft": draft.answer}
     pieces |= {
         f"source {number}": f"{name}\n{text}"
@@ -65,13 +65,16 @@ async def _pick_sources(context: ToolContext, draft: Draft) -> dict[str, str]:
             _named_files, context.browser(""), history.question(), read
         )
     cited = [*draft.evidence[:_SOURCES], Citation(source="eval", quote="")]
-    for citation in {each.source: each for each in cited}.values():
-        name = citation.source[:200]
-        if texts := await citations.texts_of(context, citation):
-            sources.setdefault(name, texts[-1])
-        if texts := await citations.texts_before_patch(context, citation):
-            sources[f"{name}, before the patch"] = texts[-1]
-    return sources
+    wanted = {name: Citation(source=name, quote="") for name in sources}
+    wanted |= {citation.source[:200]: citation for citation in cited}
+    picked: list[dict[str, str]] = []
+    for name, citation in wanted.items():
+        texts = [sources[name]] if name in sources else await citations.texts_of(context, citation)
+        if before := texts and await citations.texts_before_patch(context, citation):
+            picked.append({f"{name}, patched": texts[-1], f"{name}, before the patch": before[-1]})
+        elif texts:
+            picked.append({name: texts[-1]})
+    return {name: text for versions in picked[:_SOURCES] for name, text in versions.items()}
 
 
 def _named_files(browser: Browser, question: str, read: set[str]) -> dict[str, str]:

@@ -9,8 +9,11 @@ from functools import partial
 from pathlib import PurePosixPath
 from typing import Any
 
+from genie_agent.config.values import GIB, MIB
 from genie_agent.core.linear import run_linear
+from genie_agent.core.redactor import Redactor
 from genie_agent.core.text import printable
+from genie_agent.readers.runner import Bounds
 from genie_agent.root import inbound, notices, outbound, shared_files
 from genie_agent.root.history import History
 from genie_agent.root.incoming import Incoming, Place
@@ -72,12 +75,10 @@ async def fetch_attachments(parts: Parts, history: History) -> str | None:
                     "many", f"I take {_ATTACHMENTS_PER_THREAD} files in a thread at most."
                 )
             file = await _download(parts, thread.room or "", message.event.room_event or "", name)
+            stored = await _redacted(parts, file["text"], history.sender)
         except Refused as refusal:
             problem = str(refusal) if message.position == history.turn else problem
             continue
-        stored = await run_linear(
-            len(file["text"]), partial(parts.redactor.redact_code, file["text"])
-        )
         with ledger.transaction():
             history.record(
                 events.FileShared(attached=True), file | {"text": stored}, turn=message.position
@@ -86,6 +87,17 @@ async def fetch_attachments(parts: Parts, history: History) -> str | None:
                 outbound.record(history, notices.REVOKE, ends_turn=False)
         have.add(message.position)
     return problem
+
+
+async def _redacted(parts: Parts, text: str, sender: str) -> str:
+    """In a child, since a file of nothing but secrets takes seventy times its size."""
+    bounds = Bounds(seconds=30, memory=GIB, output=16 * MIB)
+    arguments = (Redactor.redact_file, parts.redactor, text.encode())
+    data = await parts.readers.run(
+        *arguments, doing="Reading that file", sender=sender, bounds=bounds
+    )
+    # The pass that the ledger would otherwise make on the loop.
+    return await run_linear(len(data), partial(parts.redactor.redact, data.decode()))
 
 
 async def _download(parts: Parts, room: str, event: str, name: str) -> dict[str, Any]:
