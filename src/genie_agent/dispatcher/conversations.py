@@ -18,6 +18,7 @@ from genie_agent.daemon.tasks import TasksByKey
 from genie_agent.dispatcher.journal import DiskFull, Journal, when_there_is_room
 from genie_agent.dispatcher.reviewer import Reviewer
 from genie_agent.dispatcher.workspace import Given, steers_claude
+from genie_agent.net.backoff import pauses
 from genie_agent.wire import expert as wire
 from genie_agent.wire.client import Client
 from genie_agent.wire.envelope import Body, Done, Refused
@@ -147,15 +148,14 @@ class Conversations:
         await when_there_is_room(remove)
 
     async def _tell(self, report: Body, key: str) -> None:
-        pause_s = 0.1
+        waits = pauses(0.1, _LONGEST_PAUSE_S)
         while True:
             try:
                 await self._root.call(report, Done, key)
                 return
             except Refused as refusal:
                 log.warning("root refused", kind=report.kind, code=refusal.code)
-            await asyncio.sleep(pause_s)
-            pause_s = min(pause_s * 2, _LONGEST_PAUSE_S)
+            await asyncio.sleep(next(waits))
 
     def _note(self, thread: str, text: str) -> None:
         line = without_middle(self._redactor.redact(printable(text)), _LINE_SIZE)

@@ -11,6 +11,7 @@ from typing import TypeVar
 from pydantic import ValidationError
 from structlog.contextvars import get_contextvars
 
+from genie_agent.net.backoff import pauses
 from genie_agent.wire.envelope import (
     FRAME_SIZE,
     BadFrame,
@@ -44,12 +45,11 @@ class Client:
 
     async def call(self, request: Body, reply: type[Reply], key: str | None = None) -> Reply:
         """Repeats the request until the daemon answers; the caller sets the deadline."""
-        pause = 0.01
+        waits = pauses(0.01, _LONGEST_PAUSE_S)
         while True:
             with contextlib.suppress(OSError):
                 return await self.call_once(request, reply, key)
-            await asyncio.sleep(pause)
-            pause = min(pause * 2, _LONGEST_PAUSE_S)
+            await asyncio.sleep(next(waits))
 
     async def call_once(self, request: Body, reply: type[Reply], key: str | None = None) -> Reply:
         writer = await self._connect()
