@@ -76,3 +76,10 @@ async def test_a_large_snapshot_is_stored_like_a_small_one(start, tmp_path):
     with pytest.raises(Refused, match="File name too long"):
         await store.receive("u", snapshot("a\n" * MIB, "n" * 300), "@a", readers)
     assert not list((tmp_path / "u").iterdir())
+
+
+def test_a_tree_names_only_so_many_files_however_many_hold_secrets(start):
+    secret = base64.b64encode(GITHUB_TOKEN.encode()).decode()
+    files = [File(path=f"{n:0200}", base64=secret) for n in range(400)]
+    tree = start().unpack("t", Snapshot(name="x", files=files))
+    assert 0 < len("".join(tree.redacted)) <= 32 * 1024

@@ -10,6 +10,7 @@ import subprocess
 from collections.abc import Iterator, Mapping
 from subprocess import PIPE, STDOUT
 
+from genie_agent.core.errors import Refused
 from genie_agent.core.redactor import Redactor
 from genie_agent.core.text import printable
 from genie_agent.readers.files import fit
@@ -18,7 +19,7 @@ _MARGIN = b"+- \t"
 _BLOBS = re.compile(rb"index ([0-9a-f,]{40,})\.\.([0-9a-f]{40,})")
 # After it git repeats the start of some earlier line.
 _HUNK = re.compile(rb"@@+ [-+\d, ]+ @@+")
-_BLAMED = re.compile(rb"(\^?[0-9a-f]+ +(?:(.*?) +)?\d+\) )(.*)", re.DOTALL)
+_BLAMED = re.compile(rb"(\^?[0-9a-f]+ .*?\b\d+\) )(.*)", re.DOTALL)
 
 
 def read(
@@ -34,13 +35,16 @@ def read(
     seen: set[bytes] = set()
     cleaned: dict[bytes, bytes] = {}
 
-    def learn(blob: bytes) -> None:
-        if blob not in seen:
-            seen.add(blob)
-            command = [git, "cat-file", "blob", os.fsdecode(blob)]
-            data = subprocess.run(command, env=env, capture_output=True).stdout
-            if (clean := redactor.redact_file(data)) != data:
-                cleaned.update(_changed_lines(data, clean))
+    def learn(blob: bytes, *, may_be_other: bool = False) -> None:
+        if blob in seen:
+            return
+        seen.add(blob)
+        command = [git, "cat-file", "blob", os.fsdecode(blob)]
+        done = subprocess.run(command, env=env, capture_output=True)
+        if done.returncode and not may_be_other:
+            raise Refused("invalid", "Name one revision, and give the path from the top as path.")
+        if (clean := redactor.redact_file(done.stdout)) != done.stdout:
+            cleaned.update(_changed_lines(done.stdout, clean))
 
     def shown(line: bytes) -> bytes:
         start = b""
@@ -50,17 +54,17 @@ def read(
             start = b"%s:%s:" % (blob.partition(b":")[2], number)
         elif arguments[0] == "blame" and (blamed := _BLAMED.match(line)):
             learn(f"{arguments[-3]}:{arguments[-1]}".encode())
-            start, _, line = blamed.groups()
+            start, line = blamed.groups()
         elif blobs := _BLOBS.match(line):
             for blob in (*blobs[1].split(b","), blobs[2]):
-                learn(blob)
+                learn(blob, may_be_other=True)  # A submodule's commit.
         elif hunk := _HUNK.match(line):
             return hunk[0]
         text = line.rstrip().lstrip(_MARGIN)
         return start + (line.replace(text, cleaned[text]) if text in cleaned else line)
 
     if arguments[0] == "show":  # REVISION:PATH, or a blob's own name.
-        learn(arguments[arguments.index("--") - 1].encode())
+        learn(arguments[arguments.index("--") - 1].encode(), may_be_other=True)
     command = [git, "--no-pager", "--literal-pathspecs", *arguments]
     with subprocess.Popen(command, env=env, stdout=PIPE, stderr=STDOUT) as process:
         lines, size = [], 0

@@ -16,11 +16,13 @@ from genie_agent.core.text import encodable
 from genie_agent.wire.unpack import check_paths, write_file
 
 _TYPES = {b"100755": "executable", b"120000": "symlink", b"160000": "submodule"}
+# Root records these names, and reads them again at each use of the tree.
+_NAMES_LENGTH, _SHORTEST_NAME = 32 * 1024, 32
 _PIECE = 1024 * 1024
 
 
 class Findings(TypedDict):
-    """The fields of a tree that follow from what its files hold."""
+    """The fields of a tree that follow from what its files hold. Each names the first files."""
 
     redacted: list[str]
     stood_in: list[str]
@@ -131,12 +133,17 @@ def _write(
             clean = redactor.redact_file(data)
             write_file(f"{top}/{path}", type, clean)
             if clean != data or (redacted_before and holds_stand_in(clean)):
-                found["redacted"].append(encodable(path))
+                _note(found["redacted"], path)
             if data.removeprefix(binaries.GIT_CRYPT) == binaries.STAND_IN:
-                found["stood_in"].append(encodable(path))
+                _note(found["stood_in"], path)
             if data.startswith(binaries.GIT_CRYPT):
-                found["encrypted"].append(encodable(path))
+                _note(found["encrypted"], path)
     except (OSError, ValueError) as error:
         cause = getattr(error, "strerror", None) or "a file is malformed"
         raise Refused("invalid", f"cannot store the files: {cause}") from None
     return found
+
+
+def _note(names: list[str], path: str) -> None:
+    if (len(names) + 1) * max(len(path), _SHORTEST_NAME) <= _NAMES_LENGTH:
+        names.append(encodable(path))

@@ -77,8 +77,7 @@ def new_folder_name(sender: str = "") -> str:
 
 
 def filling_bounds(limits: Limits) -> Bounds:
-    """For a child that writes one worktree, and names up to all of its files."""
-    return Bounds(120, 512 * MIB + 8 * limits.worktree_size, MIB + 256 * limits.worktree_files)
+    return Bounds(120, 512 * MIB + 8 * limits.worktree_size)
 
 
 def linked_copy(source: Path, copy: Path, files: Mapping[str, bytes]) -> None:
@@ -183,12 +182,8 @@ class TreeStore:
 
     def edited(self, thread: str, tree: Tree, files: Mapping[str, str]) -> Tree:
         """A copy with those files written. Every other file is a link to the one that it copies."""
-        for name in map(os.path.normpath, files):
-            if name in tree.stood_in or name in tree.encrypted:
-                raise BadPath(f"{name} is a large binary or an encrypted file, and must stay.")
-            old = confine(self.path(thread, tree), name)
-            if os.path.isfile(old) and old.stat().st_size > TEXT_SIZE:
-                raise BadPath(f"{name} is over {TEXT_SIZE:,} bytes, too large for a patch.")
+        for name in files:
+            _check_patchable(confine(self.path(thread, tree), name), name)
         changed = list(dict.fromkeys([*tree.changed, *files]))
         folder = new_folder_name() + mark_in(tree.folder)
         copy = replace(tree, folder=folder, base=tree.base or tree.folder, changed=changed)
@@ -272,6 +267,15 @@ class TreeStore:
             for lock in locks:
                 held.enter_context(lock)
             yield
+
+
+def _check_patchable(file: Path, name: str) -> None:
+    """This also keeps stand-ins and ciphertext out of every diff."""
+    if os.path.isfile(file):
+        if file.stat().st_size > TEXT_SIZE:
+            raise BadPath(f"{name} is over {TEXT_SIZE:,} bytes, too large for a patch.")
+        if b"\0" in file.read_bytes():
+            raise BadPath(f"{name} is a binary or encrypted file, and must stay as it is.")
 
 
 def _files(snapshot: Snapshot) -> list[tuple[str, str, str]]:

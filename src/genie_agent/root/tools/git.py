@@ -1,3 +1,4 @@
+import os
 from typing import Literal
 
 from pydantic import Field
@@ -33,7 +34,7 @@ async def git(context: ToolContext, arguments: Arguments) -> Outcome:
         "blame": ["blame", "-s", "--no-textconv", revision],
         "grep": ["grep", "-znIE", "--no-textconv", "-e", arguments.pattern, revision],
     }[arguments.command]
-    paths = [arguments.path] if arguments.path else []
+    paths = [os.path.normpath(arguments.path)] if arguments.path else []
     if arguments.command == "blame" and not paths:
         raise ToolError("blame needs a path.")
     parts, room = context.parts, file_access.room(context)
