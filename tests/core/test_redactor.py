@@ -103,6 +103,12 @@ LABELLED = [
     'adminpass = "{}";',
     'privateKeyFile = "{}";',
     'keyFile = "{}";',
+    'secretsFile = "{}";',
+    'signKeyPath = "{}";',
+    "psk_home={}",
+    "APP_KEY=base64:{}",
+    'environment.etc."admin-pass".text = "{}";',
+    'passwordFile = pkgs.writeTextFile {{ name = "a"; text = "{}"; }};',
     'privateKeyFile = pkgs.writeText "wg" "{}";',
     'adminpassFile = "${{pkgs.writeText "x" "{}"}}";',
     "file = builtins.toFile \"api-token\" ''\n  {}\n'';",
@@ -126,6 +132,7 @@ HARMLESS = [
     f"docker://registry.example.org:5000/a/b@sha256:{rng.randbytes(32).hex()}",
     f"https://example.org:8443/{VALUE}/x@2",
     'secret = "vps01/wg0-psk.age"; tokenFile = "k3s/x86/jwt-hs256"; keyFile = "wg0-x1c9-psk.key";',
+    'secret = "Hosts/VPS01/wg0PSK"; keyFile = "/.secrets/k3s-xq-wg0";',
     "LoadCredential=jwt_hs256:/run/agenix/k3s-jwt",
     f"CACHIX_PUBLIC_KEY={b64(32)} DEBSIGN_KEY={REVISION.upper()}",
     'passwordFile = pkgs.writeText "pw" "${cfg.password}";',
@@ -202,7 +209,7 @@ def test_an_s3_secret_next_to_its_key_id_needs_no_label(pair):
 
 def test_whatever_is_written_to_a_password_file_goes():
     place = 'passwordFile = pkgs.writeText "pw" "{}";'
-    assert redact(place.format("hunter2")) == place.format("[redacted:secret]")
+    assert redact(place.format("open sesame")) == place.format("[redacted:secret]")
 
 
 def test_a_nix_signing_key_goes_and_its_public_key_stays():

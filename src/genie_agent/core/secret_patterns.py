@@ -63,9 +63,10 @@ def _looks_random(value: bytes) -> bool:
 _PLACEHOLDER = r"[Xx]{6}|\*{4}|0{16}|[_-](?:your|YOUR)[_-]|[_-](?:here|HERE)$"
 _REFERENCE = r"\$[{(]|\{\{|%[({]|^[$%@][A-Za-z_]+[%@]?$|^<.*>$|\[redacted:"
 _WORDS = "[a-z0-9]{1,14}(?:[/_.-][a-z0-9]{1,14})*"
+_SHORT_WORDS = "[A-Za-z0-9]{1,8}(?:[_.-][A-Za-z0-9]{1,8})*"
 _PATH = (
     r"^(?:\.\.?/|~/|/[a-z]{3,8}/|\$\w+/|%[a-zA-Z]/|[\w.+-]+:/[a-z]{3,8}/|[a-z+]+:/)"
-    rf"|^[/.]?{_WORDS}/{_WORDS}$"
+    rf"|^[/.]?{_WORDS}/{_WORDS}$|^(?:{_SHORT_WORDS})?(?:/\.?{_SHORT_WORDS}){{2,}}$"
     r"|\.(?:age|asc|conf|cred|crt|enc|env|gpg|ini|json|key|nix|pem|pub|sops|toml|txt|ya?ml)$"
 )
 _PUBLIC = (
@@ -94,7 +95,7 @@ _names_public_key = compile_bytewise(
     r"(?:PUB|PUBLIC|PUBLISHABLE|GPG|PGP|HOST|SITE|CACHE)_KEY\W+$"
 ).search
 _is_fingerprint = compile_bytewise("(?:0x)?(?:[0-9A-F]{16}|[0-9A-F]{40})!?").fullmatch
-_is_assignment = compile_bytewise(r"[\w.-]+=[^=]").match
+_is_assignment = compile_bytewise(r"(?:export )?[\w.-]+(?: ?=[^=]|: )").match
 _ends_string = compile_bytewise(r"""(?:\\n)?"|\s*''""").match
 _find_jwt = compile_bytewise(r"eyJ[\w-]{12,}\.eyJ[\w-]{4,}(?:\.[\w-]{10,})+").search
 _begins_with_port = compile_bytewise(r"\d+/").match
@@ -254,7 +255,7 @@ _LABEL = (
     "(?:"
     + _any_case(
         "token|secret|pass(?:word|wd|phrase)?|_pwd?|psk|bearer|credentials?"
-        "|(?:api|access|private|auth|master|encryption|preshared)[ _-]?key"
+        "|(?:api|access|private|auth|master|encryption|preshared|license)[ _-]?key"
     )
     + ")(?:"
     + _any_case("[ _-]?(?:access[ _-]?)?key(?:_base)?|_?value|_?string|_?raw")
@@ -269,13 +270,14 @@ _PLAIN = r"[\w+/=.~!@#$%^*:-]"  # And without what ends a value in a URL, a call
 _NETRC = r"machine [\w.-]{1,80}\s{1,16}login [\w.@-]{1,80}\s{1,16}password "
 _HOST_IS = r"\.[a-z]{2,8}(?:/[\w/-]{1,60})?="
 _USERINFO = r"[\w+=.~!#$%^&*(){}<>:@-]"
-_FILE_LABEL = f"(?:{_LABEL}(?:{_any_case('_?file')})?|{_any_case('key_?file')})"
-_PASSWORD_FILE = _any_case("(?:pass(?:word|wd|phrase)?|secret|token|psk|key)_?(?:file|path)")
-_WRITER = r"(?:writeText|toFile)\s{1,40}"
+_FILE = _any_case("s?_?(?:file|path)")
+_FILE_LABEL = rf'(?:{_LABEL}(?:{_FILE}|"\.text)?|[Kk]ey{_FILE}|KEY{_FILE})'
+_PASSWORD_FILE = _any_case("(?:pass(?:word|wd|phrase)?|secret|token|psk|key|credential)") + _FILE
+_WRITER = r"(?:writeText|toFile|writeTextFile \{\s{1,16}name =)\s{1,40}"
 _CALLS_WRITER = (
     rf"""\s{{0,40}}(?:"\$\{{ ?|(?:builtins\.)?toString )?\(?(?:pkgs\.|builtins\.)?{_WRITER}"""
 )
-_CONTENT = r"""\s{1,40}(?:"|''\s{0,40})"""
+_CONTENT = r"""(?:;\s{1,16}text =)?\s{1,40}(?:"|''\s{0,40})"""
 _HASH_SCHEME = r"\\?\$(?:[1567]|g?y|2[abxy]|apr1|argon2(?:id|i|d)|scrypt|pbkdf2(?:-sha\d+)?)\\?\$"
 _HASH_COSTS = r"(?:(?:j..|\d{1,7}|[a-z]+=\d[a-z\d=,]*)\\?\$)*"
 _PREFIXES = [
@@ -340,8 +342,16 @@ RULES = (
         "secret",
         f"{_PLAIN}{{16}}",
         f"{_PLAIN}*",
-        rf"[A-Z0-9]_(?:KEY|SALT|AUTH){_IS} ?(?:{_QUOTE})?",
+        rf"(?:[A-Z0-9]_(?:KEY|SALT|AUTH)|psk_[a-z0-9_]{{1,16}}){_IS} ?(?:{_QUOTE})?(?:base64:)?",
         _if_secret_variable,
+    ),
+    # Longer than the fingerprint that this name more often stands for.
+    Rule(
+        "secret",
+        f"{_BASE64}{{43}}",
+        f"{_BASE64}*=*",
+        f"[Ss]igningKey{_IS}{_OPENS_STRING}",
+        _if_random,
     ),
     _generated(rf"{_LABEL}(?:=|: )", _UNQUOTED_PARAMETER),
     _generated(rf"{_LABEL}(?:{_IS}[ \t]{{0,24}}|[ \t]{{1,24}}(?:{_QUOTE})?)", _PLAIN),
@@ -360,7 +370,7 @@ RULES = (
     Rule(
         "secret",
         _UNQUOTED,
-        f"{_UNQUOTED}*",
+        f"(?: ?{_UNQUOTED})*",
         rf'{_PASSWORD_FILE}{_IS}{_CALLS_WRITER}"[\w.-]{{1,40}}"{_CONTENT}',
         _if_whole_content,
     ),
