@@ -12,7 +12,7 @@ import pytest
 
 from genie_agent.cli.display import print_post
 from genie_agent.core.redactor import Redactor
-from genie_agent.matrix.layout import post_contents
+from genie_agent.matrix import layout
 from genie_agent.readers.patches import examine
 from support.model import calls, replies
 
@@ -26,6 +26,7 @@ PLAIN = [
     b"-- a/x",
     b"++ b/x",
     b"```",
+    b"@room",
     b"\\ x",
     b"w" * 150,
 ]
@@ -100,7 +101,7 @@ def edit(old="helo", new="hello", path="flake.nix"):
 
 
 @pytest.mark.parametrize("seed", range(3))
-async def test_the_diff_applies_as_each_channel_shows_it(answer, seed):
+async def test_the_diff_applies_as_each_channel_shows_it(answer, genie, seed):
     rng, before = random.Random(seed), {}
     for name in rng.sample(NAMES, 5):
         lines = [*rng.choices(PLAIN + UNPOSTABLE, k=rng.randrange(7)), b"OLD "]
@@ -111,7 +112,7 @@ async def test_the_diff_applies_as_each_channel_shows_it(answer, seed):
     post = await answer(
         *(edit("OLD", "NEW", name) for name in before), outputs="a = 1;", files=before
     )
-    (event,) = post_contents(post, "")
+    (event,) = await layout.contents(layout.post_pieces(post, ""), genie.parts.readers)
     diff = fenced(post.text)
     assert_applies(diff, before, after)
     assert fenced(event["body"]) == fenced(printed(post, io.StringIO())) == diff

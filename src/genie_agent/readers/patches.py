@@ -1,5 +1,6 @@
 """Compares the two versions of edited files: what to post, and what speaks against the patch."""
 
+import json
 from collections.abc import Iterator
 from hashlib import sha256
 from pathlib import Path
@@ -37,7 +38,7 @@ def examine(changes: diff.Changes, error: str | None, redactor: Redactor) -> Exa
             found["diff"] = patch
     if not found["diff"]:
         words = _in_words(changes, obstacle or "Part of the diff would be taken for a secret")
-        if max(len(patch.encode()), len(words.encode())) > _POSTED_SIZE:
+        if max(_size(patch), _size(words)) > _POSTED_SIZE:
             names = ", ".join(map(code_span, changes))
             words = f"It changes {names}, and is too long to post: over {_POSTED_SIZE:,} bytes."
             return found | {"in_words": words, "objection": patch_review.TOO_LARGE}
@@ -65,8 +66,13 @@ def digest(patch: str) -> str:
     return sha256(printable(patch).strip().encode()).hexdigest()[:16]
 
 
+def _size(text: str) -> int:
+    """As Matrix counts it. There a longer diff would be split."""
+    return len(json.dumps(text))
+
+
 def _can_be_posted(patch: str, redactor: Redactor) -> bool:
-    return len(patch.encode()) <= _POSTED_SIZE and redactor.redact(patch) == patch
+    return _size(patch) <= _POSTED_SIZE and redactor.redact(patch) == patch
 
 
 def _obstacle(changes: diff.Changes) -> str | None:

@@ -8,6 +8,7 @@ from genie_agent.core import diff, patch_review
 from genie_agent.core.errors import Refused
 from genie_agent.core.patch_review import Objection
 from genie_agent.core.text import code_block, code_span
+from genie_agent.core.trust import TRUSTED
 from genie_agent.readers import patches
 from genie_agent.root import notices
 from genie_agent.root.browse import BadPath, confine
@@ -102,7 +103,7 @@ async def _deciding_trial(context: ToolContext, tree: Tree) -> Trial:
         Trial(
             query, await context.evaluate(tree.unedited, query), await context.evaluate(tree, query)
         )
-        for query in _queries(context.history, tree)
+        for query in _queries(context, tree)
     ]
     broken = [each for each in trials if each.after.result.exit and not each.before.result.exit]
     # An attribute that the model made up is missing before its patch, and proves nothing.
@@ -115,13 +116,21 @@ async def _deciding_trial(context: ToolContext, tree: Tree) -> Trial:
     return [*broken, *failing, *(each for each in trials if not each.after.result.exit), *trials][0]
 
 
-def _queries(history: History, tree: Tree) -> list[Query]:
+def _queries(context: ToolContext, tree: Tree) -> list[Query]:
     """The first things that this thread evaluated in the tree, or else its likeliest output."""
-    made = [e for e in history.evidence() if isinstance(e, EvalEvidence) and e.flake == tree.name]
+    evidence = context.history.evidence()
+    made = [e for e in evidence if isinstance(e, EvalEvidence) and e.flake == tree.name]
     # Where any evaluation of an attribute had stubs, both sides get them.
     stubbed = {e.attribute for e in made if e.stubbed}
+    # The same for import-from-derivation. An approval, though, was for one evaluation.
+    trusted = {e.attribute for e in made if e.trusted and context.tier == TRUSTED}
     queries = [
-        Query(e.attribute, check=e.check, stub_secrets=e.attribute in stubbed)
+        Query(
+            e.attribute,
+            check=e.check,
+            stub_secrets=e.attribute in stubbed,
+            trusted=e.attribute in trusted,
+        )
         for e in made
         if not (e.expression or e.apply)
     ]
@@ -135,8 +144,10 @@ def _is_absent(evaluation: EvalEvidence) -> bool:
 def _why_it_failed(trial: Trial) -> str:
     if trial.after.unfetched:
         return f"{code_span(trial.after.unfetched)} could not be fetched to try the patch"
-    if trial.after.result.limit_hit:
-        return "with the patch, the evaluation passes one of Genie's own limits"
+    if (result := trial.after.result).limit_hit or diagnosis.may_be_genies_doing(
+        result.stderr_tail
+    ):
+        return "with the patch, the evaluation may have met one of Genie's own limits"
     return patch_review.STILL_FAILS if trial.before.result.exit else patch_review.BREAKS
 
 
