@@ -40,8 +40,8 @@ def run_daemon(name: str, tiers: Sequence[str] = ()) -> None:
     faulthandler.enable()  # Shows where it hung, when the watchdog sends SIGABRT.
     file = locate.find(arguments.config)
     os.umask(0o077)
-    # structlog loads it whenever it is installed, which costs each daemon 4 MiB.
-    sys.modules["rich"] = None  # type: ignore[assignment]
+    # structlog and httpx load these whenever they are installed, for 9 MiB that no daemon uses.
+    sys.modules.update(dict.fromkeys(["rich", "h2", "httpx._main"]))  # type: ignore[arg-type]
     module = importlib.import_module(f"genie_agent.{name}.service")
     service, reload = module.service, getattr(module, "reload", None)
     if tiers:
