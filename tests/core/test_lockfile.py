@@ -21,11 +21,11 @@ def lock_of(node):
 @given(anything)
 def test_no_lock_raises(value):
     for text in (json.dumps(value), lock_of(value), lock_of({"locked": value})):
-        assert all(len(found.digest) == 32 for found in locked_inputs(text))
+        assert all(len(found.digest) == 32 for found in locked_inputs(text)).values()
 
 
 def test_a_locks_text_stays_text_in_the_flake_made_of_it():
-    (found,) = locked_inputs(lock_of({"locked": {"type": "git", "narHash": HASH, "url": '"${x}'}}))
+    (found,) = locked_inputs(lock_of({"locked": {"type": "git", "narHash": HASH, "url": '"${x}'}})).values()
     assert found.direct
     assert r'url = "\"\${x}";' in flake_of_one(found)["flake.nix"]
 
@@ -37,7 +37,7 @@ def test_a_local_input_is_never_fetched():
 @given(awkward.spoilt(NODE, awkward.json_values("git", HASH, '"', "${")))
 @example({"locked": NODE["locked"] | {"url": "\ud800"}})
 def test_the_flake_made_of_an_input_locks_that_input(node):
-    for found in locked_inputs(lock_of(node)):
+    for found in locked_inputs(lock_of(node)).values():
         files = flake_of_one(found)
         assert files["flake.nix"].isprintable()
         assert locked_inputs(files["flake.lock"]) == [found]

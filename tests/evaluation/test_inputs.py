@@ -3,7 +3,8 @@ import json
 import pytest
 
 from genie_agent.root.evaluation import nar
-from support.site import git
+from genie_agent.root.evaluation.backend import Local
+from support.site import GITHUB_TOKEN, git
 
 LIBRARY = {"flake.nix": "{ outputs = _: { value = 42; }; }"}
 
@@ -69,22 +70,89 @@ async def test_without_a_lock_inputs_are_pinned_and_downloaded_once(evaluate, si
     assert len(forge.downloads) == 1
 
 
-async def test_inputs_of_inputs_are_fetched_only_when_needed_and_may_follow(evaluate, site, forge):
-    forge.push("o/deep", LIBRARY)
-    forge.push("o/unused", {"flake.nix": "{ outputs = _: { }; }"})
-    inputs = """inputs = {
-      deep.url = "github:o/deep"; unused.url = "github:o/unused"; twin.follows = "deep";
-    };"""
-    outputs = "outputs = { deep, twin, ... }: { value = deep.value + twin.value; };"
-    forge.push("o/dep", {"flake.nix": f"{{ {inputs} {outputs} }}"})
-    edges = {"deep": "deep", "unused": "unused", "twin": ["dep", "deep"]}
-    nodes = {
-        name: node(forge, site, "github", f"o/{name}")[0] for name in ("dep", "deep", "unused")
-    }
-    nodes["dep"]["inputs"] = edges
+async def test_inputs_of_inputs_take_one_more_run_and_spare_copies_of_nixpkgs(
+    evaluate, site, forge, monkeypatch
+):
+    names = ["one", "two", "three", "nixpkgs"]
+    for name in names:
+        forge.push(f"o/{name}", LIBRARY | {name: ""})
+    inputs = "".join(f'inputs.{name}.url = "github:o/{name}"; ' for name in names)
+    outputs = "outputs = i: { value = i.one.value + i.two.value + i.three.value + i.twin.value; };"
+    forge.push("o/dep", {"flake.nix": f'{{ {inputs} inputs.twin.follows = "one"; {outputs} }}'})
+    nodes = {name: node(forge, site, "github", f"o/{name}")[0] for name in ["dep", *names]}
+    nodes["dep"]["inputs"] = {name: name for name in names} | {"twin": ["dep", "one"]}
     flake = site.flake("", uses('inputs.dep.url = "github:o/dep";') | lock(["dep"], **nodes))
-    assert (await evaluate(f"{flake}#a")).result.stdout_tail == "84"
-    assert len(forge.downloads) == 2
+    runs, run = [], Local.run
+    monkeypatch.setattr(Local, "run", lambda *given: runs.append(1) or run(*given))
+    assert (await evaluate(f"{flake}#a")).result.stdout_tail == "168"
+    assert (len(runs), len(forge.downloads)) == (2, 4)
+
+
+async def test_a_shared_pin_is_named_and_one_input_can_be_updated(evaluate, use, site, forge):
+    old = forge.push("o/dep", {"flake.nix": '{ outputs = _: { value = throw "old bug"; }; }'})
+    flake = site.flake("", uses('inputs.dep.url = "github:o/dep";'))
+    assert f"Genie used `dep` at `{old[:12]}`" in (await evaluate(flake, thread="u")).remarks[-1]
+    new = forge.push("o/dep", LIBRARY)
+    assert "earlier evaluation" in (remark := (await evaluate(flake)).remarks[-1])
+    assert "may not have this error" in remark
+    updated = await use("eval", attribute="a", update="dep")
+    assert "it succeeded" in updated
+    assert f"`dep` at `{new[:12]}`" in updated
+
+
+async def test_an_update_leaves_the_other_inputs_locked(use, genie, site, forge):
+    for name in ("dep", "other"):
+        forge.push(f"o/{name}", LIBRARY | {name: ""})
+    nodes = {name: node(forge, site, "github", f"o/{name}")[0] for name in ("dep", "other")}
+    for name in nodes:
+        forge.push(f"o/{name}", {"flake.nix": "{ outputs = _: { value = 1; }; }"})
+    inputs = 'inputs.dep.url = "github:o/dep"; inputs.other.url = "github:o/other";'
+    files = uses(inputs, "[ dep.value self.inputs.other.value ]") | lock(nodes, **nodes)
+    await genie.ask(flake=f"{site.flake('', files)}#a")
+    updated = await use("eval", attribute="a", update="dep")
+    assert "[1,42]" in updated
+    assert "`nix flake update dep`" in updated
+    assert "It has: `dep`, `other`" in await use("eval", attribute="a", update="dap")
+
+
+async def test_an_added_follows_takes_effect(use, genie, site, forge):
+    forge.push("o/own", {"flake.nix": "{ outputs = _: { value = 7; }; }"})
+    forge.push("o/base", LIBRARY)
+    middle = '{ inputs.base.url = "github:o/base"; outputs = i: { inherit (i.base) value; }; }'
+    forge.push("o/dep", {"flake.nix": middle})
+    nodes = {name: node(forge, site, "github", f"o/{name}")[0] for name in ("dep", "own", "base")}
+    nodes["dep"]["inputs"] = {"base": "base"}
+    inputs = 'inputs.dep.url = "github:o/dep"; inputs.own.url = "github:o/own";'
+    await genie.ask(flake=f"{site.flake('', uses(inputs) | lock(['dep', 'own'], **nodes))}#a")
+    follows = 'inputs.dep.inputs.base.follows = "own"; outputs'
+    await use("edit", path="flake.nix", old="outputs", new=follows)
+    assert "\n7\n" in await use("eval", attribute="a")
+
+
+async def test_githubs_rate_limit_is_named_and_lifted_by_the_token(evaluate, genie, site, forge):
+    forge.push("o/dep", LIBRARY)
+    forge.needs_token = GITHUB_TOKEN
+    flake = site.flake("", uses('inputs.dep.url = "github:o/dep";'))
+    evidence = await evaluate(flake)
+    assert (evidence.unfetched, "GitHub's rate limit" in evidence.remarks[0]) == ("dep", True)
+    token_file = site.secret("read-token", GITHUB_TOKEN)
+    urls = {"api_url": forge.url, "web_url": "https://github.com"}
+    await genie.start(github=urls | {"read_token_file": token_file})
+    assert (await evaluate(flake, thread="u")).result.stdout_tail == "42"
+    assert GITHUB_TOKEN.encode() not in site.stored()
+
+
+async def test_after_outside_text_a_models_code_fetches_nothing(use, genie, site, forge):
+    forge.push("o/dep", LIBRARY)
+    await genie.ask(f"my flake: git+{forge.url}/o/dep")
+    forge.downloads.clear()
+    forge.files["/private-words"] = b"1"
+    fetched = await use("eval", expression=f'builtins.fetchurl "{forge.url}/private-words"')
+    await use(
+        "write", path="flake.nix", text=uses(f'inputs.dep.url = "{forge.url}/x";')["flake.nix"]
+    )
+    assert "may fetch nothing new" in await use("eval", attribute="a")
+    assert ("it failed" in fetched, forge.downloads) == (True, [])
 
 
 async def test_an_input_with_the_wrong_hash_is_refused_and_spoils_nothing(evaluate, site, forge):
@@ -141,6 +209,15 @@ async def test_the_cache_keeps_to_its_quota(evaluate, genie, site, forge):
         flake = site.flake("", uses(f'inputs.dep.url = "{url}";') | lock(["dep"], dep=dep))
         assert (await evaluate(f"{flake}#a")).result.stdout_tail == "42"
     assert len(list((site.state / "inputs").rglob("filler"))) == 1
+
+
+async def test_small_files_count_for_the_disk_that_they_take(evaluate, genie, site, forge):
+    await genie.start(eval={"input_cache_size": "1MiB"})
+    for name in ("one", "two"):
+        forge.push(f"o/{name}", LIBRARY | {f"small/{number}": name for number in range(150)})
+        dep, url = node(forge, site, "tarball", f"o/{name}")
+        await evaluate(site.flake("", uses(f'inputs.dep.url = "{url}";') | lock(["dep"], dep=dep)))
+    assert len(list((site.state / "inputs").rglob("small"))) == 1
 
 
 async def test_a_lock_that_root_cannot_read_is_refused(genie, site):

@@ -91,7 +91,7 @@ async def test_a_flake_cannot_change_nixs_settings(evaluate, site):
     assert "'allow-import-from-derivation' is disabled" in result.stderr_tail
 
 
-async def test_the_registry_is_empty(evaluate, site):
+async def test_an_input_that_the_registry_lacks_is_not_found(evaluate, site):
     flake = site.flake("", {"flake.nix": "{ outputs = { self, unlisted }: { a = 1; }; }"})
     assert "cannot find flake" in (await evaluate(f"{flake}#a")).result.stderr_tail
 
@@ -119,18 +119,6 @@ async def test_a_flake_in_a_subfolder_sees_its_whole_checkout(evaluate, site):
     git(top, "commit", "-m", "start")
     evidence = await evaluate(top / "sub dir")
     assert json.loads(evidence.result.stdout_tail) == [7, git(top, "rev-parse", "HEAD")]
-
-
-@pytest.mark.parametrize(
-    ("question", "chosen"),
-    [("hello", "nixosConfigurations.db"), ("why does web fail", "nixosConfigurations.web")],
-)
-async def test_without_an_attribute_the_likeliest_output_is_taken(evaluate, site, question, chosen):
-    host = f'{{ options = throw "no"; config.system.build.toplevel = {DERIVATION}; }}'
-    flake = site.flake(f"lib = 1; nixosConfigurations = {{ web = {host}; db = {host}; }};")
-    evidence = await evaluate(flake, question)
-    assert (evidence.attribute, evidence.result.exit) == (chosen, 0)
-    assert "`lib`" in evidence.remarks[0]
 
 
 async def test_a_syntax_error_is_found_without_an_attribute(evaluate, site):
@@ -171,21 +159,21 @@ async def test_apply_check_and_expressions(use, genie, site):
     assert "\n21\n" in await use("eval", attribute="lib", apply="l: l.n + 1 # a comment")
     assert "\n14\n" in await use("eval", expression="2 * import ./b.nix")
     assert "unchecked" in await use("eval", check=True)
-    assert "pure" in await use("eval", expression="builtins.readFile /etc/passwd")
+    assert "forbidden" in await use("eval", expression="builtins.readFile /etc/passwd")
 
 
 async def test_results_are_cached_by_content(evaluate, site, monkeypatch):
     flake = site.flake("a = 1;")
     await evaluate(f"{flake}#a")
     with monkeypatch.context() as broken:
-        broken.setattr("genie_agent.root.evaluation.evaluator.Attempt", None)
+        broken.setattr("genie_agent.sandbox.capture.run", None)
         assert (await evaluate(f"{flake}#a", thread="other")).result.stdout_tail == "1"
     assert (await evaluate(f"{site.flake('a = 2;')}#a")).result.stdout_tail == "2"
 
 
 async def test_a_full_store_is_an_unknown_limit(evaluate, genie, site):
     await genie.start(eval={"disk_max": "16MiB"})
-    flake = site.flake("a = 1;", {f"{n}.bin": bytes(5_000_000) for n in range(4)})
+    flake = site.flake("a = 1;", {f"{n}.bin": b"x" * 5_000_000 for n in range(4)})
     assert (await evaluate(f"{flake}#a")).result.limit_hit == "unknown"
 
 

@@ -1,7 +1,7 @@
 """Flakes and attribute paths that Nix's manual allows, and that Genie must not misreport."""
 
-import base64
 import json
+import os
 
 import pytest
 from evaluation.test_inputs import LIBRARY, lock, node, uses
@@ -12,7 +12,7 @@ from genie_agent.root import preflight, service
 from genie_agent.root.evaluation.evaluator import Evaluator
 from genie_agent.root.evaluation.query import Query
 from genie_agent.root.trees import Tree
-from genie_agent.wire.files import File, Snapshot
+from support.site import git
 
 
 @pytest.fixture
@@ -94,7 +94,6 @@ NEWER_LOCK = {"flake.lock": '{"version": 99}'}
         (uses('inputs.dep.url = "path:/home/ada/lib";'), "other folders"),
         (uses('inputs.dep.url = "git+file:///home/ada/lib";'), "other folders"),
         (uses('inputs.dep.url = "git+ssh://git@github.com/o/dep";'), "only public inputs"),
-        (uses("inputs.self.submodules = true;"), "older Nix"),
         (LIBRARY | NEWER_LOCK, "older Nix"),
         ({"flake.nix": f"{{ outputs = _: {{ a = {CONTENT_ADDRESSED}; }}; }}"}, "experimental"),
     ],
@@ -120,15 +119,23 @@ async def test_an_input_is_tried_again_after_a_servers_passing_error(evaluate, s
     assert evidence.result.stdout_tail == "42"
 
 
-async def test_a_snapshot_that_was_evaluated_before_is_not_unpacked(evaluator, monkeypatch):
-    async def value_of(number):
-        text = base64.b64encode(b"{ outputs = _: { a = %d; }; }" % number).decode()
-        snapshot = Snapshot(name="x", files=[File(path="flake.nix", type="regular", base64=text)])
-        return (await evaluator.evaluate_snapshot(snapshot, Query("a"))).result.stdout_tail
+async def test_a_nix_that_is_too_old_is_named_as_the_cause(genie, site, monkeypatch, tmp_path):
+    (tmp_path / "nix").write_text("#!/bin/sh\necho 'nix (Nix) 2.8.0'")
+    (tmp_path / "nix").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
+    post = await genie.ask(flake=site.flake("a = 1;"))
+    assert "Genie's own Nix (2.8.0) is too old" in post.text
+    assert not [item for item in post.evidence if item.type == "eval"]
 
-    assert [await value_of(1), await value_of(2)] == ["1", "2"]
-    monkeypatch.setattr("genie_agent.root.evaluation.evaluator.TreeStore", None)
-    assert await value_of(1) == "1"
-    evaluator.forget()
-    with pytest.raises(TypeError):
-        await value_of(1)
+
+async def test_ciphertext_and_ignored_files_are_named_as_causes(genie, site):
+    files = {
+        "secrets.nix": b"\0GITCRYPT\0" + bytes(range(64)),
+        "own.nix": "1",
+        ".gitignore": "own*",
+    }
+    flake = site.flake("a = import ./secrets.nix; b = import ./own.nix;", files)
+    git(flake, "init")
+    git(flake, "add", ".")
+    assert "git-crypt unlock" in (await genie.ask(flake=f"{flake}#a")).details
+    assert "`git add -f own.nix`" in (await genie.ask(flake=f"{flake}#b")).details

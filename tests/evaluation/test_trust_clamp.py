@@ -149,3 +149,23 @@ async def test_the_tier_is_read_after_the_wait_for_a_slot(genie, model, site, bu
         await genie.submit(sender=STRANGER)
     await genie.posts()
     assert not builder.commands
+
+
+async def test_a_trusted_evaluation_takes_what_it_imports_from_a_cache(genie, model, site, forge):
+    def nix(*arguments):
+        features = ("--extra-experimental-features", "nix-command", "--store", site.folder / "s")
+        command = ["nix", *features, *arguments]
+        return subprocess.run(command, check=True, capture_output=True, text=True).stdout.strip()
+
+    (scheme := site.folder / "scheme").write_text("42")
+    nix("copy", "--to", f"file://{site.folder}/cache", nix("store", "add-file", scheme))
+    for file in filter(Path.is_file, (site.folder / "cache").rglob("*")):
+        forge.files[f"/{file.relative_to(site.folder)}"] = file.read_bytes()
+    fetched = f"""derivation {{
+      name = "scheme"; system = "x86_64-linux"; builder = "/bin/sh"; allowSubstitutes = false;
+      outputHash = "{nix("hash", "file", scheme)}";
+    }}"""
+    await genie.start(eval={"substituters": [f"{forge.url}/cache"]})
+    model.script("tier1", TRUSTED_EVAL)
+    post = await genie.ask(sender=FRIEND, flake=f"{site.flake(f'a = import ({fetched});')}#a")
+    assert post.evidence[0].result.stdout_tail == "42", post.details

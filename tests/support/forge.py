@@ -23,6 +23,8 @@ class Forge:
         self.redirects = {}
         # Statuses for the next GET requests, whatever they ask for.
         self.failures = []
+        # With one, GitHub's API is over its rate limit for everyone else.
+        self.needs_token = None
         # One entry for each pack, archive or file sent.
         self.downloads = []
         self._servers = [ThreadingHTTPServer(("127.0.0.1", 0), _Handler) for _ in range(2)]
@@ -80,6 +82,13 @@ class _Handler(BaseHTTPRequestHandler):
         archive = r"/(?:repos/|api/v4/projects/)?(\w+/\w+)/(?:tarball/|archive/|.*sha=)(\w+)"
         if forge.failures:
             self._send(b"", forge.failures.pop(0))
+        elif path.startswith("/repos/") and not self._is_within_limit():
+            self._send(b'{"message":"API rate limit exceeded for 192.0.2.1."}', 403)
+        elif match := re.fullmatch(r"/repos/(\w+/\w+)", path):
+            self._send(json.dumps({"full_name": match[1], "private": False}).encode())
+        elif match := re.match(r"/repos/(\w+/\w+)/commits\?sha=(\w+)", path):
+            commit = git(forge.folder / match[1], "rev-parse", match[2])
+            self._send(json.dumps([{"sha": commit}]).encode())
         elif path in forge.redirects:
             self._send(b"", 302, Location=forge.redirects[path])
         elif path in forge.files:
@@ -95,6 +104,10 @@ class _Handler(BaseHTTPRequestHandler):
             self._send(json.dumps([{"id": commit}]).encode())
         else:
             self.do_POST()
+
+    def _is_within_limit(self):
+        token = self.server.forge.needs_token
+        return not token or self.headers["Authorization"] == f"Bearer {token}"
 
     def do_POST(self):
         path, _, query = self.path.replace(".git/", "/").partition("?")

@@ -12,6 +12,7 @@ import tempfile
 import time
 from pathlib import Path
 
+from genie_agent.core import registry
 from genie_agent.wire import blocking
 
 OWNER = "@owner:example.org"
@@ -77,6 +78,11 @@ class Site:
             trusted_mxids=[FRIEND],
             isolation="required",
             model={"base_url": model_url, "id": "mock", "key_file": self.secret("key", MODEL_KEY)},
+            # No test may reach the real defaults. The address filter refuses these.
+            eval={
+                "registry": {name: f"{model_url}/{name}.tar.gz" for name in registry.DEFAULTS},
+                "substituters": [],
+            },
             guard={"model": {"key_file": self.secret("guard-key", GUARD_KEY)}},
         )
 

@@ -54,6 +54,8 @@ async def _answer(config: Config, kind: str, body: dict[str, Any]) -> Body:
     from genie_agent.root.memory import records
     from genie_agent.root.repositories import Repositories
     from genie_agent.root.trees import TreeStore
+    from genie_agent.root.web.clients import WebClients
+    from genie_agent.root.web.commits import commit_finder
 
     if kind == operator.Recall.kind:
         return await queries.recall(
@@ -64,10 +66,13 @@ async def _answer(config: Config, kind: str, body: dict[str, Any]) -> Body:
     secret = None
     if kind in _READ_THE_ARCHIVE:  # Now, while this process still may.
         secret = read_credential(config, "archive.s3.key_file")
+    elif kind == operator.Evaluate.kind and os.access(config.github.read_token_file or "", os.R_OK):
+        secret = read_credential(config, "github.read_token_file")
     _become_roots_user(config)
     if kind == operator.Evaluate.kind:
         sandbox = await preflight.isolate(config)
-        helpers = Evaluator(config, sandbox, redactor), Repositories(config, sandbox)
+        finder = commit_finder(config, WebClients(config, secret, None), secret)
+        helpers = Evaluator(config, sandbox, redactor, finder), Repositories(config, sandbox)
         evaluations = queries.PublicEvaluations(config, redactor, sandbox, *helpers)
         return await evaluations.evaluate(operator.Evaluate(**body))
     if not (config.state_dir / FILE_NAME).exists():

@@ -1,8 +1,9 @@
 """The settings of how Nix is run."""
 
+import re
 from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from genie_agent.config.kubernetes import Kubernetes
 from genie_agent.config.values import (
@@ -13,13 +14,25 @@ from genie_agent.config.values import (
     Seconds,
     Section,
     Size,
+    Url,
     lower_case,
 )
+from genie_agent.core.registry import DEFAULTS
 
 _FORGES_AND_CHANNELS = [
     *("github.com", "*.github.com", "*.githubusercontent.com", "gitlab.com", "codeberg.org"),
     *("git.sr.ht", "nixos.org", "*.nixos.org"),
 ]
+_NIXOS_KEY = "cache.nixos.org-1:6NCHdD59X431o0gWypbMrAURkbJ16ZPMQFGspcDShjY="
+
+
+def _reference(text: str) -> str:
+    if not re.fullmatch(r"(?:(?:\w+\+)?https?://|github:|gitlab:|sourcehut:)[!-~]+", text):
+        raise ValueError('write a public flake reference, such as "github:NixOS/nixpkgs/master"')
+    return text
+
+
+_Reference = Annotated[str, AfterValidator(_reference)]
 
 
 class Builder(Section):
@@ -47,13 +60,26 @@ class Eval(Section):
     processes_max: Annotated[int, Field(ge=32)] = 256
     """Bounds its processes and threads."""
     max_concurrent: Count = 4
-    """Bounds evaluations at once. Askers take turns for them."""
+    """Bounds evaluations at once. Askers take turns for them, and none gets more than half. The
+    same holds for fetches, which are counted apart."""
     fetch_timeout_s: Seconds = 300
     """Bounds one clone, or the fetch of one input."""
     fetch_hosts: list[Annotated[str, BeforeValidator(lower_case)]] = _FORGES_AND_CHANNELS
     """Globs of the hosts that an evaluation may fetch from, besides those in `net.allow`."""
     input_cache_size: Size = 10 * GIB
-    """Bounds all cached flake inputs."""
+    """Bounds the disk space of all cached inputs."""
+    registry: Annotated[
+        dict[Annotated[str, Field(pattern=r"^[A-Za-z][\w-]*$")], _Reference],
+        AfterValidator(lambda own: DEFAULTS | own),
+    ] = DEFAULTS
+    """What [stands in](evaluation.md#the-registry) for `<nixpkgs>`, `<home-manager>` and inputs
+    without a url: a flake reference for each name. Default: see there."""
+    substituters: list[Url] = Field(default=["https://cache.nixos.org"])
+    """Binary caches for [trusted evaluations](evaluation.md#trusted-evaluation)."""
+    trusted_public_keys: list[Annotated[str, Field(pattern=r"^[\w.-]+:[\w+/=]+$")]] = Field(
+        default=[_NIXOS_KEY]
+    )
+    """The keys that they sign with. Default: that of `cache.nixos.org`."""
     builders: list[Builder] = Field(default_factory=list)
     """Remote builders for [trusted evaluations](evaluation.md#trusted-evaluation), each an
     `[[eval.builders]]` table."""

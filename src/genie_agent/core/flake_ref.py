@@ -1,10 +1,13 @@
 """Reads repositories as people write them: flake references and browser addresses."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from itertools import islice
 from urllib.parse import SplitResult, parse_qsl, unquote, urlsplit
 
 import re2
+
+from genie_agent.core.pasted import pasted_files, without_blocks, without_code
 
 _SHORTHANDS = {"github": "github.com", "gitlab": "gitlab.com", "sourcehut": "git.sr.ht"}
 _FORGES = {*_SHORTHANDS.values(), "codeberg.org"}
@@ -15,8 +18,29 @@ _WRITTEN = re2.compile(
 )
 _SEGMENT = re2.compile(r"~?[\w+@][\w.+@-]*|\.[\w][\w.-]*")
 _HOST = re2.compile(r"(?:[A-Za-z0-9][\w.-]*|\[[0-9a-fA-F:.]+\])(?::\d{1,5})?")
-# In these lines a repository is somebody's input, not the subject.
-_INCIDENTAL = re2.compile(r"\burl\s*=|\binputs?\b[ .]['\w]|fetch(?:Tarball|Git|Tree)|\"url\"")
+# In these lines a repository is an input, a source or part of a log.
+_INCIDENTAL = re2.compile(
+    r"""\b(?:url|homepage|changelog|src)\s*=|\binputs?\b[ .]['\w]|fetch(?:Tarball|Git|Tree)"""
+    r"""|"url"|^\s*(?:[#>•→…]|at\b|(?:error|warning|trace):|unpacking|copying|'\w+[:+])|«"""
+)
+_COMMAND = re2.compile(r"(?:--flake|\bnix (?:build|develop|eval|flake \w+|run))[ =]+['\"]?$")
+_OWN = re2.compile(
+    r"(?i)\b(?:my|our|mine|ours|full|whole|entire)\b[^.?!]{0,40}$"
+    r"|\b(?:repo(?:sitory)?|config(?:uration)?s?|dotfiles|flake|code|it)\b"
+    r"(?:'s| is| are| lives)?(?: (?:here|at|on|in))?\W*$"
+)
+_CITED = re2.compile(
+    r"(?i)\b(?:follow(?:ed|ing)|according to|based on|copied|inspired|like|similar to|from|guide"
+    r"|example|docs|documentation|readme|tutorial|template|tried|us(?:e|ing)|add(?:ed|ing)?"
+    r"|install(?:ed|ing)?|packag(?:e|ing)|upstream|wiki)\b(?:\W+\w+){0,4}\W*$"
+)
+_MINE = re2.compile(r"(?i)\b(?:my|our|mine|ours)\b(?:\W+\w+){0,4}\W*$")
+# Askers link to these to say what they use.
+_PROJECTS = re2.compile(
+    r"(?i)/(?:nixos|nix-community|nix-darwin|lnl7|numtide|hercules-ci|cachix|catppuccin|hyprwm"
+    r"|determinatesystems)/|/(?:nixpkgs|sops-nix|agenix|stylix|home-manager)(?:\.git)?$"
+)
+_MOST_LINKS = 20
 
 
 class BadReference(Exception):
@@ -61,13 +85,10 @@ def parse(written: str) -> Repository:
 
 
 def named_in(text: str, own_forges: Collection[str] = ()) -> str | None:
-    """The repository that a question is about, as written there. `own_forges` are host:port."""
-    found = []
-    for line in text.split("\n"):
-        if ":" in line and not _INCIDENTAL.search(line):
-            found += [word.rstrip(".,;:!?*") for word in _WRITTEN.findall(line)]
-    candidates = []
-    for word in found[:20]:
+    """The repository that a question offers as its own, as written. `own_forges` are host:port."""
+    has_code, words = bool(pasted_files(text)), without_blocks(text)
+    ranked: list[tuple[bool, bool, int, str]] = []
+    for before, word in islice(_links(without_code(text)), _MOST_LINKS):
         try:
             repository = parse(word)
         except BadReference:
@@ -75,9 +96,29 @@ def named_in(text: str, own_forges: Collection[str] = ()) -> str | None:
         host = urlsplit(repository.url).netloc
         is_forge = host in _FORGES or not {host, f"{host}:443"}.isdisjoint(own_forges)
         is_certain = not word.lower().startswith("http") or repository.url.endswith(".git")
-        if (is_forge or is_certain) and repository.name.lower() != "nixpkgs":
-            candidates.append(word)
-    return min(candidates, key=lambda word: not parse(word).attribute, default=None)
+        is_mine, is_run = _MINE.search(before), _COMMAND.search(before)
+        if not (is_forge or is_certain) or not (is_run or word in words):
+            continue
+        # In "I copied it from my repository", the last word on whose it is counts.
+        is_mine = is_mine and not _CITED.search(before[is_mine.start() :])
+        if repository.name.lower() == "nixpkgs" or (
+            _PROJECTS.search(repository.url) and not is_mine
+        ):
+            continue
+        is_cited = _CITED.search(before) and not (is_run or is_mine)
+        is_offered = is_run or is_mine or _OWN.search(before)
+        if not is_cited and (is_offered or not has_code):
+            ranked.append((not repository.attribute, not is_offered, len(ranked), word))
+    return min(ranked)[-1] if ranked else None
+
+
+def _links(text: str) -> Iterator[tuple[str, str]]:
+    """Each with the words that lead up to it."""
+    for found in islice(_WRITTEN.finditer(text), 10 * _MOST_LINKS):
+        before = text[max(found.start() - 200, 0) : found.start()]
+        line = before.rpartition("\n")[2]
+        if not _INCIDENTAL.search(line + found[0]):
+            yield before, found[0].rstrip(".,;:!?*")
 
 
 def _split(address: str) -> SplitResult:

@@ -3,8 +3,16 @@
 import asyncio
 import contextlib
 from collections import Counter, deque
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from typing import NamedTuple
+
+# A shorter wait is not worth a post.
+_LONG_WAIT_S = 2
+
+
+def half(count: int) -> int:
+    """A lane's share, so that another lane can always start."""
+    return max(count // 2, 1)
 
 
 class _Waiter(NamedTuple):
@@ -36,18 +44,21 @@ class FairSlots:
         return tickets.index(ticket) + 1 if ticket in tickets else None
 
     @contextlib.asynccontextmanager
-    async def hold(self, lane: str, ticket: str = "") -> AsyncIterator[None]:
+    async def hold(
+        self, lane: str, ticket: str = "", on_long_wait: Callable[[], None] = lambda: None
+    ) -> AsyncIterator[None]:
         if self._free and self._held[lane] < self._share:
             self._take(lane)
         else:
-            await self._queue(lane, ticket)
+            await self._queue(lane, ticket, on_long_wait)
         try:
             yield
         finally:
             self._give_back(lane)
 
-    async def _queue(self, lane: str, ticket: str) -> None:
-        turn = asyncio.get_running_loop().create_future()
+    async def _queue(self, lane: str, ticket: str, on_long_wait: Callable[[], None]) -> None:
+        loop = asyncio.get_running_loop()
+        turn, telling = loop.create_future(), loop.call_later(_LONG_WAIT_S, on_long_wait)
         self._lanes.setdefault(lane, deque()).append(_Waiter(turn, ticket))
         try:
             await turn
@@ -55,6 +66,8 @@ class FairSlots:
             if not turn.cancelled():  # The slot arrived together with the cancellation.
                 self._give_back(lane)
             raise
+        finally:
+            telling.cancel()
 
     def _take(self, lane: str) -> None:
         self._free -= 1

@@ -3,22 +3,41 @@
 from genie_agent.core.text import code_block, code_span, without_middle
 from genie_agent.wire.post import EvalEvidence, Evidence, FixEvidence, NoteEvidence, QuoteEvidence
 
+_ROLES = {
+    "nixos": " as a NixOS module",
+    "darwin": " as a nix-darwin module",
+    "home": " as a Home Manager module",
+    "package": " with `callPackage`",
+    "overlay": " as an overlay",
+}
 
-def describe_evaluation(evaluation: EvalEvidence) -> str:
-    result = evaluation.result
-    target = code_span(f"{evaluation.flake}#{evaluation.attribute}".removesuffix("#"))
+
+def name_subject(evaluation: EvalEvidence) -> str:
     if evaluation.expression:
-        target = f"the expression {code_span(without_middle(evaluation.expression, 300))}"
-    elif evaluation.check:
-        target = f"the checks of {code_span(evaluation.flake)}"
+        return f"the expression {code_span(without_middle(evaluation.expression, 300))}"
+    if evaluation.check:
+        return f"the checks of {code_span(evaluation.flake)}"
+    name = f"{evaluation.file or evaluation.flake}#{evaluation.attribute}".removesuffix("#")
+    return code_span(name)
+
+
+def summarise(evaluation: EvalEvidence) -> str:
+    target, status = name_subject(evaluation), evaluation.result.exit
+    if evaluation.unfetched:
+        return f"Could not fetch {code_span(evaluation.unfetched)}, so {target} was not evaluated."
     if evaluation.apply:
         target += f" under {code_span(without_middle(evaluation.apply, 300))}"
     if evaluation.trusted:
         target += " (trusted)"
-    outcome = "it succeeded" if result.exit == 0 else f"it failed with exit status {result.exit}"
+    role = _ROLES.get(evaluation.called_as, "")
+    outcome = "it succeeded" if status == 0 else f"it failed with exit status {status}"
+    return f"Evaluated {target} {evaluation.revision}{',' * bool(role)}{role}: {outcome}."
+
+
+def describe_evaluation(evaluation: EvalEvidence) -> str:
+    result = evaluation.result
     output = "\n".join(filter(None, (result.stderr_tail, result.stdout_tail)))
-    paragraphs = [f"Evaluated {target} {evaluation.revision}: {outcome}."]
-    paragraphs += [code_block(output)] if output else []
+    paragraphs = [summarise(evaluation), *([code_block(output)] if output else [])]
     return "\n\n".join(paragraphs + evaluation.remarks)
 
 

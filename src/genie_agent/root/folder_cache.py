@@ -4,11 +4,12 @@ import asyncio
 import contextlib
 import os
 import secrets
-import shutil
 from collections import Counter
 from collections.abc import AsyncIterator, Iterable, Iterator
 from pathlib import Path
 from weakref import WeakValueDictionary
+
+from genie_agent.daemon.folders import remove
 
 _SIZE_FILE = "size"
 _SCRATCH = "scratch-"
@@ -47,7 +48,7 @@ class FolderCache:
             try:
                 yield folder
             finally:
-                await asyncio.to_thread(shutil.rmtree, folder, ignore_errors=True)
+                await asyncio.to_thread(remove, folder)
 
     def size(self, name: str) -> int:
         try:

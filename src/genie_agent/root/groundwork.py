@@ -1,13 +1,15 @@
 """Evidence first: what root finds out before tier 1 is called, so that it starts from facts."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from genie_agent.core import flake_ref
+from genie_agent.core.linear import run_linear
 from genie_agent.root import shared_files, staffing
 from genie_agent.root.evidence import describe_note, name_note
-from genie_agent.root.ledger.events import WorktreeAdded
-from genie_agent.root.steps import FAILURES, carry_out, record_step
+from genie_agent.root.ledger.events import Body, Record, StepTaken, WorktreeAdded
+from genie_agent.root.steps import carry_out, record_step
 from genie_agent.root.toolkit import Outcome, ToolContext
 from genie_agent.wire.post import EvalEvidence, NoteEvidence
 
@@ -15,30 +17,29 @@ _FILES_READ = 2
 _LOG_LINES = 60
 
 
-async def gather_evidence(context: ToolContext, message: dict[str, Any]) -> None:
-    history = context.history
-    new_files = await shared_files.bring_up_to_date(context.parts, history)
+async def gather_evidence(context: ToolContext, message: Body) -> None:
+    history, pasted = context.history, {"tree": shared_files.TREE_NAME}
+    new_files = await shared_files.bring_up_to_date(context.parts, history, await context.clues())
     clues = [history.question()]
     for name in [name for name, attached in new_files.items() if attached][-_FILES_READ:]:
         is_nix = name.endswith(".nix")
-        where = {"tree": shared_files.TREE_NAME, "path": name}
-        read = await _step(context, "read", where | {"first_line": 1 if is_nix else -_LOG_LINES})
-        clues += [] if is_nix else [read]
-    shares_flake = any(name.endswith(".nix") for name in new_files) and shared_files.has_flake(
-        history
-    )
-    named = _named_repository(context, message)
+        where = pasted | {"path": name, "first_line": 1 if is_nix else -_LOG_LINES}
+        read = await _step(context, "read", where)
+        clues += [] if is_nix else [read.body["result"]]
+    shares_code = any(name.endswith((".nix", ".lock")) for name in new_files)
+    named = await _named_repository(context, message)
     if "tree" in message:
         target = {"tree": message["tree"]["name"], "attribute": message["attribute"]}
         await _step(context, "eval", target)
-    elif named and ("repository" in message or not shares_flake):
+    elif named and ("repository" in message or "flake.nix" not in new_files):
         repository = flake_ref.parse(named)
-        if not (await _step(context, "clone", {"url": named})).startswith(FAILURES):
-            await _step(
-                context, "eval", {"tree": repository.name, "attribute": repository.attribute}
-            )
-    elif shares_flake:
-        await _step(context, "eval", {"tree": shared_files.TREE_NAME})
+        target = {"tree": repository.name, "attribute": repository.attribute}
+        if not (await _step(context, "clone", {"url": named})).event.failed:
+            await _step(context, "eval", target)
+        elif shares_code:
+            await _step(context, "eval", pasted)
+    elif shares_code:
+        await _step(context, "eval", pasted)
     await _note_size(context)
     found = history.evidence(this_turn=True)
     clues += [item.result.stderr_tail for item in found if isinstance(item, EvalEvidence)][:1]
@@ -74,15 +75,17 @@ async def _note_size(context: ToolContext) -> None:
             record_step(context, "size", {}, Outcome(words), by_root=True)
 
 
-def _named_repository(context: ToolContext, message: dict[str, Any]) -> str | None:
-    own_forges = context.parts.config.net.allow
-    return message.get("repository") or flake_ref.named_in(context.history.question(), own_forges)
+async def _named_repository(context: ToolContext, message: Body) -> str | None:
+    question, own_forges = context.history.question(), context.parts.config.net.allow
+    find = partial(flake_ref.named_in, question, own_forges)
+    return message.get("repository") or await run_linear(len(question), find)
 
 
-async def _step(context: ToolContext, tool: str, arguments: dict[str, Any]) -> str:
-    """Takes a step, unless the turn took it before a restart, and returns its result."""
+async def _step(context: ToolContext, tool: str, arguments: dict[str, Any]) -> Record[StepTaken]:
+    """Takes a step, unless the turn took it before a restart."""
     for step in context.history.steps(this_turn=True):
         if step.event.by_root and (step.event.tool, step.body["arguments"]) == (tool, arguments):
-            return str(step.body["result"])
+            return step
     outcome = await carry_out(context, tool, arguments, by_root=True)
-    return record_step(context, tool, arguments, outcome, by_root=True).result
+    record_step(context, tool, arguments, outcome, by_root=True)
+    return context.history.steps(this_turn=True)[-1]

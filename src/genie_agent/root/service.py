@@ -1,5 +1,6 @@
 """Puts root together, and takes it apart again in the reverse order."""
 
+import asyncio
 import contextlib
 from collections.abc import AsyncIterator
 from dataclasses import replace
@@ -38,6 +39,7 @@ from genie_agent.root.terminal import Terminal
 from genie_agent.root.trees import TreeStore
 from genie_agent.root.waits import Expiry
 from genie_agent.root.web.clients import WebClients
+from genie_agent.root.web.commits import commit_finder
 from genie_agent.root.workers import Workers
 from genie_agent.sandbox import cgroup
 from genie_agent.sandbox.addresses import AddressFilter
@@ -57,6 +59,7 @@ async def service(config: Config) -> AsyncIterator[Parts]:
         stack.push_async_callback(Learner(parts).close)
         stack.push_async_callback(Scheduler(parts).close)
         stack.enter_context(parts.evaluator.backend.serving())
+        stack.callback(asyncio.create_task(parts.evaluator.keep_defaults_fresh()).cancel)
         stack.callback(Expiry(parts.ledger).close)
         stack.push_async_callback(Janitor(parts).close)
         if config.metrics:
@@ -145,6 +148,7 @@ async def _assemble(config: Config, stack: contextlib.AsyncExitStack) -> Parts:
     for dispatcher in dispatchers.values():
         stack.push_async_callback(dispatcher.close)
     readers = Readers(sandbox)
+    web = WebClients(config, read_token, broker_token)
     trees = TreeStore(config.state_dir / "worktrees", config.limits, redactor)
     library = Library(config.notes, config.state_dir)
     stack.push_async_callback(library.close)
@@ -157,7 +161,7 @@ async def _assemble(config: Config, stack: contextlib.AsyncExitStack) -> Parts:
         model=model,
         sandbox=sandbox,
         workers=workers,
-        evaluator=Evaluator(config, sandbox, redactor),
+        evaluator=Evaluator(config, sandbox, redactor, commit_finder(config, web, read_token)),
         repositories=Repositories(config, sandbox),
         readers=readers,
         trees=trees,
@@ -165,7 +169,7 @@ async def _assemble(config: Config, stack: contextlib.AsyncExitStack) -> Parts:
         library=library,
         rooms=rooms,
         dispatchers=dispatchers,
-        web=WebClients(config, read_token, broker_token),
+        web=web,
         addresses=AddressFilter(config.net.allow),
         overlay=read_overlay(ledger),
     )

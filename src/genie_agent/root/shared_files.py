@@ -2,7 +2,10 @@
 
 import asyncio
 import base64
+from dataclasses import replace
 
+from genie_agent.core.clues import Clues
+from genie_agent.core.pasted_tree import arrange
 from genie_agent.core.trust import TRUSTED
 from genie_agent.root.history import History
 from genie_agent.root.ledger.events import FileShared, MessageReceived, Record, WorktreeAdded
@@ -12,16 +15,28 @@ from genie_agent.wire.files import File, Snapshot
 TREE_NAME = "shared"
 
 
-async def bring_up_to_date(parts: Parts, history: History) -> dict[str, bool]:
+async def bring_up_to_date(parts: Parts, history: History, clues: Clues) -> dict[str, bool]:
     """Returns the files that are new in this turn, and whether each was attached."""
-    shared, began = _shared(history), history.began()
-    new = {file.body["name"]: file.event.attached for file in shared if file.position > began}
-    if shared and (new or TREE_NAME not in history.trees()):
-        texts = {file.body["name"]: file.body["text"].encode() for file in shared}
-        files = [File(path=name, base64=base64.b64encode(texts[name]).decode()) for name in texts]
-        snapshot = Snapshot(name=TREE_NAME, files=files)
-        tree = await asyncio.to_thread(parts.trees.unpack, history.thread_id, snapshot)
-        history.record(WorktreeAdded(), vars(tree))
+    began = history.began()
+    positions = [
+        f.position for f in history.ledger.read(history.thread_id, FileShared, bodies=False)
+    ]
+    if not positions or (positions[-1] < began and TREE_NAME in history.trees()):
+        return {}
+    # In the order of their messages, so that editing an old one does not undo a newer file.
+    shared = [file for file in history.ledger.read(history.thread_id, FileShared) if file.body]
+    shared.sort(key=lambda file: file.turn or 0)
+    if not (texts := {file.body["name"]: file.body["text"] for file in shared}):
+        return {}
+    arranged = await asyncio.to_thread(arrange, texts, clues)
+    places = arranged.places
+    new = {places[f.body["name"]]: f.event.attached for f in shared if f.position > began}
+    files = [
+        File(path=places[n], base64=base64.b64encode(texts[n].encode()).decode()) for n in texts
+    ]
+    snapshot = Snapshot(name=TREE_NAME, files=files, entry=next(iter(new), ""))
+    tree = await parts.trees.receive(history.thread_id, snapshot, history.sender, parts.readers)
+    history.record(WorktreeAdded(), vars(replace(tree, pasted=True, stand_ins=arranged.stand_ins)))
     return new
 
 
@@ -31,13 +46,3 @@ def are_welcome(parts: Parts, history: History, message: Record[MessageReceived]
     pointed_at = message.event.room_event == history.arrival.body.get("refers_to", {}).get("event")
     own = thread.asker in profile.ids or profile.tier == TRUSTED
     return own or pointed_at or not message.event.aside
-
-
-def has_flake(history: History) -> bool:
-    return any(file.body["name"] == "flake.nix" for file in _shared(history))
-
-
-def _shared(history: History) -> list[Record[FileShared]]:
-    """In the order of their messages, so that editing an old one does not undo a newer file."""
-    files = [file for file in history.ledger.read(history.thread_id, FileShared) if file.body]
-    return sorted(files, key=lambda file: file.turn or 0)

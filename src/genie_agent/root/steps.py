@@ -1,6 +1,8 @@
 """Carries out tool calls, for the worker or for root itself, and records each as a step."""
 
 from collections.abc import Awaitable
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import structlog
@@ -8,6 +10,7 @@ from pydantic import ValidationError
 from pydantic_core import to_json
 
 from genie_agent.core import rules
+from genie_agent.core.linear import run_linear
 from genie_agent.core.policy import Verdict
 from genie_agent.core.text import without_middle
 from genie_agent.root.browse import BadPath
@@ -21,9 +24,7 @@ from genie_agent.wire.worker import Step
 
 log = structlog.get_logger()
 
-_ENDS_TOOL_USE = (rules.tool_budget.__name__, rules.tool_loop.__name__)
-# How the result of a call that did not work begins.
-FAILURES = ("Refused:", "Error:", "Invalid arguments:")
+_ENDS_TOOL_USE = (rules.TOOL_BUDGET, rules.TOOL_LOOP)
 _ARGUMENTS_SIZE = 6000
 
 
@@ -65,14 +66,16 @@ async def carry_out(
     if not by_root and (name not in TOOLS or verdict.rule in _ENDS_TOOL_USE):
         raise Refused("denied", verdict.reason)
     if not verdict.allowed:
-        return Outcome(f"Refused: {verdict.reason}")
+        return Outcome(f"Refused: {verdict.reason}", failed=True)
     tool = TOOLS[name]
     context.parts.activity.report(context.history.thread_id, tool.progress)
     try:
         valid = tool.arguments.model_validate(arguments, strict=False)
     except ValidationError as error:
-        return Outcome(f"Invalid arguments: {explain(error)}.")
-    return await contained(context, name, tool.run(context, valid))
+        return Outcome(f"Invalid arguments: {explain(error)}.", failed=True)
+    outcome = await contained(context, name, tool.run(context, valid))
+    redact = partial(context.parts.redactor.redact, outcome.text)
+    return replace(outcome, text=await run_linear(len(outcome.text), redact))
 
 
 async def carry_out_approved(context: ToolContext, name: str, action: dict[str, Any]) -> Outcome:
@@ -80,7 +83,7 @@ async def carry_out_approved(context: ToolContext, name: str, action: dict[str, 
     assert tool.on_approval, "only a tool that can act on an approval asks for one"
     verdict = _permit(context, name, {})
     if not verdict.allowed:
-        return Outcome(f"Refused: {verdict.reason}")
+        return Outcome(f"Refused: {verdict.reason}", failed=True)
     context.parts.activity.report(context.history.thread_id, tool.progress)
     return await contained(context, name, tool.on_approval(context, action))
 
@@ -91,11 +94,11 @@ async def contained(context: ToolContext, name: str, running: Awaitable[Outcome]
     except CannotRecord:
         raise
     except (ToolError, BadPath, Refused) as error:
-        return Outcome(f"Error: {error}")
+        return Outcome(f"Error: {error}", failed=True)
     except Exception as error:
         log.exception("tool failed", tool=name)
         context.history.record(Incident(f"{name} raised {type(error).__name__}", name))
-        return Outcome("Error: the tool failed.")
+        return Outcome("Error: the tool failed.", failed=True)
 
 
 def record_step(
@@ -108,6 +111,6 @@ def record_step(
         "evidence": [item.model_dump() for item in outcome.evidence],
     }
     part = context.part.id if context.part else 0
-    step = StepTaken(name, by_root, outcome.screened, result.startswith(FAILURES), part)
+    step = StepTaken(name, by_root, outcome.screened, outcome.failed, part)
     taken = context.history.record(step, body)
     return as_step(taken.event, taken.body)

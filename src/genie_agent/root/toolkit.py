@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import os
-from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Generic, TypeVar
@@ -14,17 +14,21 @@ from pydantic import BaseModel
 from genie_agent.config.budget import Skill
 from genie_agent.config.community import Room
 from genie_agent.core import diff, rules
-from genie_agent.core.text import encodable, head
+from genie_agent.core.clues import Clues, read_clues
+from genie_agent.core.stand_ins import holds_stand_in
 from genie_agent.core.trust import TRUSTED, Tier, lowest
 from genie_agent.llm.schema import compact_schema
+from genie_agent.root import notices, outbound
 from genie_agent.root.browse import Browser
-from genie_agent.root.evaluation.query import Query
+from genie_agent.root.evaluation.query import Asker, Query
 from genie_agent.root.guard import GuardUnavailable
 from genie_agent.root.history import History
-from genie_agent.root.ledger.events import WorktreeAdded
+from genie_agent.root.ledger.events import MessageAdmitted, Posted, Prompted, WorktreeAdded
+from genie_agent.root.ledger.store import CannotRecord
 from genie_agent.root.parts import Parts
 from genie_agent.root.spending import Account
 from genie_agent.root.trees import Tree
+from genie_agent.root.web.given import is_confined
 from genie_agent.wire.files import Snapshot
 from genie_agent.wire.post import EvalEvidence, Evidence, Post
 from genie_agent.wire.results import Draft, Reject, Rewrite
@@ -35,6 +39,8 @@ Arguments = TypeVar("Arguments", bound=BaseModel)
 _NOT_OFFERED = ("default", "maxLength", "minLength", "maxItems", "minItems", "pattern")
 _FILE_SIZE = 256 * 1024
 _FILES_CHANGED = 32
+_MESSAGES_READ = 4
+_WAITING = notices.plain("Other downloads or evaluations are ahead of yours. I will answer here.")
 
 
 class ToolError(Exception):
@@ -65,6 +71,8 @@ class Outcome:
     # Fixed words that end an approved action's turn, with no need for tier 1.
     notice: Post | None = None
     screened: bool = False
+    # The call was refused, or could not be carried out.
+    failed: bool = False
     # To be run before the lead goes on.
     parts: list[Part] = field(default_factory=list)
 
@@ -98,18 +106,22 @@ class ToolContext:
     def tree(self, name: str) -> Tree:
         trees = self.trees()
         if not trees:
-            raise ToolError("This thread has no files. Ask for the flake if you need it.")
+            raise ToolError("This thread has no files. Ask for the code if you need it.")
         if name and name not in trees:
             raise ToolError(f"There is no such worktree. This thread has: {', '.join(trees)}.")
-        return trees[name] if name else max(reversed(trees.values()), key=self._has_flake)
+        return trees[name] if name else max(reversed(trees.values()), key=self._has_code)
 
-    def _has_flake(self, tree: Tree) -> bool:
+    def _has_code(self, tree: Tree) -> bool:
+        """A pasted log or a few lines do not take the place of a whole configuration."""
         top = self.parts.trees.path(self.history.thread_id, tree)
-        return os.path.lexists(top / tree.subfolder / "flake.nix")
+        return not tree.pasted or os.path.lexists(top / "flake.nix")
 
     async def empty_tree(self) -> Tree:
         empty = Snapshot(name="scratch", files=[])
-        return await asyncio.to_thread(self.parts.trees.unpack, self.history.thread_id, empty)
+        history = self.history
+        return await self.parts.trees.receive(
+            history.thread_id, empty, history.sender, self.parts.readers
+        )
 
     def require_jail_or_trust(self, *, trusted: bool = False, approved: bool = False) -> None:
         """Call it after any wait, since it reads the tier as it is now."""
@@ -118,21 +130,50 @@ class ToolContext:
         if not verdict.allowed:
             raise NeedsApproval if verdict.effect == "pending" else ToolError(verdict.reason)
 
-    async def evaluate(self, tree: Tree, query: Query, *, approved: bool = False) -> EvalEvidence:
-        evaluator, history = self.parts.evaluator, self.history
-        async with evaluator.slots.hold(history.sender):
-            self.require_jail_or_trust(trusted=query.trusted, approved=approved)
-            path = self.parts.trees.path(history.thread_id, tree)
-            return await evaluator.evaluate(tree, path, query, history.question())
+    async def clues(self) -> Clues:
+        history = self.history
+        admitted = history.ledger.read(history.thread_id, MessageAdmitted)
+        said = [each.body["text"] for each in admitted if each.body and not each.event.aside]
+        return await asyncio.to_thread(read_clues, reversed(said[-_MESSAGES_READ:]))
 
-    @contextlib.contextmanager
-    def inputs(self, name: str) -> Iterator[Mapping[str, Path]]:
+    def tell_of_wait(self) -> None:
+        """Once in a turn, and only if someone is waiting for its answer."""
+        history = self.history
+        told = any(post.body.get("body") == _WAITING.body for post in history.in_turn(Posted))
+        if not told and history.turn in history.ledger.views.pending(history.thread_id):
+            with contextlib.suppress(CannotRecord, asyncio.CancelledError):
+                if not isinstance(history.arrival.event, Prompted):
+                    outbound.record(history, _WAITING, ends_turn=False)
+
+    async def evaluate(self, tree: Tree, query: Query, *, approved: bool = False) -> EvalEvidence:
+        def check_rights() -> None:
+            self.require_jail_or_trust(trusted=query.trusted, approved=approved)
+
+        # A model's code could put the thread's text into an address.
+        is_models = bool(tree.changed or query.expression or query.apply)
+        may_fetch = approved or not (is_models and is_confined(self.history))
+        if query.trusted and not may_fetch:
+            raise ToolError(
+                "This thread has read outside text, so your own code may build nothing."
+            )
+        clues = await self.clues()
+        asker = Asker(self.history.sender, clues, check_rights, may_fetch, self.tell_of_wait)
+        check_rights()
+        path = self.parts.trees.path(self.history.thread_id, tree)
+        return await self.parts.evaluator.evaluate(tree, path, query, asker)
+
+    def inputs(self, name: str) -> contextlib.AbstractContextManager[Mapping[str, Path]]:
         """The folders of that worktree's inputs, by the names that traces give them."""
-        yield {}
+        tree = self.tree(name).name if self.trees() else "scratch"
+        evaluations = [e for e in self.history.evidence() if isinstance(e, EvalEvidence)]
+        used = {n: digest for e in evaluations if e.flake == tree for n, digest in e.inputs.items()}
+        return self.parts.evaluator.folders(used)
 
     async def patch(self, tree: Tree) -> str:
-        store, thread = self.parts.trees, self.history.thread_id
-        return await asyncio.to_thread(lambda: diff.unified(store.changes(thread, tree)))
+        changes = await asyncio.to_thread(self.parts.trees.changes, self.history.thread_id, tree)
+        return await self.parts.readers.run(
+            diff.unified, changes, doing="Comparing the files", sender=self.history.sender
+        )
 
     async def write(self, name: str, path: str, text: str) -> Outcome:
         tree, path = self.tree(name), os.path.normpath(path)
@@ -159,7 +200,7 @@ class ToolContext:
         """For arguments that reach the network. The redactor has been over them once already."""
         for argument in arguments:
             plain = unquote(argument)
-            if "[redacted:" in plain or self.parts.redactor.redact(plain) != plain:
+            if holds_stand_in(plain.encode()) or self.parts.redactor.redact(plain) != plain:
                 raise ToolError("That holds something like a credential, so it is not sent.")
 
     async def screened(self, text: str) -> Outcome:
@@ -173,23 +214,6 @@ class ToolContext:
         return Outcome(
             verdict.cleaned_text if isinstance(verdict, Rewrite) else text, screened=True
         )
-
-    async def listing(self, lines: Iterable[str], empty: str, more: str) -> Outcome:
-        """Takes from `lines` only what fits, and does so off the event loop."""
-
-        def take() -> str:
-            taken: list[str] = []
-            room = self.parts.config.limits.tool_output_size - 200
-            for line in lines:
-                line = encodable(line)  # File names can be any bytes.
-                if (room := room - len(line.encode()) - 1) < 0:
-                    taken += [] if taken else [head(line, len(line.encode()) + room)]
-                    taken.append(f"[cut at limits.tool_output_size; {more}]")
-                    break
-                taken.append(line)
-            return "\n".join(taken) or empty
-
-        return Outcome(await asyncio.to_thread(take))
 
 
 @dataclass(frozen=True)

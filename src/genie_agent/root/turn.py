@@ -23,9 +23,6 @@ from genie_agent.wire.envelope import Refused
 
 log = structlog.get_logger()
 
-# A message that brings root down each time must not do so for ever.
-_STARTS = 8
-
 
 class Turn:
     def __init__(self, parts: Parts, history: History) -> None:
@@ -111,11 +108,7 @@ class Turn:
         return await draft_and_post(self._tools)
 
     def _begin(self) -> None:
-        ledger, history = self._parts.ledger, self._history
-        on_purpose = (events.ThreadFell, events.TextWithdrawn)
-        restarts = len(ledger.read(history.thread_id, *on_purpose, after=history.arrival.position))
-        if len(history.in_turn(events.TurnStarted)) - restarts >= _STARTS:
-            raise NoDraft("My work on it was interrupted too often.")
+        history = self._history
         account = self._tools.account
         history.record(events.TurnStarted(account.level, **account.allowance.model_dump()))
         if not isinstance(history.arrival.event, events.Prompted):

@@ -7,6 +7,7 @@ from pydantic import Field
 from genie_agent.wire.envelope import Body, Name, Shape
 from genie_agent.wire.files import Flake
 from genie_agent.wire.post import NoteEvidence, Post
+from genie_agent.wire.results import EvalResult
 
 ThreadId = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$")]
 
@@ -50,6 +51,12 @@ class Update(Body):
 class Evaluate(Body):
     kind = "evaluate"
     flake: Flake
+
+
+class Evaluated(EvalResult):
+    kind = "evaluated"
+    summary: str = Field(description="What was evaluated, and how")
+    remarks: list[str]
 
 
 class Recall(Body):

@@ -14,5 +14,6 @@ def run(arguments: Namespace) -> int:
     else:
         print(*filter(None, (result["stderr_tail"], result["stdout_tail"])), sep="\n", flush=True)
         limit = f", limit hit: {result['limit_hit']}" if result["limit_hit"] else ""
-        print(f"exit status {result['exit']}{limit}", file=sys.stderr)
+        status = f"exit status {result['exit']}{limit}"
+        print(result["summary"], *result["remarks"], status, sep="\n", file=sys.stderr)
     return 1 if result["exit"] else 0

@@ -1,203 +1,291 @@
-"""One evaluation, from a first try without any network to however many it takes."""
+"""One subject's evaluation, from a first run without any network to however many it takes."""
 
 import asyncio
 import contextlib
+import hashlib
+import json
 import os
-import platform
-import shutil
-from collections.abc import AsyncIterator
-from dataclasses import replace
-from pathlib import Path, PurePosixPath
-from urllib.parse import quote
+import posixpath
+from collections.abc import Awaitable, Callable, Hashable
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
 
+from genie_agent.core import lockfile, nix_files
 from genie_agent.core.errors import Refused
-from genie_agent.core.lockfile import LockedInput, locked_inputs, nix_literal
-from genie_agent.root.evaluation import diagnosis, nar, nix
+from genie_agent.core.lockfile import LockedInput
+from genie_agent.core.text import code_span
+from genie_agent.root.evaluation import commands, diagnosis, nar, nix, overlay
 from genie_agent.root.evaluation.backend import Run
-from genie_agent.root.evaluation.query import Query, Ran
+from genie_agent.root.evaluation.pins import Pin
+from genie_agent.root.evaluation.query import Asker, Query
+from genie_agent.root.evaluation.report import Report, read_report
 from genie_agent.root.evaluation.resources import Resources
-from genie_agent.root.trees import Tree, linked_copy, new_folder_name
-from genie_agent.sandbox.capture import Finished
+from genie_agent.root.evaluation.sources import Sources, Unfetched
+from genie_agent.root.trees import Tree
 
-LISTING = Query(attribute="\0the outputs")
+# Gives Nix's command line, for the worktree's name in the jail and the hash of all that is shown.
+Command = Callable[[nix.Stage, str, bytes], list[str]]
 
-_HERE = Path(__file__).parent
-_FORCE = (_HERE / "force.nix").read_text(encoding="utf-8")
-# Nix 2.8 takes `dir` on no path URL, so the folder goes by an alias.
-_ALIAS = "flake:asked-about"
+_SHOWN_AT = "/asked-about"
 _EXPRESSION_FILE = "expression-of-genie.nix"
-_DECLARED_INPUTS = "f: [ (f.inputs or { }) (builtins.functionArgs f.outputs) ]"
 _TRIES = 24
 _LOCK_SIZE = 4 * 1024 * 1024
-_FETCHED_AHEAD = 32
+_CHANNELS_OF_ROLE = {
+    "home": ["nixpkgs", "home-manager"],
+    "darwin": ["nixpkgs", "nix-darwin"],
+    "call": [],
+    "value": [],
+}
+
+
+@dataclass(frozen=True)
+class Ran:
+    query: Query
+    report: Report
+    inputs: dict[str, LockedInput] = field(default_factory=dict)
+    pins: dict[str, Pin] = field(default_factory=dict)
+    off_release: list[str] = field(default_factory=list)
+    # The input whose failed fetch the report is about.
+    unfetched: str = ""
+    stubbed: list[str] = field(default_factory=list)
+    # Pasted parts of files that Genie made whole.
+    completed: list[str] = field(default_factory=list)
+    # What Genie supplied where the module lacked it.
+    supplied: list[str] = field(default_factory=list)
 
 
 class Attempt:
-    def __init__(self, resources: Resources, tree: Tree, path: Path, query: Query) -> None:
+    def __init__(
+        self, resources: Resources, tree: Tree, top: Path, query: Query, asker: Asker
+    ) -> None:
         self._resources = resources
         self._tree = tree
-        self._path = path
+        self._top = top
         self._query = query
-        # Files laid over the tree for this evaluation alone.
-        self._overlaid = {_EXPRESSION_FILE: query.expression} if query.expression else {}
-        self._stubbed: list[str] = []
-        self._inputs: list[LockedInput] = []
-        self._failed: dict[LockedInput, Finished] = {}
-        self._misses = 0
-        self._relocked = self._online = False
+        self._asker = asker
         self._held = contextlib.ExitStack()
+        self._sources = Sources(resources, asker, query, self._held)
+        self._overlaid: dict[str, str] = {}
+        self._stubbed: list[str] = []
+        self._supplied: list[str] = []
+        self._may_relock = True
+        # A substituter is of use only to what may build.
+        self._online = query.trusted
 
     async def run(self) -> Ran:
+        query, sources, unfetched = self._query, self._sources, ""
+        if self._tree.pasted:
+            self._overlaid = await asyncio.to_thread(
+                overlay.completions, self._tree, self._top, query, self._asker.clues
+            )
+        completed = [name for name, t in self._overlaid.items() if nix_files.ADDED_BEFORE in t]
         with self._held:
-            file = _EXPRESSION_FILE if self._query.expression else None
-            if file is None:
-                await self._use_lock(self._read_lock())
-            for _ in range(_TRIES):
-                async with self._files() as folder:
-                    finished, source = await self._evaluate(folder, self._query, file)
-                    remedy = finished.exit and await self._remedy(finished, folder, source)
-                if remedy is not True:
-                    break
-        repeatable = not (self._online or self._relocked or self._query.trusted or remedy)
-        finished = remedy if isinstance(remedy, Finished) else finished
-        limit = diagnosis.limit_hit(finished)
-        return Ran(finished, limit, source, self._stubbed, repeatable and limit is None)
+            try:
+                report = await (self._file() if query.file or query.expression else self._flake())
+            except Unfetched as failure:
+                report = read_report(failure.finished, [_SHOWN_AT], {}, self._resources.redactor)
+                unfetched = failure.name
+        return Ran(
+            replace(query, attribute=report.attribute or query.attribute),
+            report,
+            inputs=sources.ready(),
+            pins=sources.pins,
+            off_release=sources.off_release,
+            unfetched=unfetched,
+            stubbed=self._stubbed,
+            completed=completed,
+            supplied=self._supplied,
+        )
 
-    async def _remedy(self, failure: Finished, folder: Path, source: str) -> bool | Finished:
-        """True if another try may do better, or else any failure that says more."""
-        error = failure.stderr
-        path = diagnosis.missing_secret(error, source) if self._query.stub_secrets else None
+    async def _flake(self) -> Report:
+        query, clues, lock = self._query, self._asker.clues, self._read_lock()
+        if query.update and lock:
+            lock = lockfile.without_input(lock, query.update)
+            self._overlaid[self._in_flake("flake.lock")] = lock
+        await self._sources.use_lock(lock)
+        source = overlay.text_of(self._top, self._in_flake("flake.nix")) or ""
+        if query.update or (not lock and "inputs" in source):
+            await self._relock(lock)
+
+        def evaluate(stage: nix.Stage, top: str, digest: bytes) -> list[str]:
+            return commands.evaluate_flake(self._reference(top, digest), query, clues)
+
+        def ask_nix(query: Query) -> Command:
+            return lambda _, top, digest: commands.ask_nix_for(self._reference(top, digest), query)
+
+        async def remedy(error: str) -> bool:
+            return diagnosis.needs_lock(error) and await self._relock(lock)
+
+        chosen_by = () if query.attribute else (clues.topics, clues.words)
+        if query.check:
+            return await self._settled(ask_nix(query), "check", remedy)
+        report = await self._settled(evaluate, chosen_by, remedy)
+        if report.exit or report.value:
+            return report
+        # There is no such output, which Nix itself puts best.
+        missing = replace(query, attribute=report.attribute or query.attribute)
+        said = await self._settled(ask_nix(missing), missing, remedy)
+        return replace(said, attribute=missing.attribute, untried=report.untried)
+
+    async def _file(self) -> Report:
+        query, clues = self._query, self._asker.clues
+        if query.expression:
+            self._overlaid[_EXPRESSION_FILE] = query.expression
+            query = replace(query, file=_EXPRESSION_FILE, called_as="value")
+        text = self._overlaid.get(query.file) or overlay.text_of(self._top, query.file) or ""
+        is_whole = posixpath.basename(query.file) in nix_files.ROLE_BY_NAME and not self._overlaid
+        is_module = query.called_as in nix_files.MODULES
+        # Home Manager's module for a system names the user, so a whole home.nix need not.
+        self._supplied = ["user"] * (query.called_as == "home")
+        if is_module and not is_whole:
+            self._supplied = list(overlay.SUPPLIES)
+        elif is_module and self._tree.pasted:
+            self._supplied += overlay.SUPPLIES[:2]
+        is_part = self._tree.pasted or not is_whole
+        arguments = {
+            "supplyArguments": is_part and "arguments" not in clues.complaints,
+            "addHomeManager": is_part and nix_files.uses_home_manager_without_importing_it(text),
+        }
+        stand_in = overlay.stand_in_module(query, clues, self._supplied, text)
+        channels = [*_CHANNELS_OF_ROLE.get(query.called_as, ["nixpkgs"]), *nix_files.channels(text)]
+        await self._sources.use_channels(channels)
+
+        def evaluate(stage: nix.Stage, top: str, digest: bytes) -> list[str]:
+            store, ready = nix.store(stage.tmp), self._sources.ready()
+            paths = {name: store + nar.source_path(input.digest) for name, input in ready.items()}
+            own = posixpath.join(top, overlay.depth_of(self._overlaid)).removesuffix("/")
+            return commands.evaluate_file(
+                own, query, paths | {"asked-about": top}, stand_in, **arguments
+            )
+
+        async def remedy(error: str) -> bool:
+            channel = diagnosis.missing_channel(error)
+            return channel is not None and await self._sources.use_missed_channel(channel)
+
+        return await self._settled(evaluate, (stand_in, *arguments.values()), remedy)
+
+    async def _settled(
+        self, command: Command, key: Hashable, remedy: Callable[[str], Awaitable[bool]]
+    ) -> Report:
+        """Runs again for as long as Genie can supply what the last run lacked."""
+        for _ in range(_TRIES):
+            report = await self._run_once(command, key)
+            if not (report.exit and (await remedy(report.trace) or await self._supply(report))):
+                break
+        return report
+
+    async def _supply(self, failure: Report) -> bool:
+        path = diagnosis.missing_secret(failure.trace) if self._query.stub_secrets else None
         if path and path not in self._overlaid:
             self._overlaid[path] = ""
             self._stubbed.append(path)
             return True
-        if self._online or failure.timed_out or not diagnosis.wanted_network(error):
+        if self._online or not diagnosis.wanted_network(failure.trace):
             return False
-        if "while updating the" in error and not self._relocked:
-            return await self._relock(folder)
-        inputs = self._resources.inputs
-        if needed := [i for i in self._inputs if i.is_named_in(error) and not inputs.is_ready(i)]:
-            # A flake that needs many would otherwise take a try for each.
-            self._misses += 1
-            others = [i for i in self._inputs if not inputs.is_ready(i)] if self._misses > 6 else []
-            await self._fetch(list(dict.fromkeys(needed + others))[:_FETCHED_AHEAD])
-            return any(map(inputs.is_ready, needed)) or self._failed[needed[0]]
-        self._online = True
-        return True
+        if await self._sources.fetch_missed(failure.trace):
+            return True
+        self._online = self._asker.may_fetch
+        return self._online
 
-    async def _relock(self, folder: Path) -> bool | Finished:
-        """Pins what the lock lacks. Flakes that declare the same inputs share the outcome."""
-        resources, tree = self._resources, self._tree
-        self._relocked = True
-        flake_file = str(PurePosixPath(tree.subfolder, "flake.nix"))
-        declaration, _ = await self._evaluate(folder, Query(apply=_DECLARED_INPUTS), flake_file)
-        key = (declaration.stdout if declaration.exit == 0 else str(folder), self._read_lock())
+    async def _relock(self, lock: str) -> bool:
+        if not self._may_relock:
+            return False
+        self._may_relock, name = False, self._in_flake("flake.lock")
+        if (declared := await self._declared_inputs()) is None:
+            return False  # The evaluation will meet that error too.
+        if (update := self._query.update) and update not in declared:
+            known = ", ".join(map(code_span, list(declared)[:20])) or "none"
+            raise Refused("invalid", f"The flake has no such input. It has: {known}.")
+        if declared:
+            async with overlay.laid_over(self._top, self._overlaid) as folder:
 
-        def command(cell: nix.Stage) -> list[str]:
-            return nix.command("flake", "metadata", "--json", *self._flake(cell, folder))
+                def show(stage: nix.Stage) -> str:
+                    return commands.flake_reference(
+                        stage.expose(folder, _SHOWN_AT), self._subfolder
+                    )
 
-        async with resources.locks.filling(key):
-            if (lock := resources.locks.get(key)) is None:
-                locked = await resources.inputs.lock(command, self._ready())
-                if isinstance(locked, Finished):
-                    return locked
-                lock = locked
-                # A relative input's hash is in the lock, and belongs to this tree alone.
-                if '"type": "path"' not in lock:
-                    resources.locks.put(key, lock)
-        self._overlaid[str(PurePosixPath(tree.subfolder, "flake.lock"))] = lock
-        await self._use_lock(lock)
-        return True
+                content = await self._resources.digest(self._top)
+                self._overlaid[name] = await self._sources.complete_lock(
+                    lock, declared, show, content
+                )
+        return bool(declared)
 
-    async def _use_lock(self, lock: str) -> None:
-        """Fetches the flake's own inputs now. Those of its inputs are often never needed."""
-        self._inputs = locked_inputs(lock)
-        self._held.enter_context(self._resources.inputs.holding(self._inputs))
-        await self._fetch([input for input in self._inputs if input.direct][:_FETCHED_AHEAD])
+    async def _declared_inputs(self) -> dict[str, Any] | None:
+        """They depend on flake.nix alone, since Nix allows nothing computed there."""
+        file, known = self._in_flake("flake.nix"), self._resources.declarations
+        source = overlay.text_of(self._top, file) or str(self._top)
+        key = hashlib.sha256(source.encode()).digest()
 
-    async def _fetch(self, inputs: list[LockedInput]) -> None:
-        async def fetch(input: LockedInput) -> None:
-            async with few_at_once:
-                if failure := await self._resources.inputs.fetch(input):
-                    self._failed[input] = failure
+        def declare(stage: nix.Stage, top: str, digest: bytes) -> list[str]:
+            return commands.declared_inputs(top, posixpath.join(self._subfolder, "flake.nix"))
 
-        few_at_once, is_ready = asyncio.Semaphore(2), self._resources.inputs.is_ready
-        await asyncio.gather(*(fetch(i) for i in inputs if not (is_ready(i) or i in self._failed)))
+        if (declared := known.get(key)) is None:
+            with contextlib.suppress(ValueError):
+                declared = json.loads((await self._run_once(declare, "inputs", plain=True)).value)
+                known.put(key, declared)
+        return declared
 
-    def _ready(self) -> list[LockedInput]:
-        return list(filter(self._resources.inputs.is_ready, self._inputs))
+    async def _run_once(self, command: Command, key: Hashable, *, plain: bool = False) -> Report:
+        """The cache's key is the files' content and all that Nix is told, never a name."""
+        resources, tree, asker = self._resources, self._tree, self._asker
+        inputs, online = ({} if plain else self._sources.ready()), self._online and not plain
+        told = (tree.subfolder, self._revision, self._query, key, *self._overlaid.items(), inputs)
+        key = (await resources.digest(self._top), hashlib.sha256(repr(told).encode()).digest())
+        asker.check_rights()
+        if not online and (report := resources.reports.get(key)):
+            return report
+        async with (
+            overlay.laid_over(self._top, self._overlaid) as folder,
+            resources.slots.hold(asker.sender, on_long_wait=asker.on_long_wait),
+        ):
+            digest = await resources.digest(folder)
+            asker.check_rights()
+
+            def staged(stage: nix.Stage) -> list[str]:
+                top = stage.expose(folder, _SHOWN_AT)
+                if not self._query.file:
+                    return command(stage, top, digest)
+                # Configurations without a flake often import their own files from there.
+                own = stage.expose(folder / overlay.depth_of(self._overlaid), "/etc/nixos")
+                return [*command(stage, top, digest), "-I", own]
+
+            run = Run(
+                staged, self._top.parent, digest, [*inputs.values()], self._query.trusted, online
+            )
+            finished = await resources.backend.run(run)
+        names = [_SHOWN_AT, str(folder), nar.source_path(digest)]
+        if depth := overlay.depth_of(self._overlaid):
+            names += [f"{name}/{depth}" for name in names]
+        report = await asyncio.to_thread(read_report, finished, names, inputs, resources.redactor)
+        if not online and report.limit_hit in (None, "egress"):
+            resources.reports.put(key, report)
+        return report
+
+    @property
+    def _subfolder(self) -> str:
+        return posixpath.join(overlay.depth_of(self._overlaid), self._tree.subfolder).strip("/")
+
+    @property
+    def _revision(self) -> str:
+        """Nix gives `self.rev` to a clean checkout only. A patch stands for a commit."""
+        revision = self._tree.revision or ""
+        return revision if len(revision) == 40 and not self._tree.dirty else ""
+
+    def _reference(self, top: str, digest: bytes) -> str:
+        return commands.flake_reference(
+            top, self._subfolder, rev=self._revision, narHash=nar.sri(digest)
+        )
+
+    def _in_flake(self, name: str) -> str:
+        return posixpath.join(self._tree.subfolder, name)
 
     def _read_lock(self) -> str:
         """Nix must never read a lock that root has not, or a shared one could be made from it."""
-        file = self._path / self._tree.subfolder / "flake.lock"
+        file = self._top / self._in_flake("flake.lock")
         if not os.path.lexists(file):
             return ""
-        inside = Path(os.path.realpath(file)).is_relative_to(self._path.resolve())
+        inside = Path(os.path.realpath(file)).is_relative_to(self._top.resolve())
         if not (inside and file.is_file() and file.stat().st_size <= _LOCK_SIZE):
             raise Refused("invalid", f"flake.lock must be a file of at most {_LOCK_SIZE:,} bytes.")
         return file.read_text(encoding="utf-8", errors="replace")
-
-    @contextlib.asynccontextmanager
-    async def _files(self) -> AsyncIterator[Path]:
-        if not self._overlaid:
-            yield self._path
-            return
-        copy = self._path.with_name(new_folder_name())
-        try:
-            files = {name: text.encode() for name, text in self._overlaid.items()}
-            await asyncio.to_thread(linked_copy, self._path, copy, files)
-            yield copy
-        finally:
-            await asyncio.to_thread(shutil.rmtree, copy, ignore_errors=True)
-
-    async def _evaluate(self, folder: Path, query: Query, file: str | None) -> tuple[Finished, str]:
-        """Evaluates `file` if one is given, or else the flake."""
-        digest = await self._resources.digest(folder)
-        run = Run(
-            command=lambda cell: self._command(cell, folder, query, digest, file),
-            owner=self._path.parent,
-            digest=digest,
-            inputs=self._ready(),
-            trusted=query.trusted,
-            online=self._online,
-        )
-        finished = await self._resources.backend.run(run)
-        # The asker does not know the flake's alias.
-        stdout, stderr = (
-            output.replace(_ALIAS, self._tree.name)
-            for output in ("" if finished.exit else finished.stdout, finished.stderr)
-        )
-        return replace(finished, stdout=stdout, stderr=stderr), nar.source_path(digest)
-
-    def _command(
-        self, cell: nix.Stage, folder: Path, query: Query, digest: bytes, file: str | None
-    ) -> list[str]:
-        apply = f"value: ({_FORCE}) (({query.apply}\n) value)" if query.apply else _FORCE
-        if file:
-            source = {
-                "type": "path",
-                "path": cell.expose(folder, "/src"),
-                "narHash": nar.sri(digest),
-            }
-            fields = " ".join(f"{name} = {nix_literal(value)};" for name, value in source.items())
-            imported = f"import ((builtins.fetchTree {{ {fields} }}) + {nix_literal('/' + file)})"
-            return nix.command("eval", "--json", "--expr", imported, "--apply", apply)
-        flake, *options = self._flake(cell, folder)
-        if query.check:
-            return nix.command("flake", "check", "--no-build", flake, *options)
-        if query is LISTING:
-            lister = f"path:{quote(cell.expose(_HERE / 'lister', '/lister'))}#list"
-            options += ["--override-input", "subject", flake]
-            apply = f'list: list "{platform.machine()}-linux"'
-            return nix.command("eval", "--json", "--quiet", lister, "--apply", apply, *options)
-        target = f"{flake}#{quote(query.attribute, safe='')}"
-        return nix.command("eval", "--json", target, "--apply", apply, *options)
-
-    def _flake(self, cell: nix.Stage, folder: Path) -> list[str]:
-        """The flake's reference, and the options that give it meaning."""
-        tree, location = self._tree, f"path:{quote(cell.expose(folder, '/src'))}"
-        # Nix gives `self.rev` to a clean checkout only. A patch stands for a commit.
-        if tree.revision and len(tree.revision) == 40 and not tree.dirty:
-            location += f"?rev={tree.revision}"
-        flake = _ALIAS + (f"?dir={quote(tree.subfolder)}" if tree.subfolder else "")
-        return [flake, "--override-flake", _ALIAS, location, "--no-write-lock-file"]

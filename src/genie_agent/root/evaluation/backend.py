@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
+from urllib.parse import urlsplit
 
 from genie_agent.config.evaluation import Eval
 from genie_agent.core.lockfile import LockedInput
@@ -53,15 +54,17 @@ class Local:
 
     async def run(self, run: Run) -> Finished:
         settings = self._settings
-        egress = Egress(self._addresses, settings.fetch_hosts, settings.disk_max)
+        more = nix.trusted_settings(settings) if run.trusted else {}
+        caches = [urlsplit(url).hostname or "" for url in settings.substituters if run.trusted]
+        egress = Egress(self._addresses, [*settings.fetch_hosts, *caches], settings.disk_max)
         with self._sandbox.cell(nix.limits(settings)) as cell:
             async with (
                 self._inputs.lent(cell, run.inputs),
-                self._builders.relayed(cell, wanted=run.trusted) as builder_settings,
+                self._builders.relayed(cell, wanted=run.trusted),
             ):
-                cell.program("nix"), cell.program("git")
+                nix.show_programs(cell)
                 command = run.command(cell)
-                env = nix.environment(cell.tmp, settings, builder_settings)
+                env = nix.environment(cell.tmp, settings, more)
                 network = egress if run.online else None
                 finished = await capture.run(cell, command, env, settings.timeout_s, network)
         return nix.without_store_prefix(finished, cell.tmp)

@@ -32,10 +32,10 @@ class Builders:
         self._builders = builders
 
     @contextlib.asynccontextmanager
-    async def relayed(self, cell: Cell, *, wanted: bool) -> AsyncIterator[dict[str, str]]:
-        """Gives the Nix settings that reach the builders from this cell, and from no other."""
+    async def relayed(self, cell: Cell, *, wanted: bool) -> AsyncIterator[None]:
+        """Lets Nix reach the builders from this cell, and from no other."""
         if not (wanted and self._builders):
-            yield {}
+            yield
             return
         relays: set[asyncio.Task[None]] = set()
 
@@ -64,7 +64,7 @@ class Builders:
                 server = await asyncio.start_unix_server(partial(accept, builder), folder / name)
                 stack.callback(server.close)
             try:
-                yield nix.builder_settings(self._builders)
+                yield
             finally:
                 for relay in relays:
                     relay.cancel()

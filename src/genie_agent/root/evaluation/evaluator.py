@@ -1,155 +1,130 @@
 """Evaluates a worktree, and turns the outcome into evidence."""
 
 import asyncio
-import hashlib
-import json
-import tempfile
+import contextlib
+import time
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
 from genie_agent.config.schema import Config
 from genie_agent.core import text
 from genie_agent.core.redactor import Redactor
-from genie_agent.core.slots import FairSlots
-from genie_agent.root.evaluation import diagnosis, outputs, trace
-from genie_agent.root.evaluation.attempt import LISTING, Attempt
-from genie_agent.root.evaluation.query import Query, Ran
-from genie_agent.root.evaluation.resources import Memo, Resources
-from genie_agent.root.trees import Tree, TreeStore
-from genie_agent.sandbox.addresses import AddressFilter
+from genie_agent.root.evaluation import diagnosis, nix
+from genie_agent.root.evaluation.attempt import Attempt, Ran
+from genie_agent.root.evaluation.pins import FindCommit, reference_for
+from genie_agent.root.evaluation.query import NOBODY, Asker, Query
+from genie_agent.root.evaluation.remarks import listed, remarks
+from genie_agent.root.evaluation.resources import Resources
+from genie_agent.root.evaluation.subjects import Readings, subjects
+from genie_agent.root.trees import Tree
 from genie_agent.sandbox.host import Sandbox
-from genie_agent.wire.files import Snapshot
 from genie_agent.wire.post import EvalEvidence
 from genie_agent.wire.results import EvalResult
 
 _STDOUT_SIZE = 2000
-_STDOUT_KEPT = 64 * 1024
-_OUTPUTS_SHOWN = 12
 
 
 class Evaluator:
-    def __init__(self, config: Config, sandbox: Sandbox, redactor: Redactor) -> None:
-        self._resources = Resources(config, sandbox, AddressFilter(config.net.allow))
+    def __init__(
+        self,
+        config: Config,
+        sandbox: Sandbox,
+        redactor: Redactor,
+        find_commit: FindCommit | None = None,
+    ) -> None:
+        self._resources = Resources(config, sandbox, redactor, find_commit)
         self.backend = self._resources.backend
-        self._redactor = redactor
-        self._limits = config.limits
-        # Settings change only with a restart, which empties these.
-        self._results: Memo[Ran] = Memo(256)
-        self._of_snapshots: Memo[EvalEvidence] = Memo(64)
-        self.slots = FairSlots(config.eval.max_concurrent)
-
-    def forget(self) -> None:
-        self._results.clear()
-        self._of_snapshots.clear()
-        self._resources.locks.clear()
+        self.slots = self._resources.slots
+        self.forget = self._resources.forget
+        self.keep_defaults_fresh = self._resources.pins.keep_fresh
 
     async def evaluate(
-        self, tree: Tree, path: Path, query: Query, question: str = ""
+        self, tree: Tree, top: Path, query: Query, asker: Asker = NOBODY
     ) -> EvalEvidence:
-        """Without a target, takes the output that fits `question` best. Hold a slot."""
-        evidence, _ = await self._evaluate(tree, path, query, question)
-        return evidence
-
-    async def evaluate_snapshot(self, snapshot: Snapshot, query: Query) -> EvalEvidence:
-        """For files that no thread keeps. They are unpacked only if Nix must run. Hold a slot."""
-        key = (hashlib.sha256(snapshot.model_dump_json().encode()).digest(), query)
-        if evidence := self._of_snapshots.get(key):
-            return evidence
-        folder = tempfile.TemporaryDirectory(prefix="genie-", ignore_cleanup_errors=True)
-        try:
-            store = TreeStore(Path(folder.name), self._limits, self._redactor)
-            tree = await asyncio.to_thread(store.unpack, "", snapshot)
-            evidence, repeatable = await self._evaluate(tree, store.path("", tree), query, "")
-        finally:
-            await asyncio.to_thread(folder.cleanup)
-        if repeatable:
-            self._of_snapshots.put(key, evidence)
-        return evidence
-
-    async def _evaluate(
-        self, tree: Tree, path: Path, query: Query, question: str
-    ) -> tuple[EvalEvidence, bool]:
-        """Also says whether nothing but the files, the query and the question decided it."""
-        runs: list[Ran] = []
-        remarks: list[str] = []
-
-        async def run(query: Query) -> Ran:
-            runs.append(await self._run(tree, path, query))
-            return runs[-1]
-
-        query = replace(query, attribute=outputs.without_selection(query.attribute))
-        if not query.has_target:
-            ran = await run(LISTING)
-            if paths := _listed(ran):
-                chosen = outputs.dotted(outputs.most_likely(paths, question))
-                query = replace(query, attribute=chosen)
-                remarks += _about_choice(paths, chosen)
-        if query.has_target:
-            ran = await run(query)
-        if diagnosis.NO_SUCH_OUTPUT in ran.finished.stderr and (
-            named := outputs.ending_in(_listed(await run(LISTING)), query.attribute)
-        ):
-            query = replace(query, attribute=outputs.dotted(outputs.most_likely(named, "")))
-            ran = await run(query)
-        evidence = self._evidence(ran, tree, path, query, remarks)
-        return evidence, all(each.repeatable for each in runs)
-
-    def _evidence(
-        self, ran: Ran, tree: Tree, path: Path, query: Query, remarks: list[str]
-    ) -> EvalEvidence:
-        finished = ran.finished
-        result = EvalResult(
-            exit=finished.exit,
-            stdout_tail=text.tail(finished.stdout.replace(f"{ran.source}/", ""), _STDOUT_SIZE),
-            stderr_tail=finished.stderr,
-            limit_hit=ran.limit_hit,
+        """Where the query leaves a choice, the first likely subject that fails is the one."""
+        await nix.require_new_enough()
+        began, clues = time.time(), asker.clues
+        query = replace(
+            query, system=query.system or clues.system, release=query.release or clues.release
         )
-        return EvalEvidence(
-            flake=tree.name,
-            revision=tree.described_revision,
-            result=result,
-            stubbed=ran.stubbed,
-            remarks=remarks
-            + diagnosis.remarks(
-                ran,
-                tree,
-                query,
-                self._resources.settings,
-                has_submodules=(path / ".gitmodules").is_file(),
-            ),
-            **vars(query),
-        )
+        first, *others = await asyncio.to_thread(subjects, tree, top, query, clues)
+        ran, skipped = await self._best_reading(tree, top, first, asker), []
+        passed = list(ran.report.passed)
+        if passed and _says_little(ran):
+            # What the asker most likely meant has passed, and that counts for more.
+            skipped, passed = [ran.query.attribute], passed[1:]
+            again = replace(query, attribute=ran.report.passed[0])
+            ran = await Attempt(self._resources, tree, top, again, asker).run()
+        for readings in others if ran.report.exit == 0 else ():
+            other = await self._best_reading(tree, top, readings, asker)
+            if _says_little(other):
+                skipped.append(other.query.file)
+            elif other.report.exit:
+                ran, passed = other, [ran.query.file or ran.query.attribute, *passed]
+                break
+            else:
+                passed.append(other.query.file)
+        chose = not (query.attribute or query.file or query.expression or query.check)
+        found = _about_choice(ran, passed, skipped) if chose else []
+        has_submodules = (top / ".gitmodules").is_file()
+        found += remarks(ran, tree, self._resources.settings, began, has_submodules=has_submodules)
+        return _evidence(ran, tree, found)
 
-    async def _run(self, tree: Tree, path: Path, query: Query) -> Ran:
-        """The key is the files' content and all that Nix is told about them, never a name."""
-        content = await self._resources.digest(path)
-        key = (content, tree.name, tree.subfolder, tree.revision, tree.dirty, query)
-        if ran := self._results.get(key):
-            return ran
-        ran = await Attempt(self._resources, tree, path, query).run()
-        stdout = text.tail(self._clean(ran.finished.stdout).strip(), _STDOUT_KEPT)
-        stderr = trace.shorten(self._clean(ran.finished.stderr), ran.source)
-        ran = replace(ran, finished=replace(ran.finished, stdout=stdout, stderr=stderr))
-        if ran.repeatable:
-            self._results.put(key, ran)
-        return ran
+    @contextlib.contextmanager
+    def folders(self, inputs: Mapping[str, str]) -> Iterator[dict[str, Path]]:
+        """Those of an evidence's inputs that are cached, and the defaults that have been used."""
+        resources = self._resources
+        defaults = resources.settings.registry.items()
+        kept = {name: resources.pins.kept(reference_for(url)) for name, url in defaults}
+        digests = {name: pin.input.digest for name, pin in kept.items() if pin}
+        digests |= {name: bytes.fromhex(digest) for name, digest in inputs.items()}
+        with resources.inputs.holding(digests.values()):
+            folders = {name: resources.inputs.folder(digest) for name, digest in digests.items()}
+            yield {name: folder for name, folder in folders.items() if folder.is_dir()}
 
-    def _clean(self, output: str) -> str:
-        return self._redactor.redact(text.printable(output))
-
-
-def _listed(ran: Ran) -> list[list[str]]:
-    try:
-        paths: list[list[str]] = json.loads(ran.finished.stdout)
-    except ValueError:  # It failed, or its list was cut.
-        return []
-    return paths
+    async def _best_reading(self, tree: Tree, top: Path, readings: Readings, asker: Asker) -> Ran:
+        """A module that could be for either system is for the one that knows its options best."""
+        tried: list[Ran] = []
+        for query in readings:
+            ran = await Attempt(self._resources, tree, top, query, asker).run()
+            if not diagnosis.unknown_option(ran.report.trace):
+                return tried[0] if tried and _says_little(ran) else ran
+            tried.append(ran)
+        return max(tried, key=lambda ran: diagnosis.unknown_option(ran.report.trace).count("."))
 
 
-def _about_choice(paths: list[list[str]], chosen: str) -> list[str]:
-    others = [name for name in map(outputs.dotted, paths) if name != chosen]
-    if not others:
-        return []
-    shown = ", ".join(text.code_span(name[:100]) for name in others[:_OUTPUTS_SHOWN])
-    more = f" and {len(others) - _OUTPUTS_SHOWN} more" if len(others) > _OUTPUTS_SHOWN else ""
-    return [f"No attribute was named, so Genie chose this one. The flake also has {shown}{more}."]
+def _says_little(ran: Ran) -> bool:
+    report = ran.report
+    is_ours = ran.unfetched or report.limit_hit or diagnosis.may_be_genies_doing(report.trace)
+    return bool(report.exit and is_ours)
+
+
+def _about_choice(ran: Ran, passed: list[str], skipped: list[str]) -> list[str]:
+    sentences = {
+        "These evaluate without an error": passed,
+        "These cannot be evaluated here": skipped,
+        "Not tried": ran.report.untried,
+    }
+    said = [f"{words}: {listed(names)}." for words, names in sentences.items() if names]
+    return [" ".join(["Genie chose what to evaluate.", *said])] if said else []
+
+
+def _evidence(ran: Ran, tree: Tree, remarks: list[str]) -> EvalEvidence:
+    report = ran.report
+    result = EvalResult(
+        exit=report.exit,
+        stdout_tail=text.tail(report.value, _STDOUT_SIZE),
+        stderr_tail=report.trace,
+        limit_hit=report.limit_hit,
+    )
+    return EvalEvidence(
+        flake=tree.name,
+        revision=tree.described_revision,
+        result=result,
+        stubbed=ran.stubbed,
+        inputs={name: input.digest.hex() for name, input in ran.inputs.items()},
+        unfetched=ran.unfetched,
+        remarks=remarks,
+        **vars(ran.query),
+    )

@@ -1,22 +1,27 @@
-"""Flake inputs, fetched once and lent to throwaway stores read-only.
+"""Inputs, fetched once and lent to throwaway stores read-only.
 
 Each input is fetched in a store of its own, and filed under the hash that root itself takes of it.
 An evaluation gets its inputs bound into its store, and copies of two small databases that say they
 are there. No store is shared, so no flake can spoil another's, and no overlay is needed.
 """
 
-import asyncio
 import contextlib
 import hashlib
 import json
 import os
-from collections.abc import AsyncIterator, Callable, Iterable, Sequence
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from genie_agent.config.evaluation import Eval
-from genie_agent.core.lockfile import LockedInput, flake_of_one, locked_inputs
+from genie_agent.core import lockfile
+from genie_agent.core.errors import Refused
+from genie_agent.core.lockfile import LockedInput
+from genie_agent.core.slots import FairSlots, half
+from genie_agent.readers.runner import Bounds, Readers
 from genie_agent.root.evaluation import nar, nix
+from genie_agent.root.evaluation.query import Asker
 from genie_agent.root.folder_cache import FolderCache
 from genie_agent.sandbox import capture
 from genie_agent.sandbox.addresses import AddressFilter
@@ -25,7 +30,16 @@ from genie_agent.sandbox.cell import Cell
 from genie_agent.sandbox.egress import Egress
 from genie_agent.sandbox.host import Sandbox
 from genie_agent.sandbox.system import require_program
-from genie_agent.wire.envelope import Refused
+
+Command = Callable[[Cell], list[str]]
+
+_ARCHIVE_SIZE = "archive-size"
+_CONFINED = "This thread has read outside text, so code that a model wrote may fetch nothing new."
+
+
+class FetchFailed(Exception):
+    def __init__(self, finished: Finished) -> None:
+        self.finished = finished
 
 
 class Inputs:
@@ -34,115 +48,152 @@ class Inputs:
     ) -> None:
         self._cache = FolderCache(folder, settings.input_cache_size)
         self._sandbox = sandbox
+        self._readers = Readers(sandbox)
         self._addresses = addresses
         self._settings = settings
+        self._slots = FairSlots(settings.max_concurrent, half(settings.max_concurrent))
+        self._kept = contextlib.ExitStack()
 
-    def holding(self, inputs: Iterable[LockedInput]) -> contextlib.AbstractContextManager[None]:
-        return self._cache.using(each.digest.hex() for each in inputs)
+    def holding(self, digests: Iterable[bytes]) -> contextlib.AbstractContextManager[None]:
+        return self._cache.using(map(_entry, digests))
+
+    def keep(self, inputs: Iterable[LockedInput]) -> None:
+        """These, and no longer the earlier ones, are never evicted."""
+        self._kept.close()
+        self._kept.enter_context(self.holding(each.digest for each in inputs))
+
+    def folder(self, digest: bytes) -> Path:
+        return self._cache.folder / _entry(digest) / "source"
 
     def is_ready(self, input: LockedInput) -> bool:
         return self._notes(input).exists()
 
-    async def fetch(self, input: LockedInput) -> Finished | None:
-        """Returns the failure, if there is one. Call it while holding the input."""
-        async with self._cache.lock(input.digest.hex()):
+    @contextlib.asynccontextmanager
+    async def fetching(self, asker: Asker, what: str) -> AsyncIterator[None]:
+        """The slot comes first, or one sender's queue would hold up others who want the same."""
+        if not asker.may_fetch:
+            raise Refused("not_given", _CONFINED)
+        async with self._slots.hold(asker.sender, on_long_wait=asker.on_long_wait):  # noqa: SIM117
+            async with self._cache.lock(what):
+                asker.check_rights()
+                yield
+
+    async def fetch(self, input: LockedInput, asker: Asker) -> None:
+        """Raises FetchFailed. Call it while holding the input."""
+        # By its address, not its hash: a slow server may claim any hash.
+        async with self.fetching(asker, input.attributes), self._cache.scratch() as scratch:
             if self.is_ready(input):
-                return None
-            async with self._cache.scratch() as scratch:
-                flake = scratch / "flake"
-                flake.mkdir()
-                for name, text in flake_of_one(input).items():
-                    (flake / name).write_text(text, errors="replace")
+                return
+            flake = _written(scratch, lockfile.flake_of_one(input))
 
-                def command(cell: Cell) -> list[str]:
-                    target = f"path:{cell.expose(flake, '/src')}#path"
-                    return nix.command("eval", target, "--no-write-lock-file")
+            def command(cell: Cell) -> list[str]:
+                target = f"path:{cell.expose(flake, '/src')}#path"
+                return nix.command("eval", target, "--no-write-lock-file")
 
-                # Content that came by another road needs only Nix's notes on it.
-                present = [input] if self._source(input).exists() else []
-                finished = await self._run_fetching(command, present, scratch, lambda _: [input])
-                if finished.exit:
-                    return finished
-                notes = scratch / "notes"
-                notes.mkdir()
-                for file in _regular_files(scratch / "out", "fetcher-cache-*"):
-                    file.rename(notes / file.name)
-                if not self._source(input).exists():
-                    raise Refused("input", "An input does not have the hash that its lock names.")
-                notes.rename(self._notes(input))
-        await self._cache.make_room()
-        return None
+            # Content that came by another road needs only Nix's notes on it.
+            present = [input] if self.folder(input.digest).exists() else []
+            await self._download(lambda cell: [command(cell)], present, scratch)
+            if not await self._adopt(scratch, input):
+                raise Refused("input", "An input does not have the hash that its lock names.")
+            notes = scratch / "notes"
+            notes.mkdir()
+            for file in _regular_files(scratch / "out", "fetcher-cache-*"):
+                file.rename(notes / file.name)
+            entry = self.folder(input.digest).parent
+            self._cache.set_size(entry, self._cache.size(entry.name) + _disk_use(notes))
+            notes.rename(self._notes(input))
+            await self._cache.make_room()
 
-    async def lock(
-        self, command: Callable[[Cell], list[str]], present: Sequence[LockedInput]
-    ) -> Finished | str:
-        """Runs `nix flake metadata`, keeps its downloads, and returns the lock or the failure."""
+    async def pin(self, reference: Mapping[str, Any]) -> dict[str, Any]:
+        """Downloads what the reference points at now, and returns its `locked` attributes.
 
-        def lock_in(finished: Finished) -> str:
-            return json.dumps(json.loads(finished.stdout)["locks"])
-
+        Raises FetchFailed. Call it while `fetching`.
+        """
         async with self._cache.scratch() as scratch:
-            finished = await self._run_fetching(
-                command, present, scratch, lambda f: locked_inputs(lock_in(f))
-            )
-        return finished if finished.exit else lock_in(finished)
+            flake = _written(scratch, lockfile.flake_that_wants(reference))
 
-    async def _run_fetching(
-        self,
-        command: Callable[[Cell], list[str]],
-        present: Sequence[LockedInput],
-        scratch: Path,
-        wanted: Callable[[Finished], list[LockedInput]],
-    ) -> Finished:
-        egress = Egress(self._addresses, ["*"], self._settings.disk_max)
-        known = [Path(nar.source_path(each.digest)).name for each in present]
-        with self._sandbox.cell(nix.limits(self._settings)) as cell:
-            async with self.lent(cell, present):
-                task = {"do": "fetch", "command": command(cell), "known": known}
-                finished = await self._run_job(cell, task, scratch, egress)
-        for input in wanted(finished) if finished.exit == 0 else ():
-            await self._adopt(scratch, input)
-        return finished
+            def commands(cell: Cell) -> list[list[str]]:
+                at, lock = f"path:{cell.expose(flake, '/src')}", f"{cell.tmp}/flake.lock"
+                return [
+                    nix.command("flake", "lock", at, "--output-lock-file", lock),
+                    # A newer Nix copies nothing to its store until it must.
+                    nix.command("eval", f"{at}#path", "--reference-lock-file", lock, "--quiet"),
+                    nix.command("flake", "metadata", "--json", at, "--reference-lock-file", lock),
+                ]
+
+            node = json.loads(await self._download(commands, [], scratch))["locks"]["nodes"]["it"]
+            input = lockfile.read_locked(node)
+            if not (input and await self._adopt(scratch, input)):
+                raise Refused("input", "An input is of a kind that Genie cannot keep.")
+            with self.holding([input.digest]):
+                await self._cache.make_room()
+        return dict(node["locked"])
+
+    async def lock(self, command: Command, present: Sequence[LockedInput], asker: Asker) -> str:
+        """Runs `nix flake metadata`, and keeps its downloads. Raises FetchFailed."""
+        allowed = replace(asker, may_fetch=True)
+        async with self._cache.scratch() as scratch, self.fetching(allowed, scratch.name):
+            metadata = await self._download(
+                lambda cell: [command(cell)], present, scratch, online=asker.may_fetch
+            )
+            lock = json.dumps(json.loads(metadata)["locks"])
+            for input in lockfile.locked_inputs(lock).values():
+                await self._adopt(scratch, input)
+        return lock
 
     @contextlib.asynccontextmanager
     async def lent(self, cell: nix.Stage, inputs: Sequence[LockedInput]) -> AsyncIterator[None]:
         """Furnishes the cell's store with those inputs. With none, it only saves Nix its set-up."""
         notes = sorted({self._notes(each) for each in inputs if self.is_ready(each)})
-        sources = {each.digest: self._source(each) for each in inputs}
-        name = "state-" + _key(*notes, *sorted(sources.values()))
+        digests = sorted({each.digest for each in inputs})
+        name = "state-" + _key(notes, digests)
         with self._cache.using([name]):
             state, store = self._cache.folder / name, nix.store(cell.tmp)
             if not state.exists():
-                await self._register(state, list(sources), notes)
-            for digest, source in sources.items():
-                cell.place(source, store + nar.source_path(digest))
+                await self._register(state, digests, notes)
+            for digest in digests:
+                cell.place(self.folder(digest), store + nar.source_path(digest))
             for file in _regular_files(state / "out", "*"):
                 is_notes = file.name.startswith("fetcher-cache")
                 folder = f"{cell.tmp}/.cache/nix" if is_notes else f"{store}/nix/var/nix/db"
                 cell.copy_in(file, f"{folder}/{file.name}")
             yield
 
+    async def _download(
+        self,
+        commands: Callable[[Cell], list[list[str]]],
+        present: Sequence[LockedInput],
+        scratch: Path,
+        *,
+        online: bool = True,
+    ) -> str:
+        """Runs them in one store, and returns what the last one printed."""
+        egress = Egress(self._addresses, ["*"], self._settings.disk_max) if online else None
+        known = [Path(nar.source_path(each.digest)).name for each in present]
+        with self._sandbox.cell(nix.limits(self._settings)) as cell:
+            async with self.lent(cell, present):
+                task = {"do": "fetch", "commands": commands(cell), "known": known}
+                finished = await self._run_job(cell, task, scratch, egress)
+        if finished.exit:
+            raise FetchFailed(nix.without_store_prefix(finished, cell.tmp))
+        return finished.stdout
+
     async def _register(self, state: Path, digests: list[bytes], notes: list[Path]) -> None:
         async with self._cache.lock(state.name), self._cache.scratch() as scratch:
             if state.exists():
                 return
             made = scratch / "state"
+            sizes = (self.folder(d).with_name(_ARCHIVE_SIZE).read_text() for d in digests)
+            sources = zip(
+                map(nar.source_path, digests), map(bytes.hex, digests), sizes, strict=True
+            )
             with self._sandbox.cell(nix.limits(self._settings)) as cell:
-                sizes = [self._cache.size(digest.hex()) for digest in digests]
-                task = {
-                    "do": "register",
-                    "sources": [
-                        (nar.source_path(d), d.hex(), n)
-                        for d, n in zip(digests, sizes, strict=True)
-                    ],
-                    "notes": [cell.expose(folder, f"/notes/{i}") for i, folder in enumerate(notes)],
-                }
+                shown = [cell.expose(folder, f"/notes/{i}") for i, folder in enumerate(notes)]
+                task = {"do": "register", "sources": list(sources), "notes": shown}
                 finished = await self._run_job(cell, task, made)
             if finished.exit:
                 raise Refused("nix", f"Nix cannot set up a store: {finished.stderr[-300:].strip()}")
-            self._cache.set_size(
-                made, sum(f.stat().st_size for f in _regular_files(made / "out", "*"))
-            )
+            self._cache.set_size(made, _disk_use(made / "out"))
             made.rename(state)
 
     async def _run_job(
@@ -151,8 +202,7 @@ class Inputs:
         """What the job keeps is then in `folder`/out."""
         (folder / "out").mkdir(parents=True)
         out = cell.expose(folder / "out", "/out", writable=True)
-        places = {"nix": cell.program("nix"), "store": nix.store(cell.tmp), "out": out}
-        cell.program("git")
+        places = {"nix": nix.show_programs(cell), "store": nix.store(cell.tmp), "out": out}
         (folder / "task.json").write_text(json.dumps(task | places))
         command = capture.python_command(cell, JOBS / "nix_inputs.py")
         command.append(cell.expose(folder / "task.json", "/task.json"))
@@ -160,30 +210,53 @@ class Inputs:
         env = nix.environment(cell.tmp, self._settings, {"download-attempts": "2"})
         return await capture.run(cell, command, env, self._settings.fetch_timeout_s, egress)
 
-    async def _adopt(self, scratch: Path, input: LockedInput) -> None:
-        fetched = scratch / "out" / Path(nar.source_path(input.digest)).name
-        if self._source(input).exists() or fetched.is_symlink() or not fetched.exists():
-            return
-        digest, size = await asyncio.to_thread(nar.nar_digest, fetched)
-        if digest == input.digest and not self._source(input).exists():
-            entry = scratch / digest.hex()
-            entry.mkdir()
-            fetched.rename(entry / "source")
-            self._cache.set_size(entry, size)
-            entry.rename(self._source(input).parent)
-
-    def _source(self, input: LockedInput) -> Path:
-        return self._cache.folder / input.digest.hex() / "source"
+    async def _adopt(self, scratch: Path, input: LockedInput) -> bool:
+        """Returns whether the cache now holds that content."""
+        fetched, source = (
+            scratch / "out" / Path(nar.source_path(input.digest)).name,
+            self.folder(input.digest),
+        )
+        if not source.exists() and fetched.exists() and not fetched.is_symlink():
+            digest, archive_size, disk_use = await self._readers.run(
+                nar.measure,
+                fetched,
+                doing="Checking an input",
+                sender=scratch.name,
+                bounds=Bounds(seconds=self._settings.fetch_timeout_s),
+            )
+            if digest == input.digest.hex() and not source.exists():
+                entry = scratch / source.parent.name
+                entry.mkdir()
+                fetched.rename(entry / source.name)
+                (entry / _ARCHIVE_SIZE).write_text(str(archive_size))
+                self._cache.set_size(entry, disk_use)
+                entry.rename(source.parent)
+        return source.exists()
 
     def _notes(self, input: LockedInput) -> Path:
         """Kept for each way of naming the content, since they repeat what the lock claims."""
-        return self._source(input).with_name("notes-" + _key(input.attributes))
+        return self.folder(input.digest).with_name("notes-" + _key(input.attributes))
+
+
+def _entry(digest: bytes) -> str:
+    return f"input-{digest.hex()}"
+
+
+def _written(scratch: Path, files: Mapping[str, str]) -> Path:
+    (flake := scratch / "flake").mkdir()
+    for name, text in files.items():
+        (flake / name).write_text(text, errors="replace")
+    return flake
 
 
 def _key(*parts: object) -> str:
     """Databases belong to one version of Nix."""
     program = require_program("nix")
     return hashlib.sha256(repr((program, os.stat(program).st_mtime, parts)).encode()).hexdigest()
+
+
+def _disk_use(folder: Path) -> int:
+    return sum(each.stat().st_blocks * 512 for each in (folder, *_regular_files(folder, "*")))
 
 
 def _regular_files(folder: Path, pattern: str) -> list[Path]:

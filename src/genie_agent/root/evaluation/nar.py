@@ -7,6 +7,10 @@ import stat
 from collections.abc import Iterator
 from pathlib import Path
 
+from genie_agent.core.errors import Refused
+from genie_agent.daemon.folders import walk
+
+_DEEPEST = 100
 _NIX_BASE32 = "0123456789abcdfghijklmnpqrsvwxyz"
 _PIECE = 64 * 1024
 
@@ -18,6 +22,15 @@ def nar_digest(folder: Path) -> tuple[bytes, int]:
         digest.update(piece)
         size += len(piece)
     return digest.digest(), size
+
+
+def measure(folder: str) -> tuple[str, int, int]:
+    """For a reader: the archive's hash and size, and the folder's size on the disk."""
+    found = [(path.count("/"), status.st_blocks * 512) for path, status in walk(Path(folder))]
+    if max(depth for depth, _ in found) > _DEEPEST:
+        raise Refused("input", f"An input is over {_DEEPEST} folders deep.")
+    digest, size = nar_digest(Path(folder))
+    return digest.hex(), size, sum(blocks for _, blocks in found)
 
 
 def sri(nar_digest: bytes) -> str:

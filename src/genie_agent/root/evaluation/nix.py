@@ -1,15 +1,23 @@
 """How Nix is run: its settings, its environment and its limits, defined once."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
+from subprocess import DEVNULL, PIPE
 from typing import Protocol
 
-from genie_agent.config.evaluation import Builder, Eval
+import re2
+
+from genie_agent.config.evaluation import Eval
 from genie_agent.config.values import MIB
+from genie_agent.core.errors import Refused
+from genie_agent.sandbox import tether
 from genie_agent.sandbox.capture import Finished
-from genie_agent.sandbox.cell import Limits
+from genie_agent.sandbox.cell import Cell, Limits
 from genie_agent.sandbox.system import require_program
+
+_OLDEST = (2, 18)
+_versions: dict[Path, str] = {}
 
 _SETTINGS = {
     "experimental-features": "nix-command flakes",
@@ -50,6 +58,26 @@ def command(*arguments: str) -> list[str]:
     return [str(require_program("nix")), *arguments, "--offline"]
 
 
+def show_programs(cell: Cell) -> str:
+    """Returns Nix's path. It runs git for some inputs."""
+    cell.program("git")
+    return cell.program("nix")
+
+
+async def require_new_enough() -> str:
+    """Returns the version. Raises Refused where nixpkgs would abort with an error of its own."""
+    program = require_program("nix")
+    if program not in _versions:
+        asking = await tether.start(program, "--version", stdout=PIPE, stderr=DEVNULL, env={})
+        _versions[program] = (await asking.communicate())[0].decode(errors="replace")
+    found = re2.search(r"(\d+)\.(\d+)\S*\s*$", _versions[program].partition("\n")[0])
+    if not found or (int(found[1]), int(found[2])) < _OLDEST:
+        version, oldest = found[0].strip() if found else "unknown", ".".join(map(str, _OLDEST))
+        cause = f"Genie's own Nix ({version}) is too old: nixpkgs needs {oldest} or newer."
+        raise Refused("nix", cause)
+    return str(found[0].strip())
+
+
 def store(tmp: str) -> str:
     return f"{tmp}/store"
 
@@ -65,12 +93,21 @@ def builder_name(number: int) -> str:
     return f"builder-{number}"
 
 
-def builder_settings(builders: Sequence[Builder]) -> dict[str, str]:
+def trusted_settings(settings: Eval) -> dict[str, str]:
+    """What lets import-from-derivation finish: the rest of nixpkgs comes from binary caches."""
     machines = (
         f"ssh://{builder_name(number)} {','.join(builder.systems)} - 4 1 big-parallel"
-        for number, builder in enumerate(builders)
+        for number, builder in enumerate(settings.builders)
     )
-    return {"allow-import-from-derivation": "true", "builders": "; ".join(machines)}
+    return {
+        "allow-import-from-derivation": "true",
+        "builders": "; ".join(machines),
+        "builders-use-substitutes": "true",
+        "substitute": "true",
+        "always-allow-substitutes": "true",
+        "substituters": " ".join(settings.substituters),
+        "trusted-public-keys": " ".join(settings.trusted_public_keys),
+    }
 
 
 def environment(tmp: str, settings: Eval, more: Mapping[str, str] = {}) -> dict[str, str]:

@@ -1,35 +1,48 @@
-"""What to evaluate in a worktree, and what came of it."""
+"""What to evaluate in a worktree, and for whom."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field, fields
 
-from genie_agent.sandbox.capture import Finished
-from genie_agent.wire.results import LimitHit
+from genie_agent.core.clues import Clues
+from genie_agent.wire.post import EvalEvidence
 
 
 @dataclass(frozen=True)
 class Query:
-    # Empty, with neither of the next two, picks the likeliest output.
+    # With none of the next four, the asker's words choose.
     attribute: str = ""
     # Evaluated as a file at the top of the worktree, so it can import the others.
     expression: str = ""
-    # `nix flake check --no-build`.
+    # `nix flake check`, less the builds.
     check: bool = False
+    # A file to evaluate in place of the flake, and its role.
+    file: str = ""
+    called_as: str = ""
     apply: str = ""
     stub_secrets: bool = False
-    # Allows import-from-derivation, built on the remote builders. Only root's clamp may set it.
+    # Allows import-from-derivation. Only root's clamp may set it.
     trusted: bool = False
+    # Where these two are empty, the asker's words choose them too.
+    system: str = ""
+    release: str = ""
+    # An input to pin anew, whatever the lock says.
+    update: str = ""
 
-    @property
-    def has_target(self) -> bool:
-        return bool(self.attribute or self.expression or self.check)
+    @classmethod
+    def of(cls, evidence: EvalEvidence) -> "Query":
+        """The same thing again."""
+        return cls(**{each.name: getattr(evidence, each.name) for each in fields(cls)})
 
 
 @dataclass(frozen=True)
-class Ran:
-    finished: Finished
-    limit_hit: LimitHit | None
-    # The store path of the asker's files.
-    source: str
-    stubbed: list[str]
-    # Nothing but the files and the query decided it.
-    repeatable: bool
+class Asker:
+    sender: str = ""
+    clues: Clues = field(default_factory=Clues)
+    # Raises unless the evaluation is allowed. It is called after every wait.
+    check_rights: Callable[[], None] = lambda: None
+    # If not, only the registry and what is cached can be used.
+    may_fetch: bool = True
+    on_long_wait: Callable[[], None] = lambda: None
+
+
+NOBODY = Asker()

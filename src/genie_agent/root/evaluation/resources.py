@@ -1,66 +1,54 @@
 """What all evaluations share."""
 
 import asyncio
-import time
-from collections.abc import Callable, Hashable
 from pathlib import Path
-from typing import Generic, TypeVar
-from weakref import WeakValueDictionary
+from typing import Any
 
 from genie_agent.config.schema import Config
-from genie_agent.root.evaluation import nar
+from genie_agent.core.redactor import Redactor
+from genie_agent.core.slots import FairSlots, half
+from genie_agent.root.evaluation import nar, pins
 from genie_agent.root.evaluation.backend import Backend, Local
 from genie_agent.root.evaluation.inputs import Inputs
+from genie_agent.root.evaluation.memo import Memo
+from genie_agent.root.evaluation.report import Report
 from genie_agent.sandbox.addresses import AddressFilter
 from genie_agent.sandbox.host import Sandbox
 
-Value = TypeVar("Value")
-
-# As long as Nix itself trusts what it knows of a branch.
-_LOCK_LIFE_S = 3600
-
-
-class Memo(Generic[Value]):
-    """The latest few values, in memory only."""
-
-    def __init__(
-        self, size: int, life_s: float = float("inf"), clock: Callable[[], float] = time.monotonic
-    ) -> None:
-        self._size = size
-        self._life_s = life_s
-        self._clock = clock
-        self._values: dict[Hashable, tuple[float, Value]] = {}
-        self._locks: WeakValueDictionary[Hashable, asyncio.Lock] = WeakValueDictionary()
-
-    def filling(self, key: Hashable) -> asyncio.Lock:
-        return self._locks.setdefault(key, asyncio.Lock())
-
-    def get(self, key: Hashable) -> Value | None:
-        made, value = self._values.get(key, (0, None))
-        return value if self._clock() - made < self._life_s else None
-
-    def put(self, key: Hashable, value: Value) -> None:
-        self._values[key] = (self._clock(), value)
-        if len(self._values) > self._size:
-            del self._values[next(iter(self._values))]
-
-    def clear(self) -> None:
-        self._values.clear()
-
 
 class Resources:
-    def __init__(self, config: Config, sandbox: Sandbox, addresses: AddressFilter) -> None:
-        self.settings = config.eval
-        self.inputs = Inputs(config.state_dir / "inputs", sandbox, addresses, config.eval)
+    def __init__(
+        self,
+        config: Config,
+        sandbox: Sandbox,
+        redactor: Redactor,
+        find_commit: pins.FindCommit | None,
+    ) -> None:
+        addresses, settings = AddressFilter(config.net.allow), config.eval
+        self.settings = settings
+        self.redactor = redactor
+        self.inputs = Inputs(config.state_dir / "inputs", sandbox, addresses, settings)
+        self.pins = pins.Pins(
+            config.state_dir / "pins.json", self.inputs, settings.registry, find_commit
+        )
         self.backend: Backend
-        if config.eval.backend == "kubernetes":
+        if settings.backend == "kubernetes":
             from genie_agent.root.evaluation.kubernetes.jobs import Jobs  # It needs an extra.
 
             self.backend = Jobs(config, self.inputs)
         else:
-            self.backend = Local(config.eval, sandbox, addresses, self.inputs)
-        self.locks: Memo[str] = Memo(64, _LOCK_LIFE_S)
+            self.backend = Local(settings, sandbox, addresses, self.inputs)
+        self.slots = FairSlots(settings.max_concurrent, half(settings.max_concurrent))
+        # Settings change only with a restart, which empties these.
+        self.reports: Memo[Report] = Memo(256)
+        self.declarations: Memo[dict[str, Any]] = Memo(64)
+        self.locks: Memo[str] = Memo(64, pins.LIFE_S)
         self._digests: Memo[bytes] = Memo(256)
+
+    def forget(self) -> None:
+        for memo in (self.reports, self.declarations, self.locks):
+            memo.clear()
+        self.pins.forget()
 
     async def digest(self, folder: Path) -> bytes:
         """A worktree's folder never changes, so its hash is taken once."""

@@ -1,50 +1,141 @@
 """Shortens a Nix trace to the error itself and the frames that lead to the asker's own files."""
 
 import textwrap
+from collections.abc import Iterable, Mapping
+from urllib.parse import unquote
 
 import re2
 
+from genie_agent.core.lockfile import LockedInput
+from genie_agent.core.nix_files import ADDED_AFTER, ADDED_BEFORE
 from genie_agent.core.patch_review import Site
-from genie_agent.core.text import without_middle
+from genie_agent.core.text import one_line, without_middle
+from genie_agent.root.evaluation import nar
 
 _OWN_FRAMES = 3
-_OTHER_MESSAGES = 4
 _LINE_SIZE = 400
 _PART_SIZE = 500
 _ERROR_SIZE = 2000
+_MESSAGES_SIZE = 3500
 _SITE = re2.compile(r"(?m)^\s*at ([^/«\s][^:\n]*):(\d{1,7}):(\d{1,7}):?$")
+_LIBRARY = re2.compile(r"(?:^|[/-])lib/|stdenv/|/modules/default\.nix")
 _FRAME = "… "
-_MESSAGES = ("trace:", "warning:", "evaluation warning:")
-_NOISE = ("GC Warning", "(use '--show-trace'", "warning: not writing modified lock file")
+_MESSAGES = ("trace:", "warning:", "evaluation warning:", "note:")
+_NOISE = (
+    *("GC Warning", "(use '--show-trace'", "warning: not writing modified lock file"),
+    *("evaluating flake", "checking ", "derivation evaluated to", "copying ", "unpacking "),
+)
+_OWN = "«own»/"
+# Nix 2.34 and Determinate Nix name a source by its reference, the latter with a short commit.
+_REFERENCE = re2.compile(r"«([a-z+]+:[^»\n]{1,600})»/?")
+_STORE_PATH = re2.compile(r"(?:«[^»\n]{0,40}»)?/?/nix/store/[0-9a-z]{32}-source/?")
+_ADDED = re2.escape(ADDED_BEFORE) + "[^\n]*?" + re2.escape(ADDED_AFTER)
+_ERROR_ON_ADDED = re2.compile(rf":1:(\d+):\n *1\| ({_ADDED})[^\n]*\n *\|( *)\^")
+_ADDED_LINE = re2.compile(rf"\n *\d+\| {_ADDED}(?:\n *\| *\^)?(\n|$)")
 
 
-def shorten(stderr: str, source: str) -> str:
-    """`source` is the store path of the asker's files. Positions in them become relative."""
-    parts = [part for part in _split(stderr) if not part.startswith(_NOISE) and part != "error:"]
-    errors = [i for i, part in enumerate(parts) if part.startswith("error:")]
-    error = errors[-1] if errors else len(parts) - 1
-    # Whichever side of the error the frames are on, the innermost is next to it.
-    frames = [i for i, part in enumerate(parts) if part.startswith(_FRAME)]
-    frames.sort(key=lambda i: abs(i - error))
-    own = _distinct([i for i in frames if source in parts[i]], parts)[:_OWN_FRAMES]
-    option = [i for i in frames if "while evaluating the option" in parts[i]][:1]
-    others = [i for i, part in enumerate(parts) if not part.startswith(_FRAME)]
-    kept = {error, *own, *option, *others[-_OTHER_MESSAGES:]}
-    shown = [
-        without_middle(part, _ERROR_SIZE if i == error else _PART_SIZE)
-        for i, part in enumerate(parts)
-        if i in kept
-    ]
-    return "\n\n".join(shown).replace(f" at {source}/", " at ")
+def with_plain_paths(output: str, own: Iterable[str], inputs: Mapping[str, LockedInput]) -> str:
+    """Marks paths under any of the `own` folders, and starts an input's with its name."""
+    by_path = {nar.source_path(input.digest): name for name, input in reversed([*inputs.items()])}
+    folders = sorted(own, key=len, reverse=True)
+
+    def of_reference(found: "re2._Match") -> str:
+        reference = unquote(found[1])
+        if reference.startswith("path:"):
+            return f"{reference.removeprefix('path:').partition('?')[0]}/"
+        name = next((n for n, input in inputs.items() if _refers_to(reference, input)), None)
+        return f"{name}/" if name else str(found[0])
+
+    def of_store_path(found: "re2._Match") -> str:
+        name = by_path.get(found[0][found[0].rindex("/nix/store/") :].removesuffix("/"))
+        return name + "/" * found[0].endswith("/") if name else str(found[0])
+
+    output = _REFERENCE.sub(of_reference, output)
+    for folder in folders:
+        output = re2.sub(rf"path:{re2.escape(folder)}\?[^'\s]*", ".", output)
+        output = output.replace(f"{folder}/", _OWN)
+    return str(_STORE_PATH.sub(of_store_path, output))
+
+
+def without_marks(output: str) -> str:
+    return output.replace(_OWN, "")
+
+
+def blames_asker(stderr: str) -> bool:
+    """Whether the error itself names one of the asker's files. Takes the same as `shorten`."""
+    return _OWN in stderr.rpartition("error:")[2]
+
+
+def shorten(stderr: str) -> str:
+    """Takes what `with_plain_paths` gives. Paths in the asker's files become relative."""
+    parts = _split(_as_pasted(stderr) if ADDED_BEFORE in stderr else stderr)
+    parts = [part for part in parts if not part.startswith(_NOISE) and part != "error:"]
+    error = max((i for i, part in enumerate(parts) if part.startswith("error:")), default=None)
+    # The innermost frame is next to the error.
+    frames = [part for part in reversed(parts[:error]) if part.startswith(_FRAME)]
+    kept = set(_distinct(frame for frame in frames if _OWN in frame)[:_OWN_FRAMES])
+    for words in ("while evaluating the option", "while evaluating definitions from"):
+        kept |= set([frame for frame in frames if frame.startswith(_FRAME + words)][:1])
+    # A `throw` has no place of its own.
+    if error is not None and not ("\n  at " in parts[error] or _OWN in parts[error]):
+        kept |= set([frame for frame in frames if _is_in_a_module(frame)][:1])
+    others = [part for i, part in enumerate(parts) if i != error and not part.startswith(_FRAME)]
+    shown = _within_bounds(list(dict.fromkeys(others)))
+    shown += (without_middle(f, _PART_SIZE) for f in dict.fromkeys(reversed(frames)) if f in kept)
+    shown += [] if error is None else [without_middle(_with_short_page(parts[error]), _ERROR_SIZE)]
+    return without_marks("\n\n".join(shown))
 
 
 def sites(shortened: str) -> list[Site]:
-    """The places in the asker's files that a shortened trace names, the innermost first."""
-    parts = shortened.split("\n\n")
-    error = max((i for i, part in enumerate(parts) if part.startswith("error:")), default=0)
-    order = sorted(range(len(parts)), key=lambda i: abs(i - error))
-    found = (_SITE.search(parts[i]) for i in order)
+    """The places that a shortened trace names, the innermost first."""
+    found = map(_SITE.search, reversed(shortened.split("\n\n")))
     return [Site(match[1], int(match[2]), int(match[3])) for match in found if match]
+
+
+def _refers_to(reference: str, input: LockedInput) -> bool:
+    locked = input.locked
+    if "narHash=" in reference:
+        return nar.sri(input.digest) in reference
+    location = reference.partition("?")[0]
+    commit = reference.partition("rev=")[2].partition("&")[0] or location.rpartition("/")[2]
+    is_commit = len(commit) >= 7 and str(locked.get("rev")).startswith(commit)
+    return is_commit or reference == locked.get("url")
+
+
+def _as_pasted(stderr: str) -> str:
+    """Without what Genie put around a part of a file, which is all on its first and last line."""
+
+    def moved_back(found: "re2._Match") -> str:
+        added = len(found[2])
+        column, caret = max(int(found[1]) - added, 1), " " * max(len(found[3]) - added, 1)
+        middle = found[0][len(found[1]) + 3 : -len(found[3]) - 1]
+        return f":1:{column}{middle}{caret}^"
+
+    stderr = _ADDED_LINE.sub(r"\1", _ERROR_ON_ADDED.sub(moved_back, stderr))
+    return str(re2.sub(_ADDED, "", stderr))
+
+
+def _with_short_page(error: str) -> str:
+    """Nix quotes a server's error page whole."""
+    cause, mark, page = error.partition("response body:")
+    return f"{cause}{mark} {one_line(re2.sub('<[^>]*>', ' ', page))[:200]}" if mark else error
+
+
+def _is_in_a_module(frame: str) -> bool:
+    """Not in the library that every trace passes through."""
+    site = _SITE.search(frame)
+    return _OWN in frame or (site is not None and not _LIBRARY.search(site[1]))
+
+
+def _within_bounds(messages: list[str]) -> list[str]:
+    shown: list[str] = []
+    room = _MESSAGES_SIZE
+    for message in messages:
+        message = without_middle(message, _PART_SIZE)
+        if (room := room - len(message)) < 0:
+            return [*shown, f"[{len(messages) - len(shown):,} more messages are left out]"]
+        shown.append(message)
+    return shown
 
 
 def _split(stderr: str) -> list[str]:
@@ -62,10 +153,10 @@ def _unindented(lines: list[str]) -> str:
     return f"{lines[0].strip()}\n{rest}".rstrip()
 
 
-def _distinct(frames: list[int], parts: list[str]) -> list[int]:
-    """One frame for each place, since recursion repeats them."""
-    first: dict[str, int] = {}
-    for index in frames:
-        lines = parts[index].split("\n")
-        first.setdefault(lines[min(1, len(lines) - 1)].rsplit(":", 2)[0], index)
+def _distinct(frames: Iterable[str]) -> list[str]:
+    """One frame for each line, since recursion repeats them."""
+    first: dict[str, str] = {}
+    for frame in frames:
+        lines = frame.split("\n")
+        first.setdefault(lines[min(1, len(lines) - 1)].rsplit(":", 2)[0], frame)
     return list(first.values())

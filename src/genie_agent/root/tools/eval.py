@@ -18,6 +18,8 @@ class Arguments(InTree):
     expression: str = Field("", max_length=16000, description="Nix code to evaluate instead")
     check: bool = Field(False, description="Run flake check instead")
     stub_secrets: bool = Field(False, description="Stub missing agenix and sops files")
+    file: str = Field("", max_length=500, description="A file to evaluate without the flake")
+    update: str = Field("", max_length=100, description="An input to update first")
     trusted: bool = Field(False, description="Allow import-from-derivation; may need approval")
 
 

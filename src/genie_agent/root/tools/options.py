@@ -1,14 +1,11 @@
-from importlib.resources import files
-
-import re2
 from pydantic import Field
 
 from genie_agent.core.lockfile import nix_literal
+from genie_agent.root.evaluation.commands import attribute_path, driver
 from genie_agent.root.evaluation.query import Query
 from genie_agent.root.toolkit import InTree, Outcome, Tool, ToolContext
 
-_LOOK_UP = files("genie_agent.root.evaluation").joinpath("option.nix").read_text(encoding="utf-8")
-_NAME = re2.compile(r'"([^"]*)"|([^."]+)')
+_LOOK_UP = driver("option")
 
 
 class Arguments(InTree):
@@ -17,7 +14,7 @@ class Arguments(InTree):
 
 
 async def options(context: ToolContext, arguments: Arguments) -> Outcome:
-    names = [quoted or plain for quoted, plain in _NAME.findall(arguments.option)]
+    names = attribute_path(arguments.option)
     apply = f"({_LOOK_UP}) [ {' '.join(map(nix_literal, names))} ]"
     query = Query(arguments.configuration, apply=apply, stub_secrets=True)
     result = (await context.evaluate(context.tree(arguments.tree), query)).result

@@ -1,14 +1,14 @@
 """Keeps a hostile page from having a trusted thread's text sent out in an address or a query."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 import re2
 
+from genie_agent.core.errors import Refused
 from genie_agent.core.text import encodable
 from genie_agent.core.trust import TRUSTED
 from genie_agent.root.history import History
 from genie_agent.root.ledger.events import FileShared, MessageAdmitted, StepTaken
-from genie_agent.root.toolkit import ToolError
 
 # Only a whole address counts. A choice of where to cut one would carry a message too.
 _BEFORE = r"""(?:^|[\s<>("'`\[*|=])(?i:https?://)?"""
@@ -20,24 +20,24 @@ _NOT_GIVEN = (
 )
 
 
-def require_given(history: History, *targets: str, also: Iterable[str] = ()) -> None:
-    """Raises ToolError unless each address or query in `targets` may leave the thread.
-
-    `also` is further text that no model wrote, such as a worktree's files before any edit.
-    """
-    if history.thread.tier != TRUSTED or not _has_read_outside_text(history):
+def require_given(history: History, *targets: str) -> None:
+    """Raises Refused unless each address or query in `targets` may leave the thread."""
+    if not is_confined(history):
         return
-    given = encodable("\n".join([*_given(history), *also]))
+    given = encodable("\n".join(_given(history)))
     for target in targets:
         bare = encodable(target).removeprefix("https://").removeprefix("http://").removesuffix("/")
         words = r"\s+".join(map(re2.escape, bare.split()))
         if not re2.search(_BEFORE + words + _AFTER, given):
-            raise ToolError(_NOT_GIVEN)
+            raise Refused("not_given", _NOT_GIVEN)
 
 
-def _has_read_outside_text(history: History) -> bool:
-    """A step counts even once erased, since later ones may carry its words."""
-    steps = history.ledger.read(history.thread_id, StepTaken)
+def is_confined(history: History) -> bool:
+    """Whether the thread is trusted, and has read outside text."""
+    if history.thread.tier != TRUSTED:
+        return False
+    # A step counts even once erased, since later ones may carry its words.
+    steps = history.ledger.read(history.thread_id, StepTaken, bodies=False)
     held_strangers_text = history.thread.fell_at is not None
     return held_strangers_text or any(map(_is_from_outside, (step.event for step in steps)))
 

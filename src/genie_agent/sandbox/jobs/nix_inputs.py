@@ -12,10 +12,13 @@ from typing import Any
 
 
 def fetch(task: dict[str, Any]) -> int:
-    """Runs the command, then keeps each new source, and what Nix noted about the fetch."""
+    """Runs the commands, then keeps each new source, and what Nix noted about the fetch."""
     store, out = Path(task["store"], "nix/store"), Path(task["out"])
-    status = subprocess.call(task["command"])
-    for source in store.glob("*-source") if status == 0 else ():
+    for command in task["commands"]:
+        output = None if command is task["commands"][-1] else subprocess.DEVNULL
+        if status := subprocess.call(command, stdout=output):
+            return status
+    for source in store.glob("*-source"):
         if source.name not in task["known"] and not source.is_symlink():
             if source.is_dir():
                 shutil.copytree(source, out / source.name, symlinks=True)
@@ -25,7 +28,7 @@ def fetch(task: dict[str, Any]) -> int:
         os.chmod(folder, 0o700)  # Or the cache could not remove it again.
     for notes in Path.home().glob(".cache/nix/fetcher-cache-*.sqlite"):
         _merge(notes, out / notes.name)
-    return status
+    return 0
 
 
 def register(task: dict[str, Any]) -> int:

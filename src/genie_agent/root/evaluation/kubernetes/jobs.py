@@ -96,7 +96,7 @@ class Jobs:
 
     def _own_files(self, run: Run, layout: Layout, *, builds: bool) -> dict[str, bytes]:
         settings, files = self._config.eval, {"run.sh": _SCRIPT}
-        more = nix.builder_settings(settings.builders) if builds else {}
+        more = nix.trusted_settings(settings) if run.trusted else {}
         env = nix.environment(layout.tmp, settings, more) | ({} if run.online else _NO_NETWORK)
         if builds:
             env |= {"NIX_SSHOPTS": "-F /genie/ssh_config", "SHELL": "/bin/sh"}
