@@ -21,11 +21,13 @@ def lock_of(node):
 @given(anything)
 def test_no_lock_raises(value):
     for text in (json.dumps(value), lock_of(value), lock_of({"locked": value})):
-        assert all(len(found.digest) == 32 for found in locked_inputs(text)).values()
+        assert all(len(found.digest) == 32 for found in locked_inputs(text).values())
 
 
 def test_a_locks_text_stays_text_in_the_flake_made_of_it():
-    (found,) = locked_inputs(lock_of({"locked": {"type": "git", "narHash": HASH, "url": '"${x}'}})).values()
+    (found,) = locked_inputs(
+        lock_of({"locked": {"type": "git", "narHash": HASH, "url": '"${x}'}})
+    ).values()
     assert found.direct
     assert r'url = "\"\${x}";' in flake_of_one(found)["flake.nix"]
 
@@ -40,7 +42,7 @@ def test_the_flake_made_of_an_input_locks_that_input(node):
     for found in locked_inputs(lock_of(node)).values():
         files = flake_of_one(found)
         assert files["flake.nix"].isprintable()
-        assert locked_inputs(files["flake.lock"]) == [found]
+        assert locked_inputs(files["flake.lock"]) == {"it": found}
 
 
 def test_a_lock_saved_on_windows_is_read_as_nix_reads_it():

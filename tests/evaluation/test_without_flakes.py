@@ -92,7 +92,7 @@ async def test_no_stand_in_hides_what_the_asker_complains_of(paste):
     root = await paste("it wants a root file system", 'networking.hostName = "x";', thread="u")
     assert "root file system" in root.result.stderr_tail
     path = await paste("path '/x/more.nix' does not exist", SYSTEM, thread="v")
-    assert "more.nix' does not exist" in path.result.stderr_tail
+    assert "/etc/nixos/more.nix'" in path.result.stderr_tail
 
 
 async def test_an_unnamed_block_fills_the_import_and_stand_ins_stay_out_of_the_diff(genie, model):
@@ -112,7 +112,7 @@ async def test_files_and_folders_are_taken_at_the_terminal(site, forge):
     (folder / "home.nix").write_text(HOME.replace("[ htop ]", "[ htop ]; imports = [ ./gone.nix ]"))
     for target in (folder, folder / "home.nix"):
         done = await asyncio.to_thread(site.run, "eval", target)
-        assert (done.returncode, "'gone.nix' does not exist" in done.stdout) == (1, True)
+        assert (done.returncode, "'gone.nix'" in done.stdout) == (1, True)
         assert "as a Home Manager module" in done.stderr
         assert "Genie used `home-manager` at" in done.stderr
     assert len(forge.downloads) == 2

@@ -48,7 +48,9 @@ def pasted_files(text: str) -> list[tuple[str | None, str]]:
     found = [(_name(block), block.code) for block in blocks]
     if len(found) == 1 and found[0][0] is None:
         names = set(file_names(without_code(text))) - {"flake.nix"}
-        return [(names.pop() if len(names) == 1 else None, found[0][1])]
+        # One that the code imports is another file.
+        name = names.pop() if len(names) == 1 else ""
+        return [(name if name not in found[0][1] else None, found[0][1])]
     return found
 
 

@@ -16,7 +16,7 @@ from genie_agent.root.trees import Tree
 # One subject: the ways to read it, the likeliest first.
 Readings = list[Query]
 
-NOTHING = "There is no flake.nix, and no Nix file that can be evaluated by itself."
+NOTHING = "These files hold no whole flake, and no module, package or shell."
 
 _MOST_SUBJECTS = 3
 _USUAL_NAMES = (*nix_files.ROLE_BY_NAME, "default.nix", "package.nix")
