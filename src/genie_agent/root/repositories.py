@@ -5,7 +5,7 @@ import contextlib
 import hashlib
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path, PurePosixPath
@@ -67,10 +67,15 @@ class Repositories:
         self._mirrors = FolderCache(config.state_dir / "mirrors", config.limits.mirror_cache_size)
 
     async def clone(
-        self, repository: Repository, store: TreeStore, thread: str, sender: str = ""
+        self,
+        repository: Repository,
+        store: TreeStore,
+        thread: str,
+        sender: str = "",
+        on_long_wait: Callable[[], None] = lambda: None,
     ) -> Tree:
         """Waits for one of `slots`, with the thread as its ticket. Raises Refused."""
-        async with self.slots.hold(sender, thread):
+        async with self.slots.hold(sender, thread, on_long_wait):
             with self._mirror(repository.url) as mirror:
                 cloned = await self._fetch(repository, mirror)
                 is_branch = cloned.ref.startswith("refs/heads/")
