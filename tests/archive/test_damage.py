@@ -122,7 +122,8 @@ def plant_awkward_files(top):
 async def test_awkward_files_stop_no_backup_collection_or_erasure(genie, site, after):
     for thread in ("forgotten", "collected"):
         await genie.ask("OLD question", thread, flake=f"{site.flake('a = 1;')}#a")
-        plant_awkward_files(next((site.state / "worktrees" / thread).iterdir()) / "awkward")
+    for tree in list(site.state.glob("worktrees/*/*")):
+        plant_awkward_files(tree / "awkward")
     done = await asyncio.to_thread(site.run, "backup", site.folder / "backup")
     assert done.returncode == 0, done.stderr
     assert "erased this thread's text and files" in (await genie.ask("!forget", "forgotten")).body

@@ -148,7 +148,7 @@ def as_entry(record: Record[Event]) -> Entry | None:
     return None
 
 
-def as_step(taken: events.StepTaken, body: events.Body) -> Step:
+def as_step(taken: events.StepTaken, body: events.StepBody) -> Step:
     return Step(
         tool=taken.tool, by_root=taken.by_root, arguments=body["arguments"], result=body["result"]
     )

@@ -6,14 +6,13 @@ import io
 import json
 import zlib
 from collections.abc import AsyncIterator
-from typing import Any
 from weakref import WeakValueDictionary
 
 from genie_agent.root import erasure
 from genie_agent.root.archive.stores import ArchiveError, Store
 from genie_agent.root.history import History
 from genie_agent.root.ledger import events
-from genie_agent.root.ledger.events import Erased, Event, Record
+from genie_agent.root.ledger.events import Body, Erased, Event, Record
 from genie_agent.root.ledger.store import BATCH_SIZE, Ledger
 from genie_agent.root.trees import TreeStore
 
@@ -73,12 +72,12 @@ class Archivist:
                     history.record(events.Incident("its record was not in the archive"))
                 erasure.catch_up(history, after=collected_at)
 
-    async def archived_bodies(self, thread: str) -> dict[int, dict[str, Any]]:
+    async def archived_bodies(self, thread: str) -> dict[int, Body]:
         if self._ledger.views.lives.of(thread).collected_at is None:
             return {}
         return {at: body async for bodies in self._read(thread) for at, body in bodies.items()}
 
-    async def _read(self, thread: str) -> AsyncIterator[dict[int, dict[str, Any]]]:
+    async def _read(self, thread: str) -> AsyncIterator[dict[int, Body]]:
         packed = await asyncio.to_thread(self._store.get, _name(thread))
         lines = gzip.GzipFile(fileobj=io.BytesIO(packed or b""))
         # Damage must show before anything is restored, since only a whole thread is caught up.
@@ -107,7 +106,7 @@ def _pack(records: list[Record[Event]], into: gzip.GzipFile) -> None:
         into.write(json.dumps(record.as_json(), ensure_ascii=False).encode() + b"\n")
 
 
-def _next_bodies(lines: gzip.GzipFile) -> dict[int, dict[str, Any]] | None:
+def _next_bodies(lines: gzip.GzipFile) -> dict[int, Body] | None:
     """None at the end."""
     try:
         records = [json.loads(line) for line in lines.readlines(BATCH_SIZE)]

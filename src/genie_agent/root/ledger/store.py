@@ -110,7 +110,7 @@ class Ledger:
         with self.transaction():
             row = [at, thread, turn, event.stored_as, to_json(vars(event)).decode()]
             added = self._db.execute("INSERT INTO events VALUES (NULL, ?, ?, ?, ?, ?)", row)
-            record = Record(added.lastrowid or 0, at, thread, turn, event, dict(body))
+            record = Record(added.lastrowid or 0, at, thread, turn, event, body)
             if body:
                 self._store_body(record.position, body)
             self.views.apply(record)

@@ -80,15 +80,19 @@ class Record(Generic[E_co]):
     thread: str
     turn: int | None
     event: E_co
-    # Empty if the event has none, or if it was erased.
-    body: dict[str, Any]
+    stored_body: Body
+
+    @property
+    def body(self: "Record[Event[B]]") -> B:
+        """Empty if the event has none, or if it was erased."""
+        return cast(B, self.stored_body)
 
     def with_body(self, body: Body) -> Self:
-        return replace(self, body=dict(body))
+        return replace(self, stored_body=body)
 
     def body_of(self, _event: Event[B]) -> B:
         """The body, for a reader that has just found out which kind the event is."""
-        return cast(B, self.body)
+        return cast(B, self.stored_body)
 
     def as_json(self) -> dict[str, Any]:
         """As `genie log --json` and the archive have it."""
@@ -98,5 +102,5 @@ class Record(Generic[E_co]):
             "turn": self.turn,
             "event": self.event.stored_as,
             "facts": vars(self.event),
-            "body": self.body,
+            "body": self.stored_body,
         }
