@@ -12,7 +12,7 @@ as_root() {
 # need_packages [PROGRAM:DEBIAN-PACKAGE]...: what Genie itself needs, and any more that are named.
 need_packages() {
   local pair missing=()
-  for pair in bwrap:bubblewrap nix:nix-bin git:git prlimit:util-linux "$@"; do
+  for pair in bwrap:bubblewrap git:git rg:ripgrep prlimit:util-linux "$@"; do
     PATH=$PATH:/usr/sbin command -v "${pair%%:*}" >/dev/null || missing+=("${pair#*:}")
   done
   python3 -c 'import ensurepip' 2>/dev/null || missing+=(python3-venv)
@@ -45,6 +45,23 @@ need_venv() {
   cp "$repository/pyproject.toml" "$stamp"
 }
 
+# need_nix: the system's Nix if it can read current nixpkgs, and else one in the venv.
+need_nix() {
+  "$venv/bin/python" -c 'from genie_agent.sandbox.system import find_program, reads_nixpkgs
+nix = find_program("nix")
+raise SystemExit(not (nix and reads_nixpkgs(nix)))' && return
+  say "Installing a recent Nix in $venv, for Genie alone"
+  "$venv/bin/genie" install-nix >&2
+}
+
+# need_nix_of SUITE: the Nix of that release of Debian, for tests.
+need_nix_of() {
+  local folder=$repository/.cache/nix-$1
+  "$folder/bin/nix" --version &>/dev/null && return
+  say "Installing Nix in $folder"
+  "$venv/bin/python" -m genie_agent.deploy.private_nix "$folder" "$1"
+}
+
 # need_synapse: the homeserver for tests, in a venv of its own so that it constrains nothing.
 need_synapse() {
   local folder=$repository/.cache/synapse
@@ -54,10 +71,10 @@ need_synapse() {
   "$folder/bin/pip" install --quiet --disable-pip-version-check 'matrix-synapse==1.163.*' >&2
 }
 
-# need_debian_13: a folder with a newer Nix and systemd than Debian 12 has. Only root can make it.
+# need_debian_13: a folder with a newer systemd than Debian 12 has. Only root can make it.
 need_debian_13() {
   local folder=$repository/.cache/debian13 mirror
-  local packages=systemd,dbus,python3,python3-venv,python3-systemd,bubblewrap,nix-bin,libdbi-perl,git,procps
+  local packages=systemd,dbus,python3,python3-venv,python3-systemd,bubblewrap,nix-bin,libdbi-perl,git,ripgrep,procps
   [ "$(cat "$folder/complete" 2>/dev/null)" = "$packages" ] && return
   need_packages debootstrap:debootstrap
   say "Installing Debian 13 in $folder"

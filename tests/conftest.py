@@ -1,4 +1,5 @@
 import gc
+import os
 
 import pytest
 from hypothesis import settings
@@ -15,6 +16,9 @@ settings.register_profile(
     "long", max_examples=2000, derandomize=False, deadline=None, database=None, print_blob=True
 )
 settings.load_profile("seeded")
+
+# Tests choose their Nix by PATH, also where scripts/run has put one in the venv.
+os.environ["GENIE_OWN_NIX"] = os.devnull
 
 
 def pytest_collection_finish():

@@ -1,3 +1,5 @@
+import shutil
+
 import pytest
 
 from support.claude import MessagesApi
@@ -24,7 +26,10 @@ def impostor(site, dispatcher):
 
     def install(script):
         program = site.folder / "impostor"
-        program.write_text(f"#!/bin/sh\n{script}\n")
+        # The jail shows the programs that a script names in full.
+        tools = "cat git grep head ln mkfifo paste seq sleep tr wc"
+        named = " ".join(map(shutil.which, tools.split()))
+        program.write_text(f"#!/bin/sh\n# {named}\n{script}\n")
         program.chmod(0o700)
         dispatcher.configure(claude=program)
 

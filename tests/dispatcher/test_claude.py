@@ -139,7 +139,7 @@ async def test_nothing_planted_is_loaded(dispatcher, api, site):
 async def test_the_jail_shows_nothing_of_genie_and_keeps_nothing(dispatcher, impostor, site):
     impostor(f"""
         said=none
-        for path in {site.folder} {__file__} /tmp/claude/settings.json; do
+        for path in {site.config} {site.folder}/state {__file__} /tmp/claude/settings.json; do
             test -e $path && said=$path
         done
         for path in /usr/x /genie/memory/x /x; do touch $path && said=$path; done

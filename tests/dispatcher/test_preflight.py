@@ -56,7 +56,7 @@ async def test_a_bad_token_file_is_explained_and_not_quoted(tmp_path, saved, com
         ("token_file", "absent", "experts.public.token_file: cannot read"),
         ("claude", "absent", "experts.public.claude: .* Install Claude Code"),
         ("memory_dir", "absent", "experts.public.memory_dir: .* is no folder"),
-        ("memory_dir", ".", "which jails can read"),
+        ("memory_dir", ".", r"holds \S+_file"),
         ("memory_dir", "state", "holds state_dir"),
     ],
 )

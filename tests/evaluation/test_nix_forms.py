@@ -8,7 +8,7 @@ from evaluation.test_inputs import LIBRARY, lock, node, uses
 
 from genie_agent.config.load import load
 from genie_agent.core.redactor import Redactor
-from genie_agent.root import preflight, service
+from genie_agent.root import preflight
 from genie_agent.root.evaluation.evaluator import Evaluator
 from genie_agent.root.evaluation.query import Query
 from genie_agent.root.trees import Tree
@@ -30,41 +30,6 @@ def evaluate(site, evaluator):
 
     done = []
     return evaluate
-
-
-@pytest.mark.parametrize("by_reload", [False, True])
-async def test_trusted_notes_under_a_path_that_jails_see_are_covered(site, genie, by_reload):
-    folder = "/usr/share/common-licenses"
-    if by_reload:
-        await genie.start()
-    site.configure(notes={"staff": {"folder": folder}})
-    if by_reload:
-        service.reload(genie.parts, load(str(site.config)))
-    else:
-        await genie.start()
-    flake = f"""{{
-      inputs.it = {{ url = "path:{folder}"; flake = false; }};
-      outputs = {{ self, it }}: {{ a = builtins.readDir it; }};
-    }}"""
-    top = site.flake("")
-    (top / "flake.nix").write_text(flake)
-    evidence = await genie.parts.evaluator.evaluate(Tree("project", ""), top, Query("a"))
-    assert evidence.result.stdout_tail == "{}"
-
-
-async def test_a_trusted_note_that_links_to_a_path_that_jails_see_is_covered(site, genie):
-    target = "/usr/share/common-licenses/BSD"
-    (site.folder / "bank").mkdir()
-    (site.folder / "bank/staff.md").symlink_to(target)
-    await genie.start(notes={"staff": {"folder": "bank"}})
-    flake = f"""{{
-      inputs.it = {{ url = "path:{target}"; flake = false; }};
-      outputs = {{ self, it }}: {{ a = builtins.substring 0 50 (builtins.readFile it); }};
-    }}"""
-    top = site.flake("")
-    (top / "flake.nix").write_text(flake)
-    evidence = await genie.parts.evaluator.evaluate(Tree("project", ""), top, Query("a"))
-    assert "Copyright" not in evidence.model_dump_json()
 
 
 async def test_sets_that_hold_themselves_or_stand_for_strings_are_values(evaluate):

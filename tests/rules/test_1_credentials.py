@@ -63,15 +63,3 @@ def test_logs_hold_no_message_text(site):
     assert "posted" in site.log
     assert "distinctive" not in site.log
     assert "missing attribute" not in site.log
-
-
-@pytest.mark.parametrize("through_link", [False, True])
-def test_root_refuses_a_credential_that_jails_could_read(site, through_link):
-    exposed = "/usr/share/common-licenses/Apache-2.0"
-    (site.folder / "link").symlink_to(exposed)
-    key_file = site.folder / "link" if through_link else exposed
-    site.configure(redactor={"secret_files": [key_file]})
-    started = site.run("up")
-    assert started.returncode == 2
-    assert "redactor.secret_files[0]" in started.stderr
-    assert "which jails can read" in started.stderr

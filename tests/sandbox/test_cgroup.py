@@ -28,7 +28,9 @@ async def test_a_jail_joins_its_own_cgroup_and_learns_of_a_kill(tmp_path):
     with sandbox.cell(Limits(memory=1 << 20, disk=1 << 20, processes=32)) as cell:
         (child,) = tmp_path.glob("jail-*")
         (child / "memory.events").write_text("oom 1\noom_kill 1\n")
-        finished = await capture.run(cell, [str(PYTHON), "-c", "print(1)"], {}, timeout_s=30)
+        finished = await capture.run(
+            cell, [cell.program(PYTHON), "-c", "print(1)"], {}, timeout_s=30
+        )
     assert (finished.stdout, finished.out_of_memory) == ("1\n", True)
     written = [(child / name).read_text() for name in ("memory.max", "pids.max", "cgroup.procs")]
     assert written == ["1048576", "32", "0\n"]

@@ -1,5 +1,4 @@
 import shutil
-from pathlib import Path
 
 from genie_agent.sandbox import capture
 from genie_agent.sandbox.cell import Limits
@@ -7,24 +6,13 @@ from genie_agent.sandbox.host import probe
 from genie_agent.sandbox.system import PYTHON
 
 LIMITS = Limits(memory=256 << 20, disk=1 << 20, processes=32)
-SYSTEM_FILE = Path(shutil.which("env")).resolve()
 
 
-async def run(code, hidden=()):
-    sandbox = await probe(hidden)
+async def run(code):
+    sandbox = await probe()
     assert sandbox.problem is None
     with sandbox.cell(LIMITS) as cell:
-        return await capture.run(cell, [str(PYTHON), "-c", code], {}, timeout_s=30)
-
-
-async def test_genies_files_under_a_bound_path_are_covered():
-    read = f"print(len(open('{SYSTEM_FILE}', 'rb').read()))"
-    assert int((await run(read)).stdout) > 0
-    assert (await run(read, hidden=[SYSTEM_FILE])).stdout in ("", "0\n")
-
-
-async def test_a_hidden_path_that_is_gone_stops_no_jail():
-    assert (await run("print(1)", hidden=[Path("/usr/collected-as-garbage")])).stdout == "1\n"
+        return await capture.run(cell, [cell.program(PYTHON), "-c", code], {}, timeout_s=30)
 
 
 async def test_no_new_user_namespace_can_be_made():

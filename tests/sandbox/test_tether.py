@@ -30,7 +30,7 @@ if kind == "held":  # A full pipe holds bubblewrap just before it lets its child
 
 async def daemon(delay):
     with sandbox.cell(Limits(256 << 20, 1 << 20, 1 if kind == "alone" else 32)) as cell:
-        command = [str(PYTHON), "-I", "-S", "-c", code, mark]
+        command = [cell.program(PYTHON), "-I", "-S", "-c", code, mark]
         process = await cell.spawn(command, {}, stdout=-1, stderr=-3, pass_fds=passed)
         if delay == "ready":
             assert await process.stdout.readline()

@@ -12,7 +12,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from urllib.parse import parse_qs, urlsplit
 
-from genie_agent.sandbox.system import system_mounts
+from genie_agent.sandbox import closure
+from genie_agent.sandbox.system import find_program
 from support.kubernetes import JOBS, NAMESPACE, PODS
 from support.site import eventually
 
@@ -99,7 +100,7 @@ class Kubelet:
                 jail = ["bwrap", "--unshare-all", *["--share-net"] * self.routed]
                 jail += ["--uid", str(user), "--gid", str(user), "--cap-drop", "ALL"]
                 jail += ["--die-with-parent", "--proc", "/proc", "--dev", "/dev"]
-                jail += [*system_mounts(), "--ro-bind", f"{scratch}/passwd", "/etc/passwd"]
+                jail += [*_image(), "--ro-bind", f"{scratch}/passwd", "/etc/passwd"]
                 for mount in container["volumeMounts"]:
                     source = volumes[mount["name"]] / mount.get("subPath", "")
                     bind = "--ro-bind" if mount.get("readOnly") else "--bind"
@@ -153,3 +154,9 @@ class _Logs(BaseHTTPRequestHandler):
 
     def log_message(self, *arguments):
         pass
+
+
+def _image():
+    """Stands in for an image that has Nix and the usual tools."""
+    usual = filter(Path.exists, map(Path, ("/usr", "/bin", "/lib", "/lib64", "/nix/store")))
+    return closure.mounts(closure.of_program(find_program("nix")) | set(usual))

@@ -8,7 +8,6 @@ from pathlib import Path
 from genie_agent.config.locate import ConfigError
 from genie_agent.config.schema import Config
 from genie_agent.deploy import units
-from genie_agent.sandbox.system import refuse_exposed
 
 UNIT_FOLDER = Path("/etc/systemd/system")
 
@@ -44,8 +43,6 @@ def write_starting_configuration(file: Path) -> bool:
 def set_up(config: Config) -> None:
     rendered = units.render(config)
     _refuse_hidden("the configuration", config.file or "", "Move it to /etc/genie-agent")
-    # The daemons will see only systemd's copies, so they cannot check this themselves.
-    refuse_exposed(config.credential_files)
     accounts = {config.account(daemon): daemon for daemon in config.daemons}
     _USERS.parent.mkdir(exist_ok=True)
     _USERS.write_text("".join(f'u {user} - "genie-{name}"\n' for user, name in accounts.items()))

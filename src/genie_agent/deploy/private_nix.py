@@ -13,6 +13,7 @@ import tempfile
 from pathlib import Path
 
 from genie_agent.config.locate import ConfigError
+from genie_agent.sandbox import closure, elf
 
 STABLE = "trixie"
 _KEYRING = Path("/usr/share/keyrings/debian-archive-keyring.gpg")
@@ -83,9 +84,8 @@ def _assemble(system: Path, new: Path, final: Path) -> None:
     nix.parent.mkdir(parents=True)
     (new / "lib").mkdir()
     shutil.copy(system / "usr/bin/nix", nix)
-    for word in _run(*load, "--list", nix).split():
-        if word.startswith(str(system)):
-            shutil.copy(word, new / "lib")
+    for library in elf.listed(_run(*load, "--preload", closure.RESOLVER, "--list", nix)):
+        shutil.copy(library, new / "lib")
     # Unlike a RUNPATH, an RPATH also holds for the libraries' own libraries.
     patch = (*load, system / "usr/bin/patchelf")
     _run(*patch, "--force-rpath", "--set-rpath", final / "lib", nix)

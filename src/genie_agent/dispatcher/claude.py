@@ -98,6 +98,7 @@ class Claude:
     ) -> asyncio.subprocess.Process:
         settings = self._setup.settings
         cell = stack.enter_context(self._setup.sandbox.cell(self._limits))
+        cell.mount_proc()  # Claude Code reads itself and its token there.
         proxy = await stack.enter_async_context(_only_to(settings.base_url).serving())
         entry = python_command(cell, _HERE / "jobs/entry.py")
         command = [*entry, str(handover), f"{cell.tmp}/{WORKTREE}", *self._command(cell, resume)]
@@ -126,7 +127,7 @@ class Claude:
         python, *bridge = python_command(cell, _HERE / "jobs/bridge.py")
         server = {"command": python, "args": [*bridge, f"{cell.tmp}/{TOOL_SOCKET}"]}
         return [
-            cell.expose(self._setup.program, "/genie/claude"),
+            cell.program(self._setup.program),
             *_FLAGS,
             *("--system-prompt-file", cell.expose(_HERE / "prompt.md", "/genie/prompt.md")),
             *("--add-dir", cell.expose(self._setup.memory, "/genie/memory")),

@@ -11,7 +11,7 @@ from genie_agent.config.schema import Config
 from genie_agent.core.trust import PUBLIC, TRUSTED, Tier
 from genie_agent.dispatcher.token import BadToken, token_pipe
 from genie_agent.sandbox.host import Sandbox, probe
-from genie_agent.sandbox.system import find_program, refuse_exposed
+from genie_agent.sandbox.system import find_program
 
 _BUNDLED_NOTES = Path(genie_agent.__file__).with_name("notes")
 
@@ -37,9 +37,7 @@ async def check(config: Config, tier: Tier) -> Setup:
     if not (os.path.isdir(memory) and os.access(memory, os.R_OK | os.X_OK)):
         remedy = "Create it, readable by this dispatcher's user"
         raise ConfigError(f"{key}.memory_dir: {memory} is no folder. {remedy}.")
-    refuse_exposed(config.credential_files, also_bound=[program, memory])
-    private = _private_paths(config, tier)
-    for name, path in private.items():
+    for name, path in (config.credential_files | _private_paths(config, tier)).items():
         if path.resolve().is_relative_to(memory):
             remedy = "Give the expert a folder of its own"
             raise ConfigError(f"{key}.memory_dir: {memory} holds {name}, {path}. {remedy}.")
@@ -48,7 +46,7 @@ async def check(config: Config, tier: Tier) -> Setup:
             pass
     except BadToken as error:
         raise ConfigError(f"{key}.token_file: {error}") from None
-    sandbox = await probe(hidden=private.values())
+    sandbox = await probe([settings.claude])
     if not sandbox.jailed:
         raise ConfigError(f"{key}: experts need a jail, and none works here: {sandbox.problem}")
     space = config.limits.worktree_size + 4096 * config.limits.worktree_files

@@ -71,7 +71,7 @@ class Readers:
             with self._sandbox.cell(Limits(bounds.memory, GIB, processes)) as cell:
                 shown = [_show(cell, each, f"/read/{n}") for n, each in enumerate(arguments)]
                 command = [cell.program(PYTHON), "-I", "-S", "-B", "-X", "utf8", "-c", _START]
-                command += _import_path(cell, reader)
+                command += await asyncio.to_thread(_import_path, cell, reader)
                 with await asyncio.to_thread(_pickled, (reader, shown)) as call:
                     process = await cell.spawn(command, {}, stdin=call, stdout=PIPE, stderr=PIPE)
                 output, errors = await _collect(process, doing, bounds)
@@ -105,7 +105,7 @@ def _import_path(cell: Cell, reader: Callable[..., object]) -> Sequence[str]:
         folders.append(os.path.dirname(cell.expose(package, f"/genie/{name}")))
     for entry in dict.fromkeys(sys.path):
         if entry.endswith(("/site-packages", "/dist-packages")) and os.path.isdir(entry):
-            folders.append(cell.expose(Path(entry), entry))
+            folders.append(cell.packages(Path(entry)))
     return folders
 
 

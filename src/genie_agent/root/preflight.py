@@ -1,18 +1,12 @@
 """What must hold before root starts. Each refusal names the key and the remedy."""
 
-import os
 from importlib.util import find_spec
-from pathlib import Path
 
 from genie_agent.config.locate import ConfigError
 from genie_agent.config.schema import Config
-from genie_agent.core.documents import is_document
-from genie_agent.core.trust import TRUSTED
 from genie_agent.llm.embedded import catalog
-from genie_agent.root import launchers
 from genie_agent.root.tools import TOOLS
 from genie_agent.sandbox.host import Sandbox, probe
-from genie_agent.sandbox.system import refuse_exposed
 
 
 async def check(config: Config) -> Sandbox:
@@ -63,25 +57,9 @@ def _check_cluster(config: Config) -> None:
         raise ConfigError(f"eval.kubernetes.folder: {folder} is missing. Mount the claim there.")
 
 
-def trusted_paths(config: Config) -> list[Path]:
-    """A stranger's flake can read whatever its jail sees, as a `path:` input."""
-    folders = [bank.folder for bank in config.notes.values() if bank.scope == TRUSTED]
-    memory = config.experts.trusted and config.experts.trusted.memory_dir
-    # A folder that Nix builds is often one of links, each to a store path of its own.
-    notes = (path for folder in folders for path in folder.rglob("*") if is_document(path.name))
-    links = [note for note in notes if os.path.islink(note) and os.path.isfile(note)]
-    return [*folders, *links, *([memory] if memory else [])]
-
-
 async def isolate(config: Config) -> Sandbox:
     _check_cluster(config)
-    refuse_exposed(config.credential_files, also_bound=[launchers.PROGRAM])
-    own_files = [
-        config.state_dir,
-        config.runtime_dir,
-        *([Path(config.file)] if config.file else []),
-    ]
-    sandbox = await probe(hidden=[*own_files, *trusted_paths(config)])
+    sandbox = await probe(["nix", "git", "rg"])
     if not sandbox.jailed and config.isolation == "required":
         raise ConfigError(f'isolation is "required", but no jail works here: {sandbox.problem}')
     return sandbox

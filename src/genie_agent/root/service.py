@@ -97,7 +97,6 @@ def reload(parts: Parts, config: Config) -> None:
     preflight.check_people(config)
     preflight.check_admission(config, parts.sandbox)
     parts.library.read(config.notes)
-    parts.sandbox.hide(preflight.trusted_paths(config))
     parts.config = config
 
 

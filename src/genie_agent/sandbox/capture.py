@@ -81,7 +81,7 @@ async def _finish(process: asyncio.subprocess.Process, timeout_s: float) -> Fini
         kill(process)
 
     async def both_ends(stream: asyncio.StreamReader | None) -> str:
-        """Nix 2.8 puts the error before its trace, and later versions after it."""
+        """A cause may stand before a long trace, or after it."""
         kept, total = bytearray(), 0
         while stream and (chunk := await stream.read(_KEPT_AT_EACH_END)):
             kept += chunk

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from genie_agent.sandbox import tether
+from genie_agent.sandbox import closure, proc, tether
 from genie_agent.sandbox.cgroup import Cgroup
 from genie_agent.sandbox.seccomp import compiled_filter
 from genie_agent.sandbox.system import require_program
@@ -49,6 +49,13 @@ class Cell(ABC):
         """Makes a program visible, with all that it needs to run, and returns its path."""
         return str(require_program(str(name)))
 
+    def packages(self, folder: Path) -> str:
+        """Makes a folder of Python packages visible, with the libraries that they load."""
+        return str(folder)
+
+    def mount_proc(self) -> None:  # noqa: B027
+        """Only for a program that cannot do without: /proc tells of the host and its paths."""
+
     @abstractmethod
     def expose(self, path: Path, at: str, *, writable: bool = False) -> str:
         """Makes a host path visible, and returns the name that the process knows it by."""
@@ -78,6 +85,23 @@ class Jail(Cell):
         self._bwrap = bwrap
         self._mounts: list[str] = []
         self._copies: list[tuple[Path, str]] = []
+        self._closure = closure.of_program(prlimit)
+        self._nix: Path | None = None
+        self._has_proc = False
+
+    def program(self, name: str | Path) -> str:
+        path = super().program(name)
+        self._closure |= closure.of_program(Path(path))
+        if name == "nix":
+            self._nix = Path(path)
+        return path
+
+    def packages(self, folder: Path) -> str:
+        self._closure |= closure.of_packages(folder)
+        return str(folder)
+
+    def mount_proc(self) -> None:
+        self._has_proc = True
 
     def expose(self, path: Path, at: str, *, writable: bool = False) -> str:
         self._mounts += ["--bind" if writable else "--ro-bind", str(path), at]
@@ -103,6 +127,8 @@ class Jail(Cell):
                 # /tmp comes first, so that a Python installed under it can be bound on top.
                 *("--size", str(self._limits.disk), "--tmpfs", self.tmp),
                 *self._bwrap[1:],
+                *closure.mounts(self._closure),
+                *(["--proc", "/proc"] if self._has_proc else proc.mounts(self._nix)),
                 *self._mounts,
                 *(word for fd, at in copies.items() for word in ("--file", str(fd), at)),
                 *("--remount-ro", "/dev", "--remount-ro", "/", "--chdir", self.tmp),
@@ -143,7 +169,7 @@ class Unjailed(Cell):
 
 
 def kill(process: asyncio.subprocess.Process) -> None:
-    """Ends the whole group at once. Nix 2.8 ignores SIGTERM while it computes."""
+    """Ends the whole group at once. An untrusted program may ignore SIGTERM."""
     if process.returncode is None:
         with contextlib.suppress(ProcessLookupError):
             os.killpg(process.pid, signal.SIGKILL)

@@ -1,22 +1,24 @@
 """Finds out what isolation this host offers, and hands out cells accordingly."""
 
+import asyncio
 import contextlib
 import tempfile
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 from genie_agent.config.locate import ConfigError
+from genie_agent.sandbox import closure
 from genie_agent.sandbox.capture import run
 from genie_agent.sandbox.cell import Cell, Jail, Limits, Unjailed
 from genie_agent.sandbox.cgroup import Delegation
-from genie_agent.sandbox.system import PYTHON, covers, exposed, find_program, system_mounts
+from genie_agent.sandbox.system import PYTHON, find_program
 
 BASELINE = "baseline: credential custody, no OS isolation"
 
 _ISOLATION = (
     *("--unshare-all", "--unshare-user", "--uid", "1000", "--gid", "1000", "--hostname", "jail"),
-    *("--cap-drop", "ALL", "--die-with-parent", "--proc", "/proc", "--dev", "/dev"),
+    *("--cap-drop", "ALL", "--die-with-parent", "--dev", "/dev"),
 )
 _PROBE_LIMITS = Limits(memory=256 * 1024 * 1024, disk=1024 * 1024, processes=1)
 
@@ -43,7 +45,6 @@ class Sandbox:
     # Why there is no jail, with the remedy.
     problem: str | None = None
     delegation: Delegation | None = None
-    _hidden: set[Path] = field(default_factory=set)
 
     @property
     def memory_enforcer(self) -> str:
@@ -53,35 +54,32 @@ class Sandbox:
     def jailed(self) -> bool:
         return self.problem is None
 
-    def hide(self, paths: Iterable[Path]) -> None:
-        """No jail that starts from now on shows them."""
-        self._hidden.update(exposed(paths))
-
     @contextlib.contextmanager
     def cell(self, limits: Limits) -> Iterator[Cell]:
-        bwrap = (*self._bwrap, *covers(self._hidden))
         if self.jailed and self.delegation and limits.processes > 1:
             with self.delegation.child(limits.memory, limits.processes) as cgroup:
-                yield Jail(bwrap, self._prlimit, limits, cgroup)
+                yield Jail(self._bwrap, self._prlimit, limits, cgroup)
         elif self.jailed:
-            yield Jail(bwrap, self._prlimit, limits, None)
+            yield Jail(self._bwrap, self._prlimit, limits, None)
         else:
             with tempfile.TemporaryDirectory(prefix="genie-") as tmp:
                 yield Unjailed(tmp, self._prlimit, limits)
 
 
-async def probe(hidden: Iterable[Path] = ()) -> Sandbox:
-    """Tries a jail with the flags of a real one. No jail will show the paths in `hidden`."""
+async def probe(programs: Iterable[str] = ()) -> Sandbox:
+    """Tries a jail with the flags of a real one, and works out what the `programs` need in one."""
     prlimit, bwrap = find_program("prlimit"), find_program("bwrap")
     if prlimit is None:
         raise ConfigError("prlimit is not on PATH. Install util-linux.")
     if bwrap is None:
         return Sandbox(prlimit, problem="bwrap is not on PATH. Install bubblewrap.")
-    sandbox = Sandbox(prlimit, (str(bwrap), *_ISOLATION, *system_mounts()))
-    sandbox.hide(hidden)
+    sandbox = Sandbox(prlimit, (str(bwrap), *_ISOLATION))
+    for program in filter(None, [PYTHON, *map(find_program, programs)]):
+        await asyncio.to_thread(closure.of_program, program)
     try:
         with sandbox.cell(_PROBE_LIMITS) as cell:
-            tried = await run(cell, [str(PYTHON), "-I", "-S", "-c", ""], {}, timeout_s=20)
+            cell.mount_proc()
+            tried = await run(cell, [cell.program(PYTHON), "-I", "-S", "-c", ""], {}, timeout_s=20)
     except (OSError, RuntimeError) as error:
         return Sandbox(prlimit, problem=f"{error}. Install bubblewrap and libseccomp.")
     if tried.exit == 0:

@@ -1,30 +1,34 @@
-"""The host paths that every jail sees, read-only."""
+"""Finds the host's programs."""
 
 import functools
 import os
+import re
 import shutil
+import subprocess
 import sys
-from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from genie_agent.config.locate import ConfigError
 from genie_agent.core.errors import Refused
 
 # The interpreter behind any venv. The worker needs only its standard library.
 PYTHON = Path(getattr(sys, "_base_executable", sys.executable)).resolve()
 
-_SYSTEM = ("/usr", "/bin", "/lib", "/lib64", "/nix/store", "/etc/ld.so.cache")
+# Current nixpkgs aborts below this.
+OLDEST_NIX = (2, 18)
+
+
+def own_nix_folder() -> Path:
+    """Where `genie install-nix` puts a Nix: in the venv, so that units find it as shells do."""
+    return Path(os.environ.get("GENIE_OWN_NIX") or Path(sys.prefix, "nix"))
 
 
 def find_program(name: str) -> Path | None:
-    """Where `name` is, with links to folders resolved so that the path holds inside a jail."""
-    return _find_on(name, os.environ.get("PATH"))
-
-
-@functools.cache
-def _find_on(name: str, search_path: str | None) -> Path | None:
-    found = shutil.which(name, path=search_path)
-    return Path(found).resolve() if found else None
+    """Where `name` is, without links. Genie's own Nix stands in for a missing or old one."""
+    found = _find_on(name, os.environ.get("PATH"))
+    own = own_nix_folder() / "bin/nix"
+    if name == "nix" and os.path.exists(own) and not (found and reads_nixpkgs(found)):
+        return own.resolve()
+    return found
 
 
 def require_program(name: str) -> Path:
@@ -33,52 +37,15 @@ def require_program(name: str) -> Path:
     raise Refused("unavailable", f"{name} is not installed on Genie's host.")
 
 
-def bound_paths() -> list[Path]:
-    wanted = [*map(Path, _SYSTEM), PYTHON, Path(sys.base_prefix, sys.platlibdir).resolve()]
-    for program in filter(None, map(find_program, ("nix", "git", "prlimit"))):
-        wanted += [program, program.with_name("nix-store"), program.parent.with_name("lib")]
-    bound: list[Path] = []
-    for path in wanted:
-        if path.exists() and not any(path.is_relative_to(folder) for folder in bound):
-            bound.append(path)
-    return bound
+@functools.cache
+def reads_nixpkgs(nix: Path) -> bool:
+    """Lix and Determinate Nix also end the first line with a version that compares so."""
+    said = subprocess.run([nix, "--version"], capture_output=True, env={}, check=False).stdout
+    version = re.search(rb"\) (\d+)\.(\d+)", said)
+    return version is not None and tuple(map(int, version.groups())) >= OLDEST_NIX
 
 
-def system_mounts() -> list[str]:
-    """Bubblewrap's arguments."""
-    arguments: list[str] = []
-    for path in bound_paths():
-        if path.is_symlink():
-            arguments += ["--symlink", os.readlink(path), str(path)]
-        else:
-            arguments += ["--ro-bind", str(path), str(path)]
-    return arguments
-
-
-def exposed(paths: Iterable[Path]) -> set[Path]:
-    """Those that lie under a bound path, with their links resolved."""
-    bound = bound_paths()
-    return {real for real in map(Path.resolve, paths) if _exposed_by(real, bound)}
-
-
-def covers(paths: Iterable[Path]) -> list[str]:
-    """Bubblewrap's arguments. It cannot cover what is gone, as a store path may be by now."""
-    arguments: list[str] = []
-    for path in filter(os.path.exists, sorted(paths)):
-        cover = ["--size", "4096", "--tmpfs"] if path.is_dir() else ["--ro-bind", os.devnull]
-        arguments += [*cover, str(path)]
-    return arguments
-
-
-def refuse_exposed(credentials: Mapping[str, Path], also_bound: Iterable[Path] = ()) -> None:
-    bound = [*bound_paths(), *also_bound]
-    for key, file in credentials.items():
-        if folder := _exposed_by(Path(os.path.realpath(file)), bound):
-            raise ConfigError(
-                f"{key}: {file} lies under {folder}, which jails can read. "
-                "Move it elsewhere, such as under /run/secrets."
-            )
-
-
-def _exposed_by(path: Path, bound: Iterable[Path]) -> Path | None:
-    return next((folder for folder in bound if path.is_relative_to(folder.resolve())), None)
+@functools.cache
+def _find_on(name: str, search_path: str | None) -> Path | None:
+    found = shutil.which(name, path=search_path)
+    return Path(found).resolve() if found else None
