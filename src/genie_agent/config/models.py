@@ -21,6 +21,8 @@ class Model(Section):
     """The model's name there."""
     key_file: FilePath | None = None
     """Sent as a bearer token."""
+    ca_file: FilePath | None = None
+    """Certificate authorities to trust beside the system's, in PEM."""
     max_concurrent: Count = 4
     """Bounds calls in flight, and with them [the turns that run at once](faults.md#under-overload).
     Askers take turns for them."""

@@ -127,7 +127,7 @@ class Claude:
         python, *bridge = python_command(cell, _HERE / "jobs/bridge.py")
         server = {"command": python, "args": [*bridge, f"{cell.tmp}/{TOOL_SOCKET}"]}
         return [
-            cell.program(self._setup.program),
+            cell.expose(Path(cell.program(self._setup.program)), "/genie/claude"),
             *_FLAGS,
             *("--system-prompt-file", cell.expose(_HERE / "prompt.md", "/genie/prompt.md")),
             *("--add-dir", cell.expose(self._setup.memory, "/genie/memory")),

@@ -20,6 +20,8 @@ from genie_agent.sandbox.host import BASELINE, Sandbox
 from genie_agent.sandbox.system import find_program
 from genie_agent.wire.envelope import Refused
 
+_UPGRADE = "On Debian, `genie install-nix` gives Genie a recent Nix, and leaves the system's alone."
+
 
 async def check_host(config: Config) -> AsyncIterator[Finding]:
     for key in ("state_dir", "runtime_dir"):
@@ -30,6 +32,9 @@ async def check_host(config: Config) -> AsyncIterator[Finding]:
         return
     if config.eval.builders and not find_program("ssh"):
         yield Finding("FAIL", "builders", "ssh is not on PATH. Install OpenSSH's client.")
+    for program, package in (("git", "git"), ("rg", "ripgrep")):
+        if not find_program(program):
+            yield Finding("FAIL", program, f"{program} is not on PATH. Install {package}.")
     try:
         sandbox = await preflight.check(config)
     except ConfigError as error:
@@ -74,12 +79,10 @@ async def _evaluation(config: Config, sandbox: Sandbox) -> Finding:
         try:
             result = (await evaluator.evaluate(Tree("probe", ""), flake, Query("version"))).result
         except Refused as refusal:
-            return Finding("FAIL", "nix", f"{refusal} On Debian, install nix-bin and git.")
+            return Finding("FAIL", "nix", f"{refusal} {_UPGRADE}")
     if result.exit:
         problem = one_line(result.stderr_tail)
-        return Finding(
-            "FAIL", "nix", f"{problem}. Use Nix 2.8 or newer, and check [eval]'s limits."
-        )
+        return Finding("FAIL", "nix", f"{problem}. Check [eval]'s limits.")
     running = call_if_running(config.file, "read_status", {}) or {"isolation": ""}
     by = "cgroup" if "cgroup" in running["isolation"] else "rlimit"
     # The kernel exempts uid 0 from the rlimit on processes.
