@@ -26,8 +26,7 @@ def outcome(attempt):
 
 def files_of_genie():
     for folder, subfolders, names in os.walk("/"):
-        # The system's folders are large, and are what root checks credentials against.
-        if folder in ("/proc", "/usr", "/nix", sys.base_prefix):
+        if folder in ("/proc", sys.base_prefix):
             subfolders.clear()
         yield from (f"{folder}/{name}" for name in GENIES_FILES.intersection(names))
 
