@@ -15,6 +15,7 @@ from genie_agent.core.redactor import Redactor
 from genie_agent.matrix import layout
 from genie_agent.readers.patches import examine
 from support.model import calls, replies
+from support.registry import serve_registry
 
 SECRET = "q7Zx9Kp2Vw" + "4Jm8Xb3Nf6"
 PLAIN = [
@@ -183,3 +184,15 @@ async def test_a_quote_from_deep_in_a_large_file_is_found(answer):
     quote = [{"source": "large:9", "quote": "the needle"}]
     files = {"large": "hay\n" * 400_000 + "the\n  needle\n"}
     assert (await answer(replies(evidence=quote), files=files)).gaps == []
+
+
+async def test_a_pasted_module_is_patched_under_its_own_name(genie, model, site, forge):
+    serve_registry(site, forge)
+    code = (
+        '{ pkgs, ... }: {\nhome.stateVersion = "26.05";\nhome.packages = with pgks; [ htop ];\n}\n'
+    )
+    model.script("tier1", edit("pgks", "pkgs", "home.nix"))
+    post = await genie.ask(f"My home.nix:\n```nix\n{code}```")
+    assert post.summary.startswith("**Fix verified:** `home.nix")
+    after = code.replace("pgks", "pkgs").encode()
+    assert_applies(fenced(post.text), {"home.nix": code.encode()}, {"home.nix": after})

@@ -26,5 +26,6 @@ async def test_redaction_does_not_change_the_result(genie, model, site, value, e
         post = await genie.ask(flake=flake, sender=STRANGER)
     (evaluation,) = [item for item in post.evidence if item.type == "eval"]
     assert (evaluation.result.exit == 0) == evaluates
+    assert "were redacted before the evaluation" in post.details
     posted = post.model_dump_json()
     assert not any(value in posted for value in (ONE, OTHER, HEX, "REDACTEDZ", "effaced0"))

@@ -1,12 +1,14 @@
 """Builds the post for a turn: the model's words, with root's evidence beside them."""
 
 import re
+from dataclasses import replace
 
 from genie_agent.core.labels import unlabelled
 from genie_agent.core.linear import run_linear
 from genie_agent.core.text import code_span, one_line, printable_with_crlf, without_middle
 from genie_agent.root import notices
 from genie_agent.root.citations import is_supported
+from genie_agent.root.evaluation.query import Query
 from genie_agent.root.evidence import evidence_block
 from genie_agent.root.history import History
 from genie_agent.root.ledger.events import DraftChecked, WorktreeAdded
@@ -142,7 +144,7 @@ def _not_evaluated(history: History) -> list[str]:
 def _turn_evidence(history: History, patches: list[Evidence]) -> list[Evidence]:
     found = [*history.evidence(this_turn=True), *patches]
     latest = {
-        (e.flake, e.attribute, e.revision, e.expression, e.apply, e.check): e
+        (e.flake, e.revision, replace(Query.of(e), stub_secrets=False, trusted=False)): e
         for e in found
         if isinstance(e, EvalEvidence)
     }

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+from dataclasses import replace
 from typing import NamedTuple
 
 from genie_agent.core import diff, patch_review
@@ -50,8 +51,9 @@ async def verify(context: ToolContext, tree: Tree) -> list[Evidence]:
     except (ToolError, Refused) as cause:
         return [_failed_attempt(tree, f"the patch could not be checked ({code_span(str(cause))})")]
     if after.result.exit:
-        failed = _failed_attempt(tree, _why_it_failed(trial), before.attribute, patch["digest"])
-        return [before, after, failed]
+        failed = _failed_attempt(tree, _why_it_failed(trial))
+        facts = {"file": before.file, "attribute": before.attribute, "digest": patch["digest"]}
+        return [before, after, failed.model_copy(update=facts)]
     reason = None
     try:
         _compare(before, after, changes)
@@ -64,6 +66,7 @@ async def verify(context: ToolContext, tree: Tree) -> list[Evidence]:
     remarks += [notices.CRLF_PATCH] if "\r\n" in patch["diff"] else []
     fix = FixEvidence(
         flake=tree.name,
+        file=before.file,
         attribute=before.attribute,
         diff=patch["diff"],
         verified=reason is None,
@@ -75,20 +78,19 @@ async def verify(context: ToolContext, tree: Tree) -> list[Evidence]:
     return [before, after, fix]
 
 
-def _failed_attempt(tree: Tree, reason: str, attribute: str = "", digest: str = "") -> FixEvidence:
+def _failed_attempt(tree: Tree, reason: str) -> FixEvidence:
     return FixEvidence(
         flake=tree.name,
-        attribute=attribute,
+        attribute="",
         diff="",
         verified=False,
         withheld_because=reason,
         offered=False,
-        digest=digest,
     )
 
 
 def describe_fix(fix: FixEvidence) -> str:
-    target = code_span(f"{fix.flake}#{fix.attribute}".removesuffix("#"))
+    target = code_span(f"{fix.file or fix.flake}#{fix.attribute}".removesuffix("#"))
     if not fix.offered:
         return f"An attempt to patch {target} failed, so there is no diff: {fix.withheld_because}."
     label = f"**Fix verified:** {target} failed without this patch, and evaluates with it."
@@ -99,13 +101,9 @@ def describe_fix(fix: FixEvidence) -> str:
 
 async def _deciding_trial(context: ToolContext, tree: Tree) -> Trial:
     """What the patch breaks, or else the first thing that fails without it, or else the first."""
-    trials = [
-        Trial(
-            query, await context.evaluate(tree.unedited, query), await context.evaluate(tree, query)
-        )
-        for query in _queries(context, tree)
-    ]
-    broken = [each for each in trials if each.after.result.exit and not each.before.result.exit]
+    trials = [await _try(context, tree, query) for query in _queries(context, tree)]
+    passing = [each for each in trials if not each.after.result.exit]
+    broken = [each for each in trials if each not in passing and not each.before.result.exit]
     # An attribute that the model made up is missing before its patch, and proves nothing.
     failing = [
         each
@@ -113,28 +111,46 @@ async def _deciding_trial(context: ToolContext, tree: Tree) -> Trial:
         if each.before.result.exit
         if not (_is_absent(each.before) and (each is not trials[0] or _is_absent(each.after)))
     ]
-    return [*broken, *failing, *(each for each in trials if not each.after.result.exit), *trials][0]
+    # The same thing may have been tried again with an input updated, which the patch needs.
+    repaired = [
+        x for x in failing if x in passing and _subject(x.before) == _subject(failing[0].before)
+    ]
+    return [*broken, *repaired, *failing, *passing, *trials][0]
+
+
+async def _try(context: ToolContext, tree: Tree, query: Query) -> Trial:
+    before = await context.evaluate(tree.unedited, query)
+    # What the asker's words chose for one side holds for the other.
+    query = Query.of(before)
+    return Trial(query, before, await context.evaluate(tree, query))
 
 
 def _queries(context: ToolContext, tree: Tree) -> list[Query]:
-    """The first things that this thread evaluated in the tree, or else its likeliest output."""
-    evidence = context.history.evidence()
-    made = [e for e in evidence if isinstance(e, EvalEvidence) and e.flake == tree.name]
-    # Where any evaluation of an attribute had stubs, both sides get them.
-    stubbed = {e.attribute for e in made if e.stubbed}
+    """The first things that were evaluated in these files, or else their likeliest output."""
+    came = _arrival(context.history, tree)
+    steps = [step for step in context.history.steps(part=None) if step.position > came]
+    found = [item for step in steps for item in step.body["evidence"] if item["type"] == "eval"]
+    made = [e for e in map(EvalEvidence.model_validate, found) if e.flake == tree.name]
+    # Where any evaluation of a subject had stubs, both sides get them.
+    stubbed = {_subject(e) for e in made if e.stubbed}
     # The same for import-from-derivation. An approval, though, was for one evaluation.
-    trusted = {e.attribute for e in made if e.trusted and context.tier == TRUSTED}
+    trusted = {_subject(e) for e in made if e.trusted and context.tier == TRUSTED}
     queries = [
-        Query(
-            e.attribute,
-            check=e.check,
-            stub_secrets=e.attribute in stubbed,
-            trusted=e.attribute in trusted,
-        )
+        replace(Query.of(e), stub_secrets=_subject(e) in stubbed, trusted=_subject(e) in trusted)
         for e in made
         if not (e.expression or e.apply)
     ]
     return list(dict.fromkeys(queries))[:_ATTRIBUTES_TRIED] or [Query()]
+
+
+def _subject(evaluation: EvalEvidence) -> Query:
+    return replace(Query.of(evaluation), stub_secrets=False, trusted=False, update="")
+
+
+def _arrival(history: History, tree: Tree) -> int:
+    """The position at which the unedited files came."""
+    added = history.ledger.read(history.thread_id, WorktreeAdded)
+    return next((a.position for a in added if a.body.get("folder") == tree.unedited.folder), 0)
 
 
 def _is_absent(evaluation: EvalEvidence) -> bool:
@@ -144,9 +160,8 @@ def _is_absent(evaluation: EvalEvidence) -> bool:
 def _why_it_failed(trial: Trial) -> str:
     if trial.after.unfetched:
         return f"{code_span(trial.after.unfetched)} could not be fetched to try the patch"
-    if (result := trial.after.result).limit_hit or diagnosis.may_be_genies_doing(
-        result.stderr_tail
-    ):
+    result = trial.after.result
+    if result.limit_hit or diagnosis.may_be_genies_doing(result.stderr_tail):
         return "with the patch, the evaluation may have met one of Genie's own limits"
     return patch_review.STILL_FAILS if trial.before.result.exit else patch_review.BREAKS
 
@@ -167,11 +182,9 @@ def _as_sent(history: History, tree: Tree, changes: diff.Changes) -> diff.Change
 
 def _follows_a_patch(history: History, tree: Tree) -> bool:
     """Whether one was offered since these files came."""
-    added = history.ledger.read(history.thread_id, WorktreeAdded)
-    came = next((a.position for a in added if a.body.get("folder") == tree.unedited.folder), 0)
     return any(
         item["type"] == "fix" and item["flake"] == tree.name and item.get("offered", True)
-        for post in history.ledger.read(history.thread_id, Posted, after=came)
+        for post in history.ledger.read(history.thread_id, Posted, after=_arrival(history, tree))
         for item in post.body.get("evidence") or ()
     )
 
@@ -184,10 +197,8 @@ def _compare(before: EvalEvidence, after: EvalEvidence, changes: diff.Changes) -
         raise Objection("the failure may have come from one of Genie's own limits")
     if set(after.stubbed) - set(before.stubbed) or any(map(diagnosis.is_secret_file, changes)):
         raise Objection("a stub for a secret file may have made the difference")
-    if any(
-        f"/{name}'" in before.result.stderr_tail and old is None
-        for name, (old, _) in changes.items()
-    ):
+    missing = diagnosis.missing_files(before.result.stderr_tail)
+    if any(name in missing and old is None for name, (old, _) in changes.items()):
         raise Objection(patch_review.INVENTS)
     is_hollow = value in _HOLLOW or (after.attribute.startswith(_BUILDABLE) and ".drv" not in value)
     if is_hollow and not after.check:

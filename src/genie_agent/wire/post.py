@@ -48,6 +48,7 @@ class QuoteEvidence(Shape):
 class FixEvidence(Shape):
     type: Literal["fix"] = "fix"
     flake: str
+    file: str = ""
     attribute: str
     diff: str = Field(description="Empty unless the patch is offered, and can be shown as a diff")
     verified: bool
