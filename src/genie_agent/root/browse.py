@@ -57,8 +57,3 @@ class Browser:
     def files(self, path: str = ".") -> Iterator[str]:
         """Those at or under `path`. Symlinks are not followed."""
         return files.names(str(self.top), str(self.existing(path))[len(str(self.top)) + 1 :])
-
-
-def lines_of(text: str) -> list[str]:
-    """Lines as Nix counts them; `splitlines` also breaks at form feeds and the like."""
-    return text.replace("\r\n", "\n").removesuffix("\n").split("\n")
