@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+from genie_agent.config import cleartext
 from genie_agent.config.locate import ConfigError
 from genie_agent.config.schema import Config
 from genie_agent.core.redactor import Redactor
@@ -13,6 +14,7 @@ def read_credential(config: Config, key: str) -> str | None:
     file = config.credential_files.get(key)
     if file is None:
         return None
+    cleartext.refuse_public(config, key)
     token = _read(key, file).strip()
     if not (token and token.isascii() and token.isprintable() and " " not in token):
         raise ConfigError(f"{key}: {file} must hold the credential alone, on one line, as UTF-8.")

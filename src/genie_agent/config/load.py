@@ -7,7 +7,7 @@ from typing import Any, get_args, get_origin
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from genie_agent.config import locate
+from genie_agent.config import cleartext, locate
 from genie_agent.config.locate import ConfigError
 from genie_agent.config.schema import Config
 from genie_agent.config.values import Section
@@ -17,9 +17,12 @@ def load(file: str | None, *, elsewhere: bool = False, credentials: str | None =
     """`elsewhere` asks nothing of this host. Copies in `credentials` stand for their files."""
     context = {"file": file, "elsewhere": elsewhere, "credentials": credentials}
     try:
-        return Config.model_validate(locate.read(file), context=context)
+        config = Config.model_validate(locate.read(file), context=context)
     except ValidationError as error:
         mistakes = {_key(found["loc"]): _remedy(found) for found in error.errors()}
+    else:
+        cleartext.refuse_public_addresses(config)
+        return config
     # The guard inherits [model], and with it that table's mistakes.
     inherited = {(f"guard.{key}", text) for key, text in mistakes.items()}
     own = dict(mistake for mistake in mistakes.items() if mistake not in inherited)

@@ -1,8 +1,9 @@
 """The settings of the models: tier 1, where its loop runs, the guards, and tapes."""
 
-from typing import Annotated, Literal
+from pathlib import Path
+from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, PrivateAttr
 
 from genie_agent.config.values import (
     Count,
@@ -30,6 +31,18 @@ class Model(Section):
     """What the server gives one request. [Model servers](model-servers.md) says how to set that."""
     timeout_s: Seconds = 300
     """Bounds one call, with its two retries."""
+
+    _socket: Path | None = PrivateAttr(default=None)
+
+    @property
+    def socket(self) -> Path | None:
+        """Where the embedded model listens, in place of the host in `base_url`."""
+        return self._socket
+
+    def at_socket(self, socket: Path) -> Self:
+        model = self.model_copy()
+        model._socket = socket
+        return model
 
 
 class Tape(Section):

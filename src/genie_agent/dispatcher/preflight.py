@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import genie_agent
+from genie_agent.config import cleartext
 from genie_agent.config.experts import Expert
 from genie_agent.config.locate import ConfigError
 from genie_agent.config.schema import Config
@@ -41,6 +42,7 @@ async def check(config: Config, tier: Tier) -> Setup:
         if path.resolve().is_relative_to(memory):
             remedy = "Give the expert a folder of its own"
             raise ConfigError(f"{key}.memory_dir: {memory} holds {name}, {path}. {remedy}.")
+    cleartext.refuse_public(config, f"{key}.token_file")
     try:
         async with token_pipe(settings.local_token_file):
             pass

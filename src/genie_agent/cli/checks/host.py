@@ -7,7 +7,9 @@ from pathlib import Path
 
 from genie_agent.cli.checks.finding import Finding
 from genie_agent.cli.checks.kubernetes import check_cluster
+from genie_agent.cli.checks.memory import check_memory
 from genie_agent.cli.link import call_if_running
+from genie_agent.config import cleartext
 from genie_agent.config.locate import ConfigError
 from genie_agent.config.schema import Config
 from genie_agent.core.redactor import Redactor
@@ -27,11 +29,13 @@ async def check_host(config: Config) -> AsyncIterator[Finding]:
     for key in ("state_dir", "runtime_dir"):
         yield _folder(key, getattr(config, key))
     for key, file in config.credential_files.items():
-        yield _credential(key, file)
+        yield _credential(config, key, file)
     if "root" not in config.daemons:
         return
     if config.eval.builders and not find_program("ssh"):
         yield Finding("FAIL", "builders", "ssh is not on PATH. Install OpenSSH's client.")
+    if config.eval.backend == "local":
+        yield check_memory(config)
     for program, package in (("git", "git"), ("rg", "ripgrep")):
         if not find_program(program):
             yield Finding("FAIL", program, f"{program} is not on PATH. Install {package}.")
@@ -57,7 +61,11 @@ def _folder(key: str, folder: Path) -> Finding:
     return Finding("ok", key, str(folder))
 
 
-def _credential(key: str, file: Path) -> Finding:
+def _credential(config: Config, key: str, file: Path) -> Finding:
+    try:
+        cleartext.refuse_public(config, key)
+    except ConfigError as error:
+        return Finding("FAIL", "credential", str(error))
     if not os.access(file, os.R_OK):
         return Finding(
             "FAIL", "credential", f"{key}: cannot read {file}. Create it, or fix the path."

@@ -1,8 +1,9 @@
-"""`python -m genie_agent.llm.embedded fetch | serve PORT`."""
+"""`python -m genie_agent.llm.embedded fetch | serve FILE.sock | serve PORT`."""
 
 import argparse
 import signal
 import sys
+from pathlib import Path
 
 from genie_agent.llm.embedded import EmbeddedModelError, catalog
 
@@ -13,14 +14,15 @@ def main() -> int:
     parser = argparse.ArgumentParser(prog=_PROGRAM, description="Genie's embedded model.")
     commands = parser.add_subparsers(dest="command", required=True)
     commands.add_parser("fetch", help="download a model, unless one is on disk")
-    commands.add_parser("serve", help="serve it on 127.0.0.1").add_argument("port", type=_port)
+    serve = commands.add_parser("serve", help="serve it on a private socket, or on 127.0.0.1")
+    serve.add_argument("at", metavar="FILE.sock|PORT", type=_socket_or_port)
     arguments = parser.parse_args()
     try:
         _require_extra()
         if arguments.command == "fetch":
             _fetch()
         else:
-            _serve(arguments.port)
+            _serve(arguments.at)
     except (EmbeddedModelError, OSError) as error:
         print(f"No embedded model: {error}", file=sys.stderr)
         return 1
@@ -29,7 +31,9 @@ def main() -> int:
     return 0
 
 
-def _port(text: str) -> int:
+def _socket_or_port(text: str) -> Path | int:
+    if text.endswith(".sock"):
+        return Path(text)
     if not (text.isdecimal() and 1 <= int(text) <= 65535):
         raise argparse.ArgumentTypeError(f"{text!r} is not a port from 1 to 65535")
     return int(text)
@@ -57,13 +61,13 @@ def _fetch() -> None:
         )
 
 
-def _serve(port: int) -> None:
+def _serve(at: Path | int) -> None:
     from genie_agent.llm.embedded.server import serve
 
     model = catalog.installed()
     if model is None:
         raise EmbeddedModelError(f"none is in {catalog.models_dir()}; run `{_PROGRAM} fetch`")
-    serve(model, port)
+    serve(model, at)
 
 
 if __name__ == "__main__":

@@ -1,8 +1,9 @@
-"""Serve a model on loopback with llama.cpp's OpenAI-compatible server."""
+"""Serve a model with llama.cpp's OpenAI-compatible server."""
 
 import os
 import signal
 from importlib.resources import files
+from pathlib import Path
 
 import psutil
 import xllamacpp
@@ -15,28 +16,35 @@ _PROMPT_CACHE_MIB = 2048
 _LOG_ERRORS_ONLY = 1
 
 
-def serve(model: InstalledModel, port: int) -> None:
+def serve(model: InstalledModel, at: int | Path) -> None:
     """Serve until a signal ends the process. There is no state to save first."""
+    if isinstance(at, Path):
+        os.umask(0o077)
+        if at.is_socket():
+            at.unlink()
     try:
-        _server = xllamacpp.Server(_parameters(model, port))  # It stops when it is collected.
+        _server = xllamacpp.Server(_parameters(model, at))  # It stops when it is collected.
     except RuntimeError as error:
-        raise EmbeddedModelError(f"cannot serve {model.path} on {_HOST}:{port}: {error}") from error
+        place = at if isinstance(at, Path) else f"{_HOST}:{at}"
+        raise EmbeddedModelError(f"cannot serve {model.path} on {place}: {error}") from error
     while True:
         signal.pause()
 
 
-def _parameters(model: InstalledModel, port: int) -> xllamacpp.CommonParams:
+def _parameters(model: InstalledModel, at: int | Path) -> xllamacpp.CommonParams:
     params = xllamacpp.CommonParams()
     params.model.path = str(model.path)
     params.model_alias = {model.name}
     if model.weak:
         params.chat_template = files(__package__).joinpath("smollm2.jinja").read_text("utf-8")
 
-    params.hostnames = [_HOST]
-    params.port = port
+    if isinstance(at, Path):
+        params.hostnames = [str(at)]  # llama.cpp knows a socket by its ending.
+    else:
+        params.hostnames, params.port = [_HOST], at
+        params.cors_origins = f"http://{_HOST}:{at}"
     params.ui = False
     params.endpoint_slots = False
-    params.cors_origins = f"http://{_HOST}:{port}"
     params.verbosity = _LOG_ERRORS_ONLY
 
     params.n_ctx = CONTEXT_TOKENS
