@@ -13,7 +13,7 @@ from report import Row, elapsed_ms
 from genie_agent.cli.snapshot import pack_flake
 from genie_agent.root.evaluation import nar
 from support.forge import Forge
-from support.newer_nix import DEBIAN_13, newer_nix_folder
+from support.newer_nix import NIX_FOLDERS
 
 ROUNDS = 11
 FILES = 40_000
@@ -88,6 +88,5 @@ def succeeded(result):
 
 
 def measure():
-    paths = [os.environ["PATH"]]
-    paths += [f"{newer_nix_folder()}:{paths[0]}"] if DEBIAN_13.exists() else []
+    paths = [f"{folder}:{os.environ['PATH']}" for folder in NIX_FOLDERS.values()]
     return [row for path in paths for row in measure_with(path)]

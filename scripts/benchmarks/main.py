@@ -10,7 +10,7 @@ from report import print_tables
 import genie_agent
 
 BENCHMARKS = (
-    *("turns", "matrix", "redactor", "inputs", "recall"),
+    *("evaluation", "turns", "matrix", "redactor", "inputs", "recall"),
     *("prompts", "capacity", "endurance", "commands", "tools"),
 )
 

@@ -79,6 +79,7 @@ def test_eval_and_recall_need_no_model(site, model, running):
     flake = site.flake('good = 1 + 1; bad = throw "oops";')
     good, bad = (site.run("eval", f"{flake}#{name}", "--json") for name in ("good", "bad"))
     expected = {"exit": 0, "stdout_tail": "2", "stderr_tail": "", "limit_hit": None}
+    expected |= {"summary": "Evaluated `project#good` as sent: it succeeded.", "remarks": []}
     assert (good.returncode, json.loads(good.stdout)) == (0, expected)
     assert bad.returncode == 1
     assert "oops" in json.loads(bad.stdout)["stderr_tail"]

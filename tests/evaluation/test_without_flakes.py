@@ -8,16 +8,8 @@ import pytest
 
 from genie_agent.core.text import code_block
 from support.model import calls
-from support.registry import SMALL, archive, serve_registry
+from support.registry import HOME, SMALL, archive, serve_registry
 
-HOME = """{ config, pkgs, ... }:
-{
-  home.username = "ada";
-  home.homeDirectory = "/home/ada";
-  home.stateVersion = "26.05";
-  home.packages = with pkgs; [ htop ];
-}
-"""
 SYSTEM = """{ pkgs, ... }: {
   imports = [ ./hardware-configuration.nix /etc/nixos/more.nix ../common ];
   environment.systemPackages = with pkgs; [ vim ];

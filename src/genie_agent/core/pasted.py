@@ -28,6 +28,7 @@ _INLINE = re2.compile(rf"`({_BINDING}[^`\n]*;)`")
 _FLAKE = re2.compile(rf"{_OPENING}(?:rec\s*)?\{{.*\boutputs\s*=")
 _PROMPT = re2.compile(r"^[^\n#]{0,60}?[$%\x{276f}>] (?:sudo )?cat [^\n]*\.nix[ \t]*\n")
 _OUTPUT = re2.compile(r"(?m)^\s*(?:error:|warning:|trace:|… while )")
+_COMMENT = re2.compile(r"#[^\n]*")
 _MOST_FILES = 12
 _MOST_BLOCKS = 64
 _MOST_NAMES = 50
@@ -47,10 +48,8 @@ def pasted_files(text: str) -> list[tuple[str | None, str]]:
     blocks = _nix_blocks(text)
     found = [(_name(block), block.code) for block in blocks]
     if len(found) == 1 and found[0][0] is None:
-        names = set(file_names(without_code(text))) - {"flake.nix"}
-        # One that the code imports is another file.
-        name = names.pop() if len(names) == 1 else ""
-        return [(name if name not in found[0][1] else None, found[0][1])]
+        names = set(_not_imported(file_names(without_code(text)), found[0][1])) - {"flake.nix"}
+        return [(names.pop() if len(names) == 1 else None, found[0][1])]
     return found
 
 
@@ -114,8 +113,13 @@ def _name(block: _Block) -> str | None:
     first_line = block.code.lstrip().partition("\n")[0]
     comment = first_line if first_line.startswith("#") else ""
     # A part of a flake must not take the place of the whole.
-    names = [name for name in file_names(f"{block.label} {comment}") if name != "flake.nix"]
-    return names[-1] if names else None
+    names = [*_not_imported(file_names(block.label), block.code), *file_names(comment)]
+    return next((name for name in reversed(names) if name != "flake.nix"), None)
+
+
+def _not_imported(names: list[str], code: str) -> list[str]:
+    code = _COMMENT.sub("", code)
+    return [name for name in names if f"/{name}" not in code]
 
 
 def _fenced(text: str) -> list[tuple[str, str, str]]:

@@ -25,7 +25,7 @@ async def clone(context: ToolContext, arguments: Arguments) -> Outcome:
         raise ToolError(f"A thread holds {most} worktrees at most (`limits.worktrees`).")
     context.require_jail_or_trust()
     tree = await parts.repositories.clone(
-        repository, parts.trees, history.thread_id, history.sender
+        repository, parts.trees, history.thread_id, history.sender, context.tell_of_wait
     )
     history.record(WorktreeAdded(), vars(tree))
     where = f" Its flake is in {code_span(tree.subfolder)}." if tree.subfolder else ""

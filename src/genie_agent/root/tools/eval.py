@@ -13,14 +13,14 @@ from genie_agent.wire.post import EvalEvidence
 
 
 class Arguments(InTree):
-    attribute: str = Field("", max_length=512, description="Empty picks the likeliest output")
-    apply: str = Field("", max_length=4000, description="A Nix function to apply to it")
-    expression: str = Field("", max_length=16000, description="Nix code to evaluate instead")
-    check: bool = Field(False, description="Run flake check instead")
-    stub_secrets: bool = Field(False, description="Stub missing agenix and sops files")
-    file: str = Field("", max_length=500, description="A file to evaluate without the flake")
+    attribute: str = Field("", max_length=512, description="Default: the likeliest")
+    apply: str = Field("", max_length=4000, description="A Nix function")
+    expression: str = Field("", max_length=16000, description="Nix code, instead")
+    check: bool = Field(False, description="flake check, instead")
+    stub_secrets: bool = Field(False, description="For agenix and sops")
+    file: str = Field("", max_length=500, description="A file, instead")
     update: str = Field("", max_length=100, description="An input to update first")
-    trusted: bool = Field(False, description="Allow import-from-derivation; may need approval")
+    trusted: bool = Field(False, description="Allow import-from-derivation")
 
 
 async def evaluate(context: ToolContext, arguments: Arguments) -> Outcome:
@@ -69,7 +69,7 @@ def _outcome(evidence: EvalEvidence) -> Outcome:
 
 TOOL = Tool(
     "eval",
-    "Evaluate with Nix: pure, jailed, nothing is built.",
+    "Evaluate with Nix. Nothing is built.",
     Arguments,
     evaluate,
     progress="Evaluating the flake",
