@@ -62,5 +62,6 @@ async def test_a_missing_output_is_reported_in_nixs_words(evaluate, site, attrib
 async def test_checking_a_sound_flake_needs_nothing_in_the_store(use, genie, site):
     read = 'builtins.readFile "${builtins.path { path = ./sub; }}/name"'
     check = f'derivation {{ name = {read}; system = "x86_64-linux"; builder = "/bin/sh"; }}'
-    await genie.ask(flake=site.flake(f"checks.x86_64-linux.c = {check};", {"sub/name": "x"}))
+    post = await genie.ask(flake=site.flake(f"checks.x86_64-linux.c = {check};", {"sub/name": "x"}))
+    assert post.evidence[0].result.exit == 0
     assert "it succeeded" in await use("eval", check=True)

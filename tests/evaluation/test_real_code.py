@@ -13,7 +13,7 @@ async def test_each_flake_is_sound_and_a_fault_in_it_is_found_in_the_askers_file
 ):
     faults = [
         ("home.nix", "home.packages", "home.pakages", "`home.pakages' does not exist"),
-        ("flake.nix", "hostName", "hostname", "`networking.hostname' does not exist"),
+        ("web.nix", "hostName", "hostname", "`networking.hostname' does not exist"),
         ("flake.nix", "pkgs.zlib", "config.packages.default", "infinite recursion"),
         ("flake.nix", "[ zlib ]", "[ zlibb ]", "undefined variable 'zlibb'"),
     ]

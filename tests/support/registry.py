@@ -62,7 +62,7 @@ def real_flakes(urls):
     }; }"""
     system = """{ nixosConfigurations.web = nixpkgs.lib.nixosSystem {
       system = "x86_64-linux";
-      modules = [ { networking.hostName = "web"; } ];
+      modules = [ ./web.nix ];
     }; }"""
     parts = """flake-parts.lib.mkFlake { inherit inputs; } {
       systems = [ "x86_64-linux" ];
@@ -74,7 +74,7 @@ def real_flakes(urls):
     return {
         "homeConfigurations.ada": flake(home, home_manager=("nixpkgs", "nixpkgs"))
         | {"home.nix": HOME},
-        "nixosConfigurations.web": flake(system),
+        "nixosConfigurations.web": flake(system) | {"web.nix": '{ networking.hostName = "web"; }'},
         "packages.x86_64-linux.default": flake(parts, flake_parts=("nixpkgs-lib", "nixpkgs.lib")),
         "devShells.x86_64-linux.default": flake(utils, flake_utils=("systems", "systems")),
     }

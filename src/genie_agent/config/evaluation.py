@@ -5,6 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
+from genie_agent.config import memory
 from genie_agent.config.kubernetes import Kubernetes
 from genie_agent.config.values import (
     GIB,
@@ -54,14 +55,15 @@ class Eval(Section):
     timeout_s: Seconds = 120
     """Bounds one run of Nix."""
     memory_max: Annotated[Size, Field(ge=64 * MIB)] = 4 * GIB
-    """Bounds its memory."""
+    """Bounds its memory. Default: 4GiB, or less to [fit the host](evaluation.md#limits)."""
     disk_max: Annotated[Size, Field(ge=16 * MIB)] = 2 * GIB
-    """Bounds its throwaway store, which is held in memory too, and its downloads."""
+    """Bounds its throwaway store, which is held in memory too, and its downloads. Default:
+    2GiB, or less to fit the host."""
     processes_max: Annotated[int, Field(ge=32)] = 256
     """Bounds its processes and threads."""
     max_concurrent: Count = 4
     """Bounds evaluations at once. Askers take turns for them, and none gets more than half. The
-    same holds for fetches, which are counted apart."""
+    same holds for fetches, which are counted apart. Default: 4, or less to fit the host."""
     fetch_timeout_s: Seconds = 300
     """Bounds one clone, or the fetch of one input."""
     fetch_hosts: list[Annotated[str, BeforeValidator(lower_case)]] = _FORGES_AND_CHANNELS
@@ -85,6 +87,11 @@ class Eval(Section):
     `[[eval.builders]]` table."""
     kubernetes: Kubernetes | None = None
     """The cluster, which the backend `"kubernetes"` needs."""
+
+    def model_post_init(self, _context: object) -> None:
+        if self.backend == "local":
+            limits = self.model_dump(include=memory.KEYS)
+            self.__dict__.update(memory.fitted(limits, self.model_fields_set, memory.available()))
 
     @model_validator(mode="after")
     def _cluster_is_named(self) -> Self:

@@ -72,6 +72,8 @@ class Attempt:
         self._may_relock = True
         # A substituter is of use only to what may build.
         self._online = query.trusted
+        # Filling an empty store with derivations takes as long again as evaluating them.
+        self._writes_store = query.trusted or query.check
 
     async def run(self) -> Ran:
         query, sources, unfetched = self._query, self._sources, ""
@@ -181,6 +183,9 @@ class Attempt:
             self._overlaid[path] = ""
             self._stubbed.append(path)
             return True
+        if not self._writes_store and diagnosis.needs_store(failure.trace):
+            self._resources.store_readers.put(self._lineage, True)
+            return True
         if self._online or not diagnosis.wanted_network(failure.trace):
             return False
         if await self._sources.fetch_missed(failure.trace):
@@ -230,7 +235,9 @@ class Attempt:
         """The cache's key is the files' content and all that Nix is told, never a name."""
         resources, tree, asker = self._resources, self._tree, self._asker
         inputs, online = ({} if plain else self._sources.ready()), self._online and not plain
-        told = (tree.subfolder, self._revision, self._query, key, *self._overlaid.items(), inputs)
+        self._writes_store |= bool(resources.store_readers.get(self._lineage))
+        mode = [] if self._writes_store else ["--read-only"]
+        told = (tree.subfolder, self._revision, self._query, key, mode, self._overlaid, inputs)
         key = (await resources.digest(self._top), hashlib.sha256(repr(told).encode()).digest())
         asker.check_rights()
         if not online and (report := resources.reports.get(key)):
@@ -245,10 +252,10 @@ class Attempt:
             def staged(stage: nix.Stage) -> list[str]:
                 top = stage.expose(folder, _SHOWN_AT)
                 if not self._query.file:
-                    return command(stage, top, digest)
+                    return [*command(stage, top, digest), *mode]
                 # Configurations without a flake often import their own files from there.
                 own = stage.expose(folder / overlay.depth_of(self._overlaid), "/etc/nixos")
-                return [*command(stage, top, digest), "-I", own]
+                return [*command(stage, top, digest), *mode, "-I", own]
 
             run = Run(
                 staged, self._top.parent, digest, [*inputs.values()], self._query.trusted, online
@@ -261,6 +268,11 @@ class Attempt:
         if not online and report.limit_hit in (None, "egress"):
             resources.reports.put(key, report)
         return report
+
+    @property
+    def _lineage(self) -> Hashable:
+        """The same for every version of one configuration."""
+        return self._tree.name, self._query.file, *self._sources.inputs.values()
 
     @property
     def _subfolder(self) -> str:

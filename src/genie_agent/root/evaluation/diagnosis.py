@@ -20,6 +20,9 @@ _RATE_LIMIT = re2.compile(r"(?is)github.*(?:rate limit|HTTP error 429)")
 _NEEDS_LOCK = re2.compile(
     r"cannot update (?:unlocked )?flake input|requires lock file changes|registry lookups are not"
 )
+_NEEDS_STORE = re2.compile(
+    r"' is not valid|/nix/store/[^\n]*(?:does not exist|No such file|is forbidden)"
+)
 _CHANNEL = re2.compile(r"file '([\w-]+)[^']*' was not found in the Nix search path")
 _SECRET_FILE = re2.compile(r"(?i)\.age$|(?:secret|sops).*\.(?:ya?ml|json|env|ini|bin|enc)$")
 _OTHER_LIMIT = re2.compile(r"No space left on device|File too large|Resource temporarily unavail")
@@ -88,6 +91,11 @@ def wanted_network(error: str) -> bool:
 
 def needs_lock(error: str) -> bool:
     return _NEEDS_LOCK.search(error) is not None
+
+
+def needs_store(error: str) -> bool:
+    """Whether the code read back something that Nix would have written to its store."""
+    return _NEEDS_STORE.search(error) is not None
 
 
 def is_githubs_rate_limit(error: str) -> bool:

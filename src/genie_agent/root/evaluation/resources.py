@@ -43,10 +43,12 @@ class Resources:
         self.reports: Memo[Report] = Memo(256)
         self.declarations: Memo[dict[str, Any]] = Memo(64)
         self.locks: Memo[str] = Memo(64, pins.LIFE_S)
+        # The configurations that need a store they can write.
+        self.store_readers: Memo[bool] = Memo(256)
         self._digests: Memo[bytes] = Memo(256)
 
     def forget(self) -> None:
-        for memo in (self.reports, self.declarations, self.locks):
+        for memo in (self.reports, self.declarations, self.locks, self.store_readers):
             memo.clear()
         self.pins.forget()
 
