@@ -60,7 +60,7 @@ let
     "experts.trusted.token_file" = "experts.trusted.tokenEnvironmentFile";
   };
 
-  # Every key that ends in _file or _files names a secret.
+  # Every key that ends in _file or _files names a secret, but for certificate authorities.
   credentialAssertions =
     path: value:
     let
@@ -72,12 +72,12 @@ let
     else if lib.isAttrs value && !lib.isDerivation value then
       lib.concatLists (lib.mapAttrsToList (name: credentialAssertions (path ++ [ name ])) value)
     else
-      lib.optional (builtins.match ".*_files?" key != null) {
+      lib.optional (builtins.match ".*_files?" key != null && !lib.hasSuffix "ca_file" key) {
         assertion =
           lib.isString value && lib.hasPrefix "/" value && !lib.hasPrefix builtins.storeDir value;
         message = ''
           services.genie-agent.${if isTyped then optionNames.${key} else "settings.${key}"}:
-          this would lie in the Nix store, which every user and every jail can read.
+          this would lie in the Nix store, which every user can read.
           Give an absolute path in quotes, such as "/run/secrets/genie-token".
         '';
       };
@@ -100,6 +100,9 @@ in
 
     services.genie-agent.settings = fromOptions;
     environment.etc."genie-agent/config.toml".source = configFile;
+    environment.etc."genie-agent/environment".source = builtins.toFile "genie-agent-environment" (
+      lib.generators.toKeyValue { } (config.networking.proxy.envVars or { })
+    );
     environment.systemPackages = [ cfg.package ];
 
     boot.kernel.sysctl = lib.mkIf (tiers != [ ]) {

@@ -21,6 +21,15 @@ settings.load_profile("seeded")
 os.environ["GENIE_OWN_NIX"] = os.devnull
 
 
+def pytest_collection_modifyitems(config, items):
+    """Other people's Nix code is not in the repository."""
+    folders = {"needs_nixpkgs_lib": "GENIE_NIXPKGS_LIB", "needs_real_nix": "GENIE_REAL_NIX"}
+    lacking = [marker for marker, variable in folders.items() if variable not in os.environ]
+    left_out = [item for item in items if any(map(item.get_closest_marker, lacking))]
+    config.hook.pytest_deselected(items=left_out)
+    items[:] = [item for item in items if item not in left_out]
+
+
 def pytest_collection_finish():
     gc.freeze()  # Or every full collection would walk all the modules and tests.
 

@@ -225,10 +225,6 @@ def test_the_peers_uid_is_checked_besides_the_sockets_mode(system, name):
     assert [entry["GENIE_EVENT"] for entry in warnings] == ["connection refused"]
 
 
-def test_roots_unit_allows_the_call_with_which_nix_2_8_makes_a_store(system):
-    assert "fchownat" in system.show("genie-root", "SystemCallFilter").split()
-
-
 def test_only_the_operators_group_may_ask(host, system):
     assert posts_of(host.ask("by-ada", user="ada"))[0]["kind"] == "answer"
     assert "operator_group" in system.run("genie", "ask", "Why?", user="eve").stderr

@@ -26,9 +26,9 @@ EVERYTHING = """
 evaluates = pytest.mark.needs_nixpkgs_lib
 
 
-def nix(*arguments):
+def nix(*arguments, program="nix"):
     options = ["--store", "dummy://", "--extra-experimental-features", "nix-command"]
-    return subprocess.check_output(["nix", *options, *map(str, arguments)], text=True)
+    return subprocess.check_output([program, *options, *map(str, arguments)], text=True)
 
 
 def evaluate(options, rest="", attribute=""):

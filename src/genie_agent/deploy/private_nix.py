@@ -90,7 +90,8 @@ def _assemble(system: Path, new: Path, final: Path) -> None:
     patch = (*load, system / "usr/bin/patchelf")
     _run(*patch, "--force-rpath", "--set-rpath", final / "lib", nix)
     _run(*patch, "--set-interpreter", final / "lib" / loader.name, nix)
-    nix.with_name("nix-store").symlink_to("nix")
+    for alias in ("nix-store", "nix-instantiate"):
+        nix.with_name(alias).symlink_to("nix")
     for path in (new, *new.rglob("*")):  # The daemons' users run it, whatever the umask is.
         path.chmod(0o755)
 
