@@ -143,8 +143,12 @@ def test_a_code_block_typed_as_markdown_is_kept_as_typed():
     ],
 )
 def test_a_files_text_is_its_caption(body, fields, text):
-    line = heard(body, msgtype="m.file", **fields, **MENTION).line
+    line = heard(body, msgtype="m.file", url="mxc://a/b", **fields, **MENTION).line
     assert (line.text, line.attachment.name) == (text, "flake.nix")
+
+
+def test_null_counts_as_left_out():
+    assert heard("why?", format=None, formatted_body=None, **MENTION).line.text == "why?"
 
 
 def test_notices_and_own_messages_trigger_nothing():
@@ -191,7 +195,7 @@ _JUNK = st.recursive(
     st.dictionaries(st.sampled_from(_KEYS.split()), _JUNK),
 )
 def test_any_content_gives_a_report_that_can_be_sent_or_none(type, msgtype, content):
-    odd = event({"msgtype": msgtype} | content, type)
+    odd = event({"msgtype": msgtype, "body": "a", "url": "mxc://a/b"} | content, type)
     report = events.report(odd, Room(id="!direct", entry=None), ME)
     assert report is None or encode(report, "1")
     assert (line := events.line(odd, odd, ME)) is None or line.model_dump_json()

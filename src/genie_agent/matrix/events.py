@@ -1,7 +1,13 @@
-"""Reads decrypted events. Anyone can send anything, so no field's type is taken for granted."""
+"""Reads decrypted events. Anyone can send anything, so no field's type is taken for granted.
 
+nio reads messages and reactions. It knows nothing of threads, edits, mentions and captions, nor of
+deletions as rooms have them from version 11 on.
+"""
+
+import logging
 from typing import Any
 
+from nio.events import room_events as nio
 from pydantic import ValidationError
 
 from genie_agent.core.text import encodable
@@ -23,8 +29,11 @@ Report = RoomMessage | RoomEdit | RoomReaction | RoomDeletion
 MESSAGE = "m.room.message"
 ENCRYPTED = "m.room.encrypted"
 
-_FILES = ("m.file", "m.image", "m.video", "m.audio")
-_SPEECH = ("m.text", "m.emote", *_FILES)
+# nio logs whole events, decrypted ones too.
+logging.getLogger("nio").setLevel(logging.CRITICAL + 1)
+
+_FILES = (nio.RoomMessageMedia, nio.RoomEncryptedMedia)
+_SPEECH = (nio.RoomMessageText, nio.RoomMessageEmote, *_FILES)
 _NAME_LENGTH = 255
 
 
@@ -56,9 +65,9 @@ def line(event: Json, edit: Json | None, me: Me) -> ChatMessage | None:
     edited_in = None
     if edit and _replaces(edit, event):
         content, edited_in = part(edit, "content", "m.new_content"), _event_id(edit)
-    if content.get("msgtype") not in (*_SPEECH, "m.notice"):
+    if not isinstance(message := _parsed(event, content), (*_SPEECH, nio.RoomMessageNotice)):
         return None
-    return _line(event, content, me, is_reply=is_reply)[0].model_copy(update={"edit": edited_in})
+    return _line(message, me, is_reply=is_reply)[0].model_copy(update={"edit": edited_in})
 
 
 def related(event: Json) -> str | None:
@@ -100,17 +109,18 @@ def _report(event: Json, room: Room, me: Me) -> Report | None:
     if event["type"] == "m.room.redaction":
         deleted = _deleted(event)
         return RoomDeletion(room=room, target=deleted) if deleted else None
-    if event["type"] == "m.reaction" and kind == "m.annotation" and target:
-        if not isinstance(emoji := relation.get("key"), str):
+    if event["type"] == "m.reaction":
+        if not (target and isinstance(reaction := _parsed(event, content), nio.ReactionEvent)):
             return None
-        return RoomReaction(room=room, sender=sender, target=target, emoji=encodable(emoji))
-    if event["type"] != MESSAGE or content.get("msgtype") not in _SPEECH:
+        return RoomReaction(room=room, sender=sender, target=target, emoji=encodable(reaction.key))
+    if event["type"] != MESSAGE:
         return None
     if kind == "m.replace":
-        new = part(content, "m.new_content")
-        if not target or new.get("msgtype") not in _SPEECH:
+        if not (
+            target and isinstance(new := _parsed(event, part(content, "m.new_content")), _SPEECH)
+        ):
             return None
-        text = _line(event, new, me, is_reply=False)[0].text
+        text = _line(new, me, is_reply=False)[0].text
         return RoomEdit(room=room, sender=sender, target=target, text=text)
     thread_root = target if kind == "m.thread" else None
     # In a thread, clients also name the latest event, for those that cannot show threads.
@@ -118,7 +128,9 @@ def _report(event: Json, room: Room, me: Me) -> Report | None:
     replies_to = None if falls_back else _event_id(part(relation, "m.in_reply_to"))
     if not (room.entry is None or thread_root or replies_to or wording.may_address(content, me)):
         return None
-    said, mentioned = _line(event, content, me, is_reply="m.in_reply_to" in relation)
+    if not isinstance(message := _parsed(event, content), _SPEECH):
+        return None
+    said, mentioned = _line(message, me, is_reply="m.in_reply_to" in relation)
     addressed = mentioned or room.entry is None
     if not (addressed or thread_root or replies_to):
         return None
@@ -127,17 +139,23 @@ def _report(event: Json, room: Room, me: Me) -> Report | None:
     )
 
 
-def _line(event: Json, content: Json, me: Me, *, is_reply: bool) -> tuple[ChatMessage, bool]:
-    attachment = None
-    if content.get("msgtype") in _FILES:
-        name = content.get("filename") or content.get("body")
-        if name == content.get("body"):  # The body is a caption only if it differs from the name.
-            content = {"m.mentions": content.get("m.mentions")}
+def _parsed(event: Json, content: Json) -> Any:
+    """The event with that content. Some bridges send null for what they mean to leave out."""
+    given = {key: value for key, value in content.items() if value is not None}
+    source = event | {"content": given, "unsigned": {}, "origin_server_ts": 0}
+    return (nio.Event.parse_decrypted_event if "file" in given else nio.Event.parse_event)(source)
+
+
+def _line(message: Any, me: Me, *, is_reply: bool) -> tuple[ChatMessage, bool]:
+    content, body, attachment = message.source["content"], message.body, None
+    if isinstance(message, _FILES):
+        name = content.get("filename") or body
+        body = "" if name == body else body  # It is a caption only if it differs from the name.
         name = encodable(name)[-_NAME_LENGTH:] if isinstance(name, str) else ""
         attachment = Attachment(name=name or "file")
-    text, mentioned = wording.read(content, me, is_reply=is_reply)
+    text, mentioned = wording.read(body, content, me, is_reply=is_reply)
     said = ChatMessage(
-        event=event["event_id"], sender=event["sender"], text=text, attachment=attachment
+        event=message.event_id, sender=message.sender, text=text, attachment=attachment
     )
     return said, mentioned
 

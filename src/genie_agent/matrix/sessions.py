@@ -4,7 +4,6 @@ This is the only file that uses nio's internals: its `Olm` machine and its store
 """
 
 import asyncio
-import logging
 import math
 import secrets
 import sqlite3
@@ -28,8 +27,6 @@ from genie_agent.matrix.key_shares import StoredKey, fairest_first
 from genie_agent.wire.envelope import Refused
 
 log = structlog.get_logger()
-# nio logs whole events, decrypted ones too.
-logging.getLogger("nio").setLevel(logging.CRITICAL + 1)
 
 # The server cannot check what is inside, so a deletion or state event found there is forged.
 _MAY_BE_INSIDE = (MESSAGE, "m.reaction")

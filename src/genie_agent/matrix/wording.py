@@ -50,14 +50,13 @@ def mentions(content: Json, me: Me) -> bool:
     return isinstance(users, list) and me.id in users
 
 
-def read(content: Json, me: Me, *, is_reply: bool) -> tuple[str, bool]:
+def read(body: str, content: Json, me: Me, *, is_reply: bool) -> tuple[str, bool]:
     """A message's text, and whether it addresses the bot."""
-    body, formatted = content.get("body"), content.get("formatted_body")
-    text = encodable(body).replace("\r\n", "\n") if isinstance(body, str) else ""
+    text, formatted = encodable(body).replace("\r\n", "\n"), content.get("formatted_body")
     if is_reply and (fallback := _FALLBACK.match(text)):
         text = text[fallback.end() :]
     pills: list[str] = []
-    formatted = formatted if isinstance(formatted, str) else ""
+    formatted = formatted if body and isinstance(formatted, str) else ""
     if ("<pre" in formatted or "<a" in formatted) and formatted.count("<") <= _TAGS_MAX:
         page = _Page(encodable(formatted), me.id)
         pills = page.pills

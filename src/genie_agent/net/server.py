@@ -1,7 +1,9 @@
 """Keep-alive requests to one server that the operator named."""
 
+import contextlib
 import ssl
 from collections.abc import Mapping
+from ipaddress import ip_address, ip_network
 from pathlib import Path
 from urllib.request import getproxies, proxy_bypass
 
@@ -53,8 +55,17 @@ def _authorities(ca_file: Path | None) -> ssl.SSLContext:
     return context
 
 
+def _is_exempt(url: httpx.URL) -> bool:
+    """`NO_PROXY` often lists networks, which neither urllib nor httpx reads."""
+    for entry in getproxies().get("no", "").split(","):
+        with contextlib.suppress(ValueError):
+            if ip_address(url.raw_host.decode()) in ip_network(entry.strip(), strict=False):
+                return True
+    return bool(proxy_bypass(url.netloc.decode()))
+
+
 def _proxy(url: httpx.URL, ca_file: Path | None) -> httpx.Proxy | None:
-    if not (named := getproxies().get("https")) or proxy_bypass(url.netloc.decode()):
+    if not (named := getproxies().get("https")) or _is_exempt(url):
         return None
     scheme, _, rest = named.rpartition("://")
     try:

@@ -25,7 +25,7 @@ _PILL = re.compile(r"(?i)matrix\.to\b|#/(?:user/|room/)?[@#!]")
 _SIGNAL = re.compile(r"(?i)(?<=@)(?=room)|(?<=matrix)(?=\.to\b|:(?:u|r|roomid)/)")
 _WORD_JOINER = "\u2060"
 _MARK = re.compile(r"[\n\r!#$%&*+:<=>@[\\\]^_`{}~-]|\d[.)]")
-_LIGHT_LENGTH, _LIGHT_MARKS = 6000, 200
+_LIGHT_LENGTH, _LIGHT_MARKS = 16_000, 1000
 
 
 def is_light(texts: list[str]) -> bool:

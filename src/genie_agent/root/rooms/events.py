@@ -60,10 +60,15 @@ class RoomEvents:
         if self._is_question(message, request.addressed):
             await inbound.submit(self._parts, message)
         else:
-            history = History(self._parts.ledger, message.thread)
-            text = await inbound.stored_text(self._parts, message.text)
-            inbound.overhear(self._parts, history, message, text)
+            await self._overhear(message)
         return Done()
+
+    async def _overhear(self, message: Incoming) -> None:
+        parts = self._parts
+        with parts.ledger.attempts.at(message.key) as crashed:
+            if crashed < crashes.MOST_CRASHES:
+                text = await inbound.stored_text(parts, message.text)
+                inbound.overhear(parts, History(parts.ledger, message.thread), message, text)
 
     def _thread_of(self, request: RoomMessage) -> str | None:
         room = request.room
