@@ -40,3 +40,10 @@ def test_nothing_between_a_pair_of_tags_is_left(before, tags, thought, after):
     text = f"{before}{tags[0]}musing{thought}musing{tags[1]}{after}"
     assume("think>" not in thought)
     assert "musing" not in without_reasoning(text)
+
+
+@given(st.lists(st.sampled_from(["<think>", "</think>", "[THINK]", "<", "a", " "])).map("".join))
+def test_whatever_tags_come_before_the_last_reasoning_it_is_dropped(before):
+    answer = without_reasoning(f"{before}<think>PRIVATE</think>answer")
+    assert answer.endswith("answer")
+    assert "PRIVATE" not in answer

@@ -23,9 +23,10 @@ async def test_it_accepts_an_invite_to_a_listed_private_room(channel, bot, bob, 
     assert bot.id in await bob.members(room)
 
 
-async def test_an_upgraded_room_keeps_its_entry_also_after_a_restart(channel, bot, bob):
+async def test_an_upgraded_room_keeps_its_entry_and_gets_the_answers_still_due(channel, bot, bob):
     old = await bob.create_room(room_version="10")
     await channel.start(old)
+    asked = await bob.say(old, "why?", to=bot.id)
     path = f"/_matrix/client/v3/rooms/{old}/upgrade"
     headers = {"Authorization": f"Bearer {bob.token}"}
     reply = await bob.client.send("POST", path, '{"new_version": "11"}', headers)
@@ -34,6 +35,9 @@ async def test_an_upgraded_room_keeps_its_entry_also_after_a_restart(channel, bo
     await channel.start(joined=2)
     message = await channel.until_heard(await bob.say(new, "why?", to=bot.id))
     assert (message.room.id, message.room.entry) == (new, old)
+    await channel.deliver(old, asked, "Late, but not lost.")
+    (post,) = await bob.posts(new, bot.id, 1)
+    assert post["body"].startswith("Late, but not lost.\n\nhttps://matrix.to/")
 
 
 async def test_only_a_trusted_senders_direct_chat_is_accepted(channel, site, bot, bob, person):

@@ -203,3 +203,12 @@ async def test_the_process_ends_if_its_sync_task_dies(proxy, site):
     await asyncio.to_thread(site.up)
     await until(lambda: "genie-matrix ended with status 1" in site.log)
     assert "genie-matrix: stopped by an unexpected error: AttributeError" in site.log
+
+
+async def test_a_gap_too_large_to_hold_is_still_heard_in_order(channel, bot, bob, chat):
+    await channel.start(chat)
+    await channel.stop()
+    said = [await bob.say(chat, f"{n} {'語' * 20_000}", to=bot.id) for n in range(45)]
+    await channel.start()
+    await channel.until_heard(said[-1])
+    assert [key for key, _ in channel.heard] == said

@@ -6,11 +6,14 @@ import threading
 import tracemalloc
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from genie_agent.config.outside import Web
+from genie_agent.net.urls import plain_url
 from genie_agent.root.web.errors import WebError
 from genie_agent.root.web.http import Http, web_address
-from genie_agent.sandbox.addresses import AddressFilter
+from genie_agent.sandbox.addresses import AddressFilter, AddressRefused, resolve
 from support.github import Reply, WebServer, moved
 
 
@@ -62,6 +65,20 @@ def test_only_plain_web_addresses_are_taken(text):
 )
 def test_an_address_is_sent_in_ascii_and_otherwise_as_written(text, sent):
     assert str(web_address(text)) == sent
+
+
+@given(
+    st.lists(st.sampled_from([*"a.:/@[]%#?\\ß。1 ", "xn--", "::1", "80", "\u200d"])).map("".join)
+)
+def test_an_address_reads_the_same_a_second_time(rest):
+    if url := plain_url(f"http://{rest}"):
+        assert str(url).isascii()
+        assert plain_url(str(url)) == url
+
+
+async def test_a_name_outside_ascii_is_never_looked_up_as_another():
+    with pytest.raises(AddressRefused):
+        await resolve("localho\ufb06", 80)  # Python's codec would make `localhost` of it.
 
 
 async def test_a_chunked_reply_is_read_after_early_hints(web):

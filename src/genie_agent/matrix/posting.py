@@ -48,9 +48,15 @@ class Poster:
     async def deliver(self, request: Deliver, key: str) -> Delivered:
         pieces = layout.post_pieces(request.post, request.hint)
         name = digest("deliver", request.room, key)
-        delivered = await self.reply(
-            request.room, request.thread_root, request.in_reply_to, pieces, name
-        )
+        room, event = request.room, request.in_reply_to
+        try:
+            delivered = await self.reply(room, request.thread_root, event, pieces, name)
+        except MatrixError as error:
+            # An upgrade closes the old room to posts.
+            new = (await self._rooms.require(room)).replacement
+            if error.status != 403 or error.passing or new not in self._rooms.joined:
+                raise
+            delivered = await self.post(new, [*pieces, self._link(room, event)], name)
         log.info("delivered", kind=request.post.kind, room=request.room)
         return delivered
 
@@ -63,10 +69,7 @@ class Poster:
                 room = await self._rooms.open_direct_chat(self._owner, encrypted=can_read)
         pieces = layout.pieces(request.text)
         if request.room and request.event:
-            # A room's id does not say how to reach it, but the bot's server is in it.
-            via = self._rooms.user.partition(":")[2]
-            url = path("https://matrix.to/#/{}/{}?via={}", request.room, request.event, via)
-            pieces.append(layout.fixed(url, f'<p><a href="{escape(url)}">Open the thread</a></p>'))
+            pieces.append(self._link(request.room, request.event))
         return await self.post(room, pieces, digest("tell_owner", key))
 
     async def mark_seen(self, request: MarkSeen) -> Done:
@@ -107,6 +110,12 @@ class Poster:
         numbered = enumerate(await layout.contents(pieces, self._readers))
         sent = [await self._send(room, content | related, f"{name}.{n}") for n, content in numbered]
         return Delivered(events=sent)
+
+    def _link(self, room: str, event: str) -> layout.Piece:
+        # A room's id does not say how to reach it, but the bot's server is in it.
+        via = self._rooms.user.partition(":")[2]
+        url = path("https://matrix.to/#/{}/{}?via={}", room, event, via)
+        return layout.fixed(url, f'<p><a href="{escape(url)}">Open the thread</a></p>')
 
     async def _send(self, room: str, content: Json, transaction: str) -> str:
         event, first_tried = self._state.sent(transaction) or (None, None)

@@ -32,6 +32,8 @@ class Joined:
     # Those joined or invited, fetched when first needed and dropped at any change.
     members: set[str] | None = None
     member_changes: int = 0
+    # The room that an upgrade has put in its place.
+    replacement: str | None = None
 
 
 class Rooms:
@@ -163,7 +165,8 @@ class Rooms:
                 room.me = Me(self.user, name if isinstance(name, str) else "")
             case "m.room.tombstone", "" if id in self._state.rooms:
                 new = content.get("replacement_room")
-                if isinstance(new, str) and new.startswith("!") and new not in self._state.rooms:
+                room.replacement = new if isinstance(new, str) and new.startswith("!") else None
+                if (new := room.replacement) and new not in self._state.rooms:
                     log.info("following an upgrade", room=id, to=new)
                     via = _server_of(event["sender"])
                     self._state.add_room(replace(self._state.rooms[id], id=new, via=via))
