@@ -2,7 +2,7 @@
   lib,
   python3Packages,
   bubblewrap,
-  git,
+  gitMinimal,
   nix,
   openssh,
   openssl,
@@ -15,7 +15,7 @@ let
 
   programs = [
     bubblewrap
-    git
+    gitMinimal
     nix
     openssh
     openssl
@@ -46,6 +46,7 @@ let
     sniffio
     structlog
     systemd-python
+    typing-extensions
     vodozemac
   ];
 in

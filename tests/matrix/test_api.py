@@ -89,6 +89,7 @@ async def test_an_events_padding_is_dropped_and_its_message_stays():
 def test_the_daemon_starts_without_its_heaviest_libraries():
     code = """
 import sys, genie_agent.matrix.__main__ as daemon
+sys.modules["h2"] = None
 daemon.run_daemon = lambda name: __import__("genie_agent.matrix.service")
 daemon.main()
 print(*{"nio.crypto", "aiohttp", "bs4"} & set(sys.modules))

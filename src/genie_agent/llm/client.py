@@ -77,7 +77,7 @@ class ModelClient:
         self.slots = FairSlots(model.max_concurrent)
         headers = {"Content-Type": "application/json"}
         headers |= {"Authorization": f"Bearer {key}"} if key else {}
-        self._server = Server(model.base_url, headers)
+        self._server = Server(model.base_url, headers, model.ca_file, model.socket)
         self._base = self._server.url.raw_path.decode().rstrip("/")
         self._ollama_contexts: dict[str, int] = {}
 

@@ -7,10 +7,14 @@ import asyncio
 import math
 import secrets
 import sqlite3
+import sys
 import time
 from collections import defaultdict
 from collections.abc import Collection
 from datetime import datetime
+
+if sys.modules.get("h2", True) is None:  # Daemons keep it from httpx, but nio needs it here.
+    del sys.modules["h2"]
 
 import structlog
 from nio.api import Api

@@ -20,7 +20,13 @@ _LIMITS = httpx.Limits(max_connections=None, max_keepalive_connections=8, keepal
 class Server:
     """It follows no redirect, so a credential in the headers goes to that server alone."""
 
-    def __init__(self, url: str, headers: Mapping[str, str], ca_file: Path | None = None) -> None:
+    def __init__(
+        self,
+        url: str,
+        headers: Mapping[str, str],
+        ca_file: Path | None = None,
+        socket: Path | None = None,
+    ) -> None:
         if (plain := plain_url(url)) is None:
             raise ConfigError(f"{url} is not a plain http(s) address. Correct it.")
         self.url = plain
@@ -30,7 +36,8 @@ class Server:
             tls, proxy = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT), None
         else:
             tls, proxy = _authorities(ca_file), _proxy(plain, ca_file)
-        self._transport = httpx.AsyncHTTPTransport(tls, limits=_LIMITS, proxy=proxy)
+        uds = str(socket) if socket else None
+        self._transport = httpx.AsyncHTTPTransport(tls, limits=_LIMITS, proxy=proxy, uds=uds)
 
     async def request(self, method: str, target: str, body: bytes, size_max: int) -> Response:
         """`target` is a quoted path and query. Raises HttpError."""

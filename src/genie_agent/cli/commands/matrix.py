@@ -11,6 +11,7 @@ from argparse import Namespace
 from nio.api import Api
 
 from genie_agent.cli.errors import CommandFailed, UsageError
+from genie_agent.config.cleartext import refuse_public
 from genie_agent.config.community import Matrix
 from genie_agent.config.load import load
 from genie_agent.config.locate import ConfigError
@@ -23,6 +24,7 @@ def run(arguments: Namespace) -> int:
     config = load(arguments.config)
     if (settings := config.matrix) is None:
         raise ConfigError("matrix: add a [matrix] table with homeserver, user_id and token_file.")
+    refuse_public(config, "matrix.token_file")
     file = settings.token_file.resolve()
     try:  # Tried first, so that no token is made only to be lost.
         file.parent.mkdir(mode=0o711 if config.user else 0o700, parents=True, exist_ok=True)
