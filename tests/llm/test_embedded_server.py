@@ -15,8 +15,10 @@ import psutil
 import pytest
 from huggingface_hub import hf_hub_download
 
+from genie_agent.llm.client import ModelClient, or_embedded
 from genie_agent.llm.embedded.catalog import CONTEXT_TOKENS, FALLBACK
 from genie_agent.llm.embedded.convert import CHECKPOINT_FILES, convert
+from support.site import eventually
 
 SERVE = [sys.executable, "-m", "genie_agent.llm.embedded", "serve"]
 TOOLS = [
@@ -236,3 +238,28 @@ def test_a_bad_port_is_a_usage_error(tmp_path, port):
     result = serve_until_it_fails(tmp_path, port)
     assert result.returncode == 2
     assert "is not a port" in result.stderr
+
+
+def test_genie_reaches_it_on_a_socket_that_no_other_user_can_open(cache, site):
+    site.config.write_text(f'state_dir = "state"\nruntime_dir = "{site.run_dir}"\n')
+    site.env["XDG_CACHE_HOME"] = str(cache)
+    supervisor = site.up()
+    children = psutil.Process(supervisor.pid).children()
+    (server,) = [child for child in children if "serve" in child.cmdline()]
+    assert server.net_connections("inet") == []
+    assert (site.run_dir / "model.sock").stat().st_mode & 0o077 == 0
+
+
+async def test_the_client_calls_it_there(cache, tmp_path_factory, monkeypatch):
+    path = tmp_path_factory.mktemp("run") / "model.sock"
+    monkeypatch.setenv("XDG_CACHE_HOME", str(cache))
+    monkeypatch.setenv("GENIE_EMBEDDED_SOCKET", str(path))
+    probe = httpx.Client(transport=httpx.HTTPTransport(uds=str(path)), base_url="http://localhost")
+    client = ModelClient(or_embedded(None), None)
+    with probe, subprocess.Popen([*SERVE, path]) as process:
+        try:
+            eventually(lambda: is_ready(probe))
+            assert await client.served_context() == CONTEXT_TOKENS
+        finally:
+            process.kill()
+            await client.close()

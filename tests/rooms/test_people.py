@@ -89,7 +89,7 @@ async def test_a_room_has_its_own_voice_and_banks(room, genie, model, site):
 async def test_public_admission_is_refused_with_the_fallback_as_guard(room, genie, monkeypatch):
     weak = catalog.InstalledModel(catalog.FALLBACK.name, catalog.FALLBACK.path, weak=True)
     monkeypatch.setattr(catalog, "installed", lambda: weak)
-    monkeypatch.setenv("GENIE_EMBEDDED_PORT", "1")
+    monkeypatch.setenv("GENIE_EMBEDDED_SOCKET", "model.sock")
     with pytest.raises(ConfigError, match="as the guard"):
         await genie.start(model=None, guard=None)
 

@@ -8,11 +8,10 @@ import subprocess
 import sys
 import threading
 import time
-import urllib.request
 from collections.abc import Iterator
 
 from genie_agent.cli.errors import CommandFailed
-from genie_agent.config.locate import EMBEDDED_PORT, LOG_LEVEL, ConfigError
+from genie_agent.config.locate import EMBEDDED_SOCKET, LOG_LEVEL, ConfigError
 from genie_agent.config.schema import Config
 from genie_agent.daemon.lock import hold_lock
 from genie_agent.llm.embedded import catalog
@@ -117,16 +116,22 @@ class Supervisor:
         module = "genie_agent.llm.embedded"
         if not catalog.installed() and subprocess.call([sys.executable, "-Pm", module, "fetch"]):
             raise CommandFailed("the embedded model could not be fetched.")
-        with socket.create_server(("127.0.0.1", 0)) as unused:
-            port = self._env[EMBEDDED_PORT] = str(unused.getsockname()[1])
-        self._keep("the embedded model", [module, "serve", port])
+        path = self._env[EMBEDDED_SOCKET] = str(self._config.runtime_dir / "model.sock")
+        self._keep("the embedded model", [module, "serve", path])
         first = self._processes["the embedded model"]
-        direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
         while first.poll() is None:
-            with contextlib.suppress(OSError), direct.open(f"http://127.0.0.1:{port}/health"):
+            if _is_healthy(path):
                 return
             time.sleep(0.05)
         raise CommandFailed("the embedded model did not start.")
+
+
+def _is_healthy(path: str) -> bool:
+    with contextlib.suppress(OSError), socket.socket(socket.AF_UNIX) as server:
+        server.connect(path)
+        server.sendall(b"GET /health HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\n\r\n")
+        return server.recv(64).startswith(b"HTTP/1.1 200")
+    return False
 
 
 @contextlib.contextmanager

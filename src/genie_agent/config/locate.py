@@ -12,7 +12,7 @@ ROOT_SOCKET = "root.sock"
 GUARD_SOCKET = "guard.sock"
 
 # Environment variables by which a supervisor speaks to the daemons.
-EMBEDDED_PORT = "GENIE_EMBEDDED_PORT"
+EMBEDDED_SOCKET = "GENIE_EMBEDDED_SOCKET"
 LOG_LEVEL = "GENIE_LOG_LEVEL"
 
 

@@ -4,12 +4,13 @@ import asyncio
 import itertools
 import os
 import re
+from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
 from pydantic_core import to_json
 
-from genie_agent.config.locate import EMBEDDED_PORT, ConfigError
+from genie_agent.config.locate import EMBEDDED_SOCKET, ConfigError
 from genie_agent.config.models import Model
 from genie_agent.core.slots import FairSlots
 from genie_agent.llm.embedded import catalog
@@ -58,16 +59,16 @@ def or_embedded(model: Model | None) -> Model:
     """The configured model, or else the one that `genie up` serves."""
     if model:
         return model
-    port, installed = os.environ.get(EMBEDDED_PORT), catalog.installed()
-    if not (port and installed):
+    socket, installed = os.environ.get(EMBEDDED_SOCKET), catalog.installed()
+    if not (socket and installed):
         raise ConfigError("model: add a [model] table, or use `genie up` for the embedded model.")
     return Model(
-        base_url=f"http://127.0.0.1:{port}/v1",
+        base_url="http://localhost/v1",
         id=installed.name,
         max_concurrent=1,
         context_tokens=catalog.CONTEXT_TOKENS,
         timeout_s=600,
-    )
+    ).at_socket(Path(socket))
 
 
 class ModelClient:
