@@ -9,10 +9,13 @@ import trustme
 
 from genie_agent.config.community import Matrix
 from genie_agent.config.locate import ConfigError
+from genie_agent.config.models import Model
+from genie_agent.llm.client import ModelClient
 from genie_agent.matrix.api import Homeserver, MatrixError
 from genie_agent.net.replies import Unreachable
 from genie_agent.net.server import Server
 from support.github import Reply, WebServer
+from support.model import says
 
 
 @pytest.fixture(autouse=True)
@@ -99,6 +102,14 @@ async def test_no_proxy_exempts_a_server(secure, ca_file, tunnels, monkeypatch, 
 async def test_plain_http_goes_through_no_proxy(tunnels):
     with contextlib.closing(WebServer()) as plain:
         assert (await status(plain.url), tunnels) == (404, [])
+
+
+async def test_the_model_is_reached_by_proxy_and_ca_file(secure, ca_file, tunnels):
+    secure.pages["/chat/completions"] = Reply(200, says("Hello"))
+    client = ModelClient(Model(base_url=secure.url, id="m", ca_file=ca_file), "key")
+    assert (await client.complete({"messages": []}, "lane")).content == "Hello"
+    await client.close()
+    assert len(tunnels) == 1
 
 
 async def test_the_homeserver_is_reached_by_proxy_and_ca_file(secure, ca_file, tunnels):

@@ -4,6 +4,7 @@ The same post always splits alike, since only its plain text decides. Fenced cod
 and stays byte for byte.
 """
 
+import asyncio
 import contextlib
 import itertools
 import json
@@ -85,13 +86,17 @@ def fixed(plain: str, html: str) -> Piece:
 
 
 async def contents(all_pieces: list[Piece], readers: Readers) -> list[Json]:
-    runs = [list(_runs(piece.sections)) for piece in all_pieces]
+    runs = []
+    for piece in all_pieces:
+        runs.append(list(_runs(piece.sections)))
+        await asyncio.sleep(0)  # A post may have dozens, of thousands of blocks each.
     prose = [run for each in runs for run in each if isinstance(run, str)]
     rendered = iter(await _render(prose, readers))
     shown = []
     for piece, each in zip(all_pieces, runs, strict=True):
         html = "\n".join(next(rendered) if isinstance(run, str) else _code(run) for run in each)
         shown.append((piece.plain, piece.before + html + piece.after))
+        await asyncio.sleep(0)
     return [_content(group) for group in _packed([(both, _size(both[0])) for both in shown])]
 
 

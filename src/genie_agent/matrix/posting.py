@@ -1,11 +1,13 @@
 """Everything that the bot puts in a room."""
 
 import asyncio
+from functools import partial
 from html import escape
 
 import structlog
 from nio.api import Api
 
+from genie_agent.core.linear import run_linear
 from genie_agent.matrix import layout
 from genie_agent.matrix.api import NO_TOKEN, Homeserver, Json, MatrixError, path
 from genie_agent.matrix.encryption import Encryption
@@ -46,7 +48,8 @@ class Poster:
         self._opening = asyncio.Lock()
 
     async def deliver(self, request: Deliver, key: str) -> Delivered:
-        pieces = layout.post_pieces(request.post, request.hint)
+        split = partial(layout.post_pieces, request.post, request.hint)
+        pieces = await run_linear(len(request.post.text), split)
         name = digest("deliver", request.room, key)
         room, event = request.room, request.in_reply_to
         try:
