@@ -106,7 +106,7 @@ async def test_plain_http_goes_through_no_proxy(tunnels):
 
 async def test_the_model_is_reached_by_proxy_and_ca_file(secure, ca_file, tunnels):
     secure.pages["/chat/completions"] = Reply(200, says("Hello"))
-    client = ModelClient(Model(base_url=secure.url, id="m", ca_file=ca_file), "key")
+    client = ModelClient(Model(base_url=secure.url, id="m", ca_file=str(ca_file)), "key")
     assert (await client.complete({"messages": []}, "lane")).content == "Hello"
     await client.close()
     assert len(tunnels) == 1
