@@ -1,0 +1,15 @@
+"""Which names a misspelt one may stand for."""
+
+from collections.abc import Iterable
+
+from rapidfuzz import process
+from rapidfuzz.distance import OSA
+
+
+def nearest(word: str, names: Iterable[str], count: int = 3) -> list[str]:
+    """The closest first. Letter case counts for nothing, and a swap of neighbours as one slip."""
+    slips = 1 if len(word) <= 4 else 2 if len(word) <= 11 else 3
+    found = process.extract(
+        word, list(names), scorer=OSA.distance, processor=str.lower, score_cutoff=slips, limit=count
+    )
+    return [name for name, _, _ in found]
