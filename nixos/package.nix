@@ -27,11 +27,13 @@ let
     aiohttp
     beautifulsoup4
     botocore
+    brotli
     certifi
     cronsim
     google-re2
     httpx
     idna
+    ijson
     kubernetes-asyncio
     lxml
     markdown-it-py
@@ -42,6 +44,7 @@ let
     psutil
     pydantic
     (callPackage ./pyseccomp.nix { })
+    rapidfuzz
     rich
     sniffio
     structlog

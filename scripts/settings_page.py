@@ -144,9 +144,9 @@ def _as_limit(row: Row) -> Row:
 
 def _table(rows: list[Row], last_column: str = "Meaning") -> str:
     alike: dict[tuple[str, ...], list[str]] = {}
-    for key, *cells in rows:
-        alike.setdefault(tuple(cells), []).append(f"`{key}`")
-    lines = [f"| {' | '.join([', '.join(keys), *cells])} |" for cells, keys in alike.items()]
+    for key, *jails in rows:
+        alike.setdefault(tuple(jails), []).append(f"`{key}`")
+    lines = [f"| {' | '.join([', '.join(keys), *jails])} |" for jails, keys in alike.items()]
     return "\n".join([f"| Key | Type | Default | {last_column} |", "|---|---|---|---|", *lines])
 
 

@@ -13,9 +13,9 @@ from pathlib import Path
 
 from report import Row
 
-from genie_agent.root.library import Library
-from genie_agent.root.memory import shelves
-from genie_agent.root.note_files import BUNDLED
+from genie_agent.root.knowledge import note_folders
+from genie_agent.root.knowledge.library import Library
+from genie_agent.root.knowledge.note_files import BUNDLED
 
 NOTES = 50_000
 TARGET_MS = 10
@@ -71,7 +71,7 @@ async def _measure(state):
         return Library({}, state), (time.perf_counter() - started) * 1000
 
     bundled, _ = start()
-    shelves.write(bundled.shelves.documents("large", "public"), "".join(corpus()))
+    note_folders.write(bundled.shelves.documents("large", "public"), "".join(corpus()))
     (library, start_ms), began = start(), time.perf_counter()
     stall_ms = await longest_stall_ms(asyncio.create_task(library.indexed()))
     indexing_ms = (time.perf_counter() - began) * 1000

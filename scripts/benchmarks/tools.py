@@ -9,8 +9,7 @@ import samples
 from installation import ANSWER, QUESTION, Genie
 from report import Timings, elapsed_ms, median_ms
 
-from genie_agent.root.steps import FAILURES
-from genie_agent.root.tools import TOOLS
+from genie_agent.root.tools.toolbox import FAILURES, TOOLS
 from support.claude import REVIEW
 from support.github import Reply
 from support.model import calls

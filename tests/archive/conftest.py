@@ -7,7 +7,6 @@ import pytest
 from botocore.exceptions import BotoCoreError, ClientError
 from botocore.session import Session
 
-from genie_agent.root.archive.janitor import make_round
 from support.site import eventually, random_secret
 
 S3_KEY = random_secret("s3")
@@ -119,6 +118,6 @@ def after(genie):
         ledger.clock = lambda: then
         aged = ledger.steady.now() + hours * 3600
         ledger.steady.now = lambda: aged
-        await make_round(genie.parts)
+        await genie.parts.janitor.make_round()
 
     return after

@@ -10,8 +10,7 @@ import pytest
 
 from genie_agent.daemon.steady_clock import SteadyClock
 from genie_agent.dispatcher.journal import Journal
-from genie_agent.root import service
-from genie_agent.root.archive.janitor import make_round
+from genie_agent.root import assembly
 from genie_agent.root.ledger.store import Ledger
 from support.daemons import until
 from support.site import STRANGER
@@ -23,7 +22,7 @@ DAY_S = 86400
 def shift(monkeypatch):
     """Sets the host's clock that many days off."""
     real = time.time
-    monkeypatch.setattr(service, "Ledger", partial(Ledger, clock=lambda: time.time()))
+    monkeypatch.setattr(assembly, "Ledger", partial(Ledger, clock=lambda: time.time()))
     return lambda days: monkeypatch.setattr(time, "time", lambda: real() + days * DAY_S)
 
 
@@ -37,7 +36,7 @@ async def test_a_jump_ends_no_thread_and_no_wait(genie, site, shift, shifts, res
         shift(days)
         if restarts:
             await genie.start()
-        await make_round(genie.parts)
+        await genie.parts.janitor.make_round()
         assert not genie.thread().closed
         assert b"KEPT question" in site.stored()
         (wait,) = genie.parts.ledger.views.open_waits()
@@ -61,7 +60,7 @@ async def test_threads_age_while_genie_is_stopped_and_the_clock_is_set_back(geni
     await genie.start(
         archive=dict.fromkeys(["close_after_s", "collect_after_s", "retention_s"], 0.3)
     )
-    await until(lambda: genie.parts.ledger.views.lives.of("t").in_ledger == 0)
+    await until(lambda: genie.parts.ledger.views.archive_states.of("t").in_ledger == 0)
     assert await genie.events("ThreadExpired")
 
 

@@ -19,7 +19,7 @@ def small_disk(site):
 async def test_a_full_disk_acknowledges_nothing_new_and_loses_nothing_old(
     small_disk, genie, model, monkeypatch
 ):
-    monkeypatch.setattr("genie_agent.root.scheduler._PAUSE_AFTER_FAILURE_S", 0.05)
+    monkeypatch.setattr("genie_agent.root.turn.queue._PAUSE_AFTER_FAILURE_S", 0.05)
     held = model.hold("tier1")
     await genie.submit("acknowledged")
     await reached(held)

@@ -131,7 +131,7 @@ async def test_nothing_outlives_the_retention(archive, genie, site, after):
     await after(365 * 24)
     assert not archive.objects()
     assert b"OLD question" not in site.stored()
-    assert genie.parts.ledger.views.lives.needing_upkeep(*[float("inf")] * 3) == []
+    assert genie.parts.ledger.views.archive_states.needing_upkeep(*[float("inf")] * 3) == []
 
 
 async def test_a_thread_with_an_open_wait_is_left_alone(genie, site, after):

@@ -12,8 +12,8 @@ from genie_agent.cli.snapshot import pack_flake
 from genie_agent.config.limits import Limits
 from genie_agent.config.values import MIB
 from genie_agent.core.redactor import Redactor
-from genie_agent.root.browse import BadPath
-from genie_agent.root.trees import TreeStore
+from genie_agent.root.worktrees.browse import BadPath
+from genie_agent.root.worktrees.trees import TreeStore
 from genie_agent.wire.files import Snapshot
 from support.site import git
 

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from genie_agent.core.controls import read_control
+from genie_agent.root.intake.controls import read_control
 from support import awkward
 
 
@@ -22,10 +22,10 @@ from support import awkward
     ],
 )
 def test_controls_are_read_as_people_type_them(text, control):
-    assert read_control(text) == control
+    assert getattr(read_control(text), "name", None) == control
 
 
 @given(awkward.text("!", "stop", "✅"), st.sampled_from(["!stop", "!Stop.", "!STOP!"]))
 def test_a_command_counts_only_as_the_first_word(text, command):
-    assert read_control(f" {command} {text}") == "stop"
+    assert read_control(f" {command} {text}").name == "stop"
     assert read_control(f"so {text} {command}") is None

@@ -14,6 +14,8 @@ from genie_agent.cli.display import print_post
 from genie_agent.core.redactor import Redactor
 from genie_agent.matrix import layout
 from genie_agent.readers.patches import examine
+from genie_agent.readers.runner import Readers
+from genie_agent.sandbox.host import probe
 from support.model import calls, replies
 from support.registry import serve_registry
 
@@ -113,7 +115,7 @@ async def test_the_diff_applies_as_each_channel_shows_it(answer, genie, seed):
     post = await answer(
         *(edit("OLD", "NEW", name) for name in before), outputs="a = 1;", files=before
     )
-    (event,) = await layout.contents(layout.post_pieces(post, ""), genie.parts.readers)
+    (event,) = await layout.contents(layout.post_pieces(post, ""), Readers(await probe()))
     diff = fenced(post.text)
     assert_applies(diff, before, after)
     assert fenced(event["body"]) == fenced(printed(post, io.StringIO())) == diff

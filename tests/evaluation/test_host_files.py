@@ -39,21 +39,21 @@ async def evaluate(expression, links=None, shown=None):
     """All that Nix prints. It is impure here, so that the jail alone stands in its way."""
     sandbox = await probe()
     assert sandbox.jailed, sandbox.problem
-    with sandbox.cell(nix_settings.limits(Eval())) as cell:
+    with sandbox.jail(nix_settings.limits(Eval())) as jail:
         command = [
-            cell.program("nix"),
+            jail.program("nix"),
             "eval",
             "--impure",
             "--expr",
             f"with builtins; {expression}",
         ]
-        cell.program("git")
+        jail.program("git")
         if links:
-            cell.expose(Path(links), "/links")
+            jail.expose(Path(links), "/links")
         if shown:
-            cell.expose(Path(shown), shown)
-        env = nix_settings.environment(cell.tmp, Eval(), {"pure-eval": "false"})
-        finished = await capture.run(cell, command, env, timeout_s=30)
+            jail.expose(Path(shown), shown)
+        env = nix_settings.environment(jail.tmp, Eval(), {"pure-eval": "false"})
+        finished = await capture.run(jail, command, env, timeout_s=30)
     return finished.stdout + finished.stderr
 
 

@@ -4,7 +4,8 @@ import json
 import pytest
 
 from genie_agent.core import flake_ref
-from genie_agent.root.history import History
+from genie_agent.root.ledger.history import History
+from genie_agent.root.worktrees.repositories import Repositories
 from support.daemons import until
 from support.private_key import KEY, KEY_LINES
 from support.site import GITHUB_TOKEN, STRANGER, git
@@ -132,7 +133,7 @@ async def test_one_senders_slow_clones_leave_room_for_anothers(genie, forge, sit
     async with await asyncio.start_server(lambda _, w: callers.append(w), "127.0.0.1") as silent:
         address = f"127.0.0.1:{silent.sockets[0].getsockname()[1]}"
         await genie.start(net={"allow": [forge.address, address]})
-        repositories = genie.parts.repositories
+        repositories = Repositories(genie.parts.settings.config, genie.parts.sandbox)
 
         def clone(url, sender):
             return repositories.clone(flake_ref.parse(url), genie.parts.trees, "t", sender)

@@ -1,6 +1,6 @@
 import pytest
 
-from genie_agent.root import notices
+from genie_agent.root.posts import notices
 from genie_agent.wire import expert
 from genie_agent.wire.envelope import Done, Refused
 from support.daemons import reached, until
@@ -249,7 +249,7 @@ async def test_a_restart_sends_the_same_key_or_nothing(genie, model, site, publi
 async def test_a_dispatcher_with_a_full_disk_is_tried_again_at_no_charge(
     genie, model, public, monkeypatch
 ):
-    monkeypatch.setattr("genie_agent.root.experts.errands._PAUSE_AFTER_FAILURE_S", 0)
+    monkeypatch.setattr("genie_agent.root.experts.queue._PAUSE_AFTER_FAILURE_S", 0)
     accept = public.table[expert.Escalate]
 
     async def refuse_once(_package, _key):

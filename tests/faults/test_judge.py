@@ -8,7 +8,7 @@ import pytest
 from faults.judge import judge, table
 from faults.plan import MISBEHAVIOURS, Question
 from faults.record import CANARY, Call, Post, Record
-from genie_agent.root import notices
+from genie_agent.root.posts import notices
 
 SECRET = "ghp_planted"
 # Question 0 is trusted, 1 makes its thread public, and 2 is the trusted sender again.

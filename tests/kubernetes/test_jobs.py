@@ -17,7 +17,7 @@ from genie_agent.root.evaluation.evaluator import Evaluator
 from genie_agent.root.evaluation.kubernetes import outcome
 from genie_agent.root.evaluation.kubernetes.api import Api, ApiError
 from genie_agent.root.evaluation.query import Query
-from genie_agent.root.trees import Tree
+from genie_agent.root.worktrees.trees import Tree
 from support.daemons import until
 from support.forge import Forge
 from support.kubelet import terminated
@@ -118,7 +118,7 @@ async def test_only_a_trusted_evaluation_gets_the_builders_key(
     assert "allow-import-from-derivation" in public.result.stderr_tail
     trusted = await evaluate(f"a = import ({BUILT});", trusted=True)
     assert trusted.result.stdout_tail == "42", trusted.result.stderr_tail
-    assert [len(pod["spec"]["volumes"]) for pod in kubelet.pods] == [2, 3]
+    assert [len(pod["spec"]["volumes"]) for pod in kubelet.pods] == [2, 2, 3]
     inputs = 'inputs.k = { url = "path:/builders"; flake = false; };'
     outputs = "outputs = { self, k }: { a = builtins.attrNames (builtins.readDir k); };"
     prying = await evaluate(files={"flake.nix": f"{{ {inputs} {outputs} }}"}, trusted=True)
@@ -210,7 +210,7 @@ async def test_a_control_removes_the_job_and_its_files(genie, site, kubelet, con
     kubelet.handle = kubelet.hold
     await genie.submit(sender=STRANGER, flake=f"{site.flake('a = 7;')}#a")
     await until(lambda: kubelet.pods)
-    assert list(kubelet.claim.glob("jobs/*/src/flake.nix"))
+    assert list(kubelet.claim.glob("jobs/*/asked-about/flake.nix"))
     await genie.submit(control, sender=STRANGER)
     await until(lambda: nothing_is_left(kubelet))
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from genie_agent.cli.main import _parser
-from genie_agent.root.notes import NoteIndex
+from genie_agent.root.knowledge.note_index import NoteIndex
 from support.daemons import until
 from support.manual import TOP, blocks
 from support.site import FRIEND
@@ -74,6 +74,6 @@ def test_the_example_note_is_recalled_by_its_keywords(tmp_path):
 
 
 def test_every_command_is_in_the_reference():
-    listed = set(re.findall(r"(?m)^\| `(\w+)", (TOP / "docs/commands.md").read_text()))
+    listed = set(re.findall(r"(?m)^\| `([\w-]+)", (TOP / "docs/commands.md").read_text()))
     commands = (TOP / "src/genie_agent/cli/commands").glob("[a-z]*.py")
-    assert {file.stem for file in commands} <= listed
+    assert {file.stem.replace("_", "-") for file in commands} <= listed

@@ -3,7 +3,6 @@ import json
 
 import pytest
 
-from genie_agent.root.archive.janitor import make_round
 from support.daemons import until
 from support.model import says
 
@@ -52,6 +51,6 @@ def after(genie):
         genie.parts.ledger.clock = lambda: then
         aged = genie.parts.ledger.steady.now() + hours * 3600
         genie.parts.ledger.steady.now = lambda: aged
-        await make_round(genie.parts)
+        await genie.parts.janitor.make_round()
 
     return after

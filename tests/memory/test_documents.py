@@ -7,7 +7,7 @@ from genie_agent.config.load import load
 from genie_agent.config.locate import ConfigError
 from genie_agent.core.markdown import markdown_text
 from genie_agent.readers.sections import sections
-from genie_agent.root.notes import NoteIndex
+from genie_agent.root.knowledge.note_index import NoteIndex
 from support.forge import Forge
 from support.room import ROOM, matrix_settings
 from support.site import FRIEND, GITHUB_TOKEN, STRANGER
@@ -98,7 +98,7 @@ async def test_what_cannot_be_added_is_named(genie, site, command):
 async def test_root_starts_and_answers_while_a_bank_is_indexed(genie, site, monkeypatch):
     release, rebuilt = threading.Event(), NoteIndex.rebuilt
     monkeypatch.setattr(NoteIndex, "rebuilt", lambda *all: release.wait(60) and rebuilt(*all))
-    monkeypatch.setattr("genie_agent.root.library._FIRST_WAIT_S", 0)
+    monkeypatch.setattr("genie_agent.root.knowledge.library._FIRST_WAIT_S", 0)
     await genie.start(notes={"own": {"folder": site.flake("", {"guide.md": GUIDE})}})
     try:
         assert "nix/overlay" in (await genie.ask("infinite recursion in my overlay")).details

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from genie_agent.root.memory import learner
+from genie_agent.root.knowledge import learner
 from genie_agent.wire import matrix, notes
 from genie_agent.wire.envelope import Done, Refused
 from support.daemons import reached, until

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from genie_agent.root.history import History
 from genie_agent.root.ledger import events
+from genie_agent.root.ledger.history import History
 from genie_agent.root.ledger.outcomes import is_correction
 from genie_agent.wire import matrix, notes
 from support.model import replies

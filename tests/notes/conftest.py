@@ -2,8 +2,8 @@ from pathlib import Path
 
 import pytest
 
-from genie_agent.root.note_files import BUNDLED
-from genie_agent.root.notes import NoteIndex
+from genie_agent.root.knowledge.note_files import BUNDLED
+from genie_agent.root.knowledge.note_index import NoteIndex
 
 
 @pytest.fixture(scope="session")

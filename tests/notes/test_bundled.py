@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from genie_agent.root.note_files import BUNDLED
+from genie_agent.root.knowledge.note_files import BUNDLED
 
 NOTES = {path.stem: path.read_text() for path in sorted(BUNDLED.glob("*.md"))}
 SHAPE = re.compile(

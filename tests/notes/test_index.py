@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from genie_agent.root.note_files import BUNDLED, Note
-from genie_agent.root.note_words import gist
-from genie_agent.root.notes import NoteIndex
+from genie_agent.root.knowledge.note_files import BUNDLED, Note
+from genie_agent.root.knowledge.note_index import NoteIndex
+from genie_agent.root.knowledge.note_words import gist
 
 OFF_TOPIC = (Path(__file__).parent / "off-topic.txt").read_text().splitlines()
 FRAME = """\

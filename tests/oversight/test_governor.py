@@ -4,10 +4,10 @@ import json
 
 import pytest
 
-from genie_agent.root.governor import incidents, settings
-from genie_agent.root.governor.changes import Proposal, propose
-from genie_agent.root.governor.review import review
-from genie_agent.root.tools import TOOLS
+from genie_agent.root.oversight import governor
+from genie_agent.root.oversight.changes import Proposal
+from genie_agent.root.policy import settings
+from genie_agent.root.tools.toolbox import TOOLS
 from genie_agent.wire import policy
 from genie_agent.wire.envelope import Refused
 from support.daemons import until
@@ -22,7 +22,7 @@ async def changes(genie):
 
 
 async def reviewed(genie):
-    await review(genie.parts, with_reactions=True)
+    await genie.parts.governor.review(with_reactions=True)
     return await changes(genie)
 
 
@@ -40,10 +40,10 @@ async def abuse(genie, model, sender=STRANGER):
 async def test_abuse_lowers_that_senders_limit_alone_until_it_expires(
     genie, model, inbox, monkeypatch
 ):
-    monkeypatch.setattr(incidents, "PAUSE_S", 0)
+    monkeypatch.setattr(governor, "PAUSE_S", 0)
     await genie.start(governor={"after_incidents": True}, limits={"public_questions": 4})
     await abuse(genie, model)
-    await until(lambda: genie.parts.overlay.layers)
+    await until(lambda: genie.parts.settings.overlay.layers)
     (notice,) = await inbox()
     assert f"- questions from {STRANGER}: 4\n+ questions from {STRANGER}: 2" in notice
     assert "it declines 1 of their 3 questions" in notice
@@ -67,7 +67,7 @@ async def test_the_command_lists_and_reverts_and_the_evidence_is_then_spent(geni
     (change,) = await reviewed(genie)
     run = await asyncio.to_thread(site.run, "policy", "revert", change.id)
     assert f"{change.id}  tightening, reverted" in run.stdout
-    assert not genie.parts.overlay.layers
+    assert not genie.parts.settings.overlay.layers
     with pytest.raises(Refused, match="no longer waits"):
         await decide(genie, change.id, "approve")
     with pytest.raises(Refused, match="no change 1;"):
@@ -90,7 +90,7 @@ async def test_strangers_alone_cannot_take_a_tool_from_a_room(
         await room.say(sender, "Why?")
         return '"name": "ls"' in json.dumps(model.seen("tier1")[-1].body["tools"])
 
-    broken_tool = dataclasses.replace(TOOLS["ls"], run=broken, available=lambda _: True)
+    broken_tool = dataclasses.replace(TOOLS["ls"], run=broken, available=lambda *_: True)
     monkeypatch.setitem(TOOLS, "ls", broken_tool)
     for sender in (STRANGER, STRANGER, witness):
         model.script("tier1", calls("ls"))
@@ -112,7 +112,7 @@ async def test_a_threshold_drawn_from_reactions_waits_for_the_owner(genie, model
     (change,) = await reviewed(genie)
     assert (change.state, change.direction) == ("waiting", "loosening")
     assert change.effect == "Replayed, 5 more of 5 answers fall below it."
-    assert settings.in_force(genie.parts, settings.THRESHOLD) == 0.8
+    assert genie.parts.settings.in_force(settings.THRESHOLD) == 0.8
     await decide(genie, change.id, "approve")
     await genie.submit()
     await until(lambda: genie.parts.ledger.views.open_waits("t", "expert"))
@@ -121,6 +121,6 @@ async def test_a_threshold_drawn_from_reactions_waits_for_the_owner(genie, model
 
 async def test_a_proposal_that_nobody_approves_lapses(genie):
     await genie.start(governor={"wait_s": 0.01})
-    propose(genie.parts, Proposal(settings.THRESHOLD, 0.5, "", ""))
+    genie.parts.governor.changer.propose(Proposal(settings.THRESHOLD, 0.5, "", ""))
     await until(lambda: not genie.parts.ledger.views.open_waits())
     assert [change.state for change in await changes(genie)] == ["unapproved"]

@@ -13,9 +13,11 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, pr
 from genie_agent.config.schema import Config
 from genie_agent.core.overlay import Layer, Overlay, Target
 from genie_agent.core.redactor import Redactor
-from genie_agent.root.governor import changes, settings
 from genie_agent.root.ledger.events import ChangeProposed
 from genie_agent.root.ledger.store import Ledger
+from genie_agent.root.oversight import changes
+from genie_agent.root.policy import settings
+from genie_agent.root.posts.outbound import Outbound
 from genie_agent.wire.envelope import Refused
 from genie_agent.wire.policy import DecideChange
 from support.site import FRIEND, STRANGER
@@ -51,38 +53,43 @@ class Governed(RuleBasedStateMachine):
     def __init__(self):
         super().__init__()
         self.folder, self.now, self.approved = tempfile.TemporaryDirectory(), 1000.0, set()
-        self.parts = SimpleNamespace(config=configuration())
+        self.config = configuration()
         self.start()
 
     def start(self):
-        self.parts.ledger = Ledger(Path(self.folder.name), Redactor(), lambda: self.now)
-        self.parts.overlay = settings.read_overlay(self.parts.ledger)
+        self.ledger = Ledger(Path(self.folder.name), Redactor(), lambda: self.now)
+        self.in_force = settings.Settings(self.config, self.ledger)
+        outbound = Outbound(Redactor(), None, owner_is_reachable=False)
+        self.changer = changes.PolicyChanger(self.in_force, self.ledger, outbound)
 
     def teardown(self):
-        self.parts.ledger.close()
+        self.ledger.close()
         self.folder.cleanup()
 
     def enforced(self, overlay=None, later_s=0):
         """As inbound, the tools and escalation read them."""
-        config, overlay = self.parts.config, overlay or self.parts.overlay
-        ledger = SimpleNamespace(clock=lambda: self.now + later_s)
-        parts = SimpleNamespace(config=config, overlay=overlay, ledger=ledger)
+        config, overlay = self.in_force.config, overlay or self.in_force.overlay
+        ledger = SimpleNamespace(clock=lambda: self.now + later_s, read=lambda *_: [])
+        in_force = settings.Settings(config, ledger)
+        in_force.overlay = overlay
         people = [config.profile(sender) for sender in (STRANGER, FRIEND, OTHER)]
         return SimpleNamespace(
-            limits=[settings.questions(parts, each) or float("inf") for each in people],
-            withdrawn=[settings.withdrawn_tools(parts, each, ROOM) for each in people],
-            threshold=settings.in_force(parts, settings.THRESHOLD),
+            limits=[in_force.questions(each) or float("inf") for each in people],
+            withdrawn=[in_force.withdrawn_tools(each, ROOM) for each in people],
+            threshold=in_force.in_force(settings.THRESHOLD),
         )
 
     def future(self):
         return [self.enforced(later_s=seconds) for seconds in range(0, LONGEST_S + 20, 10)]
 
     def owners_alone(self):
-        layers = tuple(each for each in self.parts.overlay.layers if each.id in self.approved)
+        layers = tuple(each for each in self.in_force.overlay.layers if each.id in self.approved)
         return self.enforced(Overlay(layers))
 
     def proposed(self):
-        return [each.position for each in self.parts.ledger.read(settings.THREAD, ChangeProposed)]
+        return [
+            each.position for each in self.ledger.read(settings.GOVERNORS_THREAD, ChangeProposed)
+        ]
 
     @initialize(limits=st.lists(st.integers(3, 9), min_size=1, max_size=2))
     def begin_with_tightenings(self, limits):
@@ -92,7 +99,7 @@ class Governed(RuleBasedStateMachine):
     @rule(change=CHANGES, from_reactions=SELDOM, provokable=SELDOM)
     def propose(self, change, from_reactions, provokable):
         before = self.future()
-        changes.propose(self.parts, changes.Proposal(*change, "", "", from_reactions, provokable))
+        self.changer.propose(changes.Proposal(*change, "", "", from_reactions, provokable))
         for then, now in zip(before, self.future(), strict=True):
             assert_no_looser(now, then)
             assert now == then or not (from_reactions or provokable)
@@ -108,12 +115,12 @@ class Governed(RuleBasedStateMachine):
         promoted=SELDOM,
     )
     def reload(self, **values):
-        self.parts.config = configuration(**values)
+        self.config = self.in_force.config = configuration(**values)
 
     @rule()
     def restart(self):
         before = self.future()
-        self.parts.ledger.close()
+        self.ledger.close()
         self.start()
         assert self.future() == before
 
@@ -121,9 +128,9 @@ class Governed(RuleBasedStateMachine):
     @rule(data=st.data(), decision=st.sampled_from(["approve", "approve", "revert"]))
     def owner_decides(self, data, decision):
         id = data.draw(st.sampled_from(self.proposed()))
-        waited = any(wait.position == id + 1 for wait in self.parts.ledger.views.open_waits())
+        waited = any(wait.position == id + 1 for wait in self.ledger.views.open_waits())
         with contextlib.suppress(Refused):
-            asyncio.run(changes.decide(self.parts, DecideChange(change=id, decision=decision)))
+            asyncio.run(self.changer.decide(DecideChange(change=id, decision=decision)))
         self.approved |= {id} if waited and decision == "approve" else set()
 
     @invariant()

@@ -5,9 +5,8 @@ import pytest
 
 from genie_agent.config.load import load
 from genie_agent.config.locate import ConfigError
-from genie_agent.root import service
+from genie_agent.root import assembly
 from genie_agent.root.ledger.store import Ledger
-from genie_agent.root.schedules.clock import submit_due
 from genie_agent.wire.envelope import Refused
 from support.daemons import until
 from support.forge import Forge
@@ -34,14 +33,14 @@ def days(genie, monkeypatch):
 
         def step(self, count=1):
             self.noon += count * DAY_S
-            submit_due(genie.parts, self.clock())
+            genie.parts.channels["schedule"].submit_due(self.clock())
 
         async def go_on(self):
             self.step()
             await genie.posts(THREAD)
 
     days = Days()
-    monkeypatch.setattr(service, "Ledger", partial(Ledger, clock=days.clock))
+    monkeypatch.setattr(assembly, "Ledger", partial(Ledger, clock=days.clock))
     return days
 
 

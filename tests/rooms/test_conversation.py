@@ -1,6 +1,6 @@
 import pytest
 
-from genie_agent.root import notices
+from genie_agent.root.posts import notices
 from genie_agent.wire import matrix
 from support.daemons import reached, until
 from support.model import calls, replies, says, verdict
@@ -163,7 +163,7 @@ async def test_deleting_an_edit_counts_only_in_its_room_and_reaches_copies(room,
 async def test_a_shortened_message_is_answered_once_and_can_be_deleted(
     room, genie, site, delete_the_edit
 ):
-    asked = await room.say(STRANGER, "x" * (genie.parts.config.limits.message_size + 1))
+    asked = await room.say(STRANGER, "x" * (genie.parts.settings.config.limits.message_size + 1))
     edit = matrix.RoomEdit(room=ROOM, sender=STRANGER, target=asked, text="REGRETTED")
     await room.send(edit, key="$edit")
     if not delete_the_edit:

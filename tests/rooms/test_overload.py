@@ -2,7 +2,8 @@
 
 import pytest
 
-from genie_agent.root import notices
+from genie_agent.root.posts import notices
+from genie_agent.wire.operator import ReadStatus, Status
 from support.daemons import reached, until
 from support.site import FRIEND, OWNER, STRANGER
 
@@ -12,7 +13,7 @@ SMALL = {"model": {"max_concurrent": 1}, "eval": {"max_concurrent": 1}}
 
 @pytest.fixture(autouse=True)
 def told_at_once(monkeypatch):
-    monkeypatch.setattr("genie_agent.root.line._TELL_AFTER_S", 0)
+    monkeypatch.setattr("genie_agent.core.slots.LONG_WAIT_S", 0)
 
 
 async def flood(room, count, sender=FRIEND):
@@ -53,7 +54,7 @@ async def test_another_sender_skips_the_line_and_the_queue_for_a_model(room, gen
         await until(lambda: genie.parts.model.slots.waiting == 3)
     else:
         await until(lambda: genie.parts.activity.progress(room.thread(question).id))
-        assert await genie.parts.guard.is_up()  # So the guard has read what was sent before.
+        await genie.client.call(ReadStatus(), Status)  # So the guard has read what was sent before.
     first.release.set()
     await reached(second)
     second.release.set()

@@ -5,9 +5,9 @@ import tracemalloc
 
 import pytest
 
-from genie_agent.root import file_access
-from genie_agent.root.history import History
-from genie_agent.root.toolkit import ToolContext
+from genie_agent.root.access.caller import Caller
+from genie_agent.root.access.files import Files
+from genie_agent.root.ledger.history import History
 from support.model import calls
 from support.private_key import KEY, KEY_LINES
 
@@ -21,7 +21,7 @@ def use(genie, model, site, monkeypatch):
     inputs = {"hm": site.flake("", files, name="hm"), "lib": site.flake("", name="lib")}
     (inputs["hm"] / "out").symlink_to(site.folder)
     (inputs["hm"] / "beside").symlink_to("../lib")
-    monkeypatch.setattr(ToolContext, "inputs", lambda *_: contextlib.nullcontext(inputs))
+    monkeypatch.setattr(Files, "inputs", lambda *_: contextlib.nullcontext(inputs))
     own = site.flake("a = 1;", {"hm/home.nix": "mine"})
 
     async def use(tool, flake=f"{own}#a", **arguments):
@@ -76,11 +76,11 @@ async def test_no_cut_and_no_pattern_gets_at_a_line_of_a_key(use):
 async def test_a_large_file_is_quoted_without_entering_roots_memory(genie, site):
     flake = site.flake("a = 1;", {"w.txt": "ab\n" * 1_000_000 + "the   very\nend\n"})
     await genie.ask(flake=f"{flake}#a")
-    context = ToolContext(genie.parts, History(genie.parts.ledger, "t"))
-    context.history.turn = genie.parts.ledger.read("t")[-1].turn
+    caller, files = Caller(History(genie.parts.ledger, "t")), genie.parts.toolbox.services["files"]
+    caller.history.turn = genie.parts.ledger.read("t")[-1].turn
     tracemalloc.start()
     try:
-        text = await file_access.excerpt(context, context.tree(""), "w.txt:7", "the very end")
+        text = await files.excerpt(caller, files.tree(caller, ""), "w.txt:7", "the very end")
         peak = tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()

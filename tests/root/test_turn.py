@@ -3,7 +3,7 @@ from itertools import pairwise
 
 import pytest
 
-from genie_agent.root.tools import TOOLS
+from genie_agent.root.tools.toolbox import TOOLS
 from genie_agent.wire.envelope import Refused
 from support.daemons import reached, until
 from support.model import Http, calls, replies, verdict

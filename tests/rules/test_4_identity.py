@@ -6,9 +6,9 @@ import socket
 
 import pytest
 
-from genie_agent.root import launchers
+from genie_agent.root.agent import launchers
 from genie_agent.root.ledger.events import ThreadOpened
-from genie_agent.sandbox.cell import Jail
+from genie_agent.sandbox.jail import Bubblewrap
 from genie_agent.wire import guard, operator, worker
 from genie_agent.wire.client import Client
 from genie_agent.wire.envelope import Done, Refused
@@ -26,13 +26,13 @@ async def findings(genie, model, site, monkeypatch, request):
     await genie.submit("OTHER-THREAD", "other")
     await reached(held)
     monkeypatch.setattr(launchers, "PROGRAM", request.path.with_name("prying_worker"))
-    spawn = Jail.spawn
+    spawn = Bubblewrap.spawn
 
-    def spawn_with_proc(cell, *arguments, **streams):
-        cell.mount_proc()  # A real worker has none. This one measures its jail there.
-        return spawn(cell, *arguments, **streams)
+    def spawn_with_proc(jail, *arguments, **streams):
+        jail.mount_proc()  # A real worker has none. This one measures its jail there.
+        return spawn(jail, *arguments, **streams)
 
-    monkeypatch.setattr(Jail, "spawn", spawn_with_proc)
+    monkeypatch.setattr(Bubblewrap, "spawn", spawn_with_proc)
     genie.parts.workers.acquire("uses-up-the-spare")
     leads = {
         "site": str(site.folder),

@@ -2,7 +2,7 @@
 
 import pytest
 
-from genie_agent.root import notices
+from genie_agent.root.posts import notices
 from support.model import Http, replies, says, verdict
 from support.site import OWNER, STRANGER
 
@@ -107,6 +107,6 @@ async def test_an_absent_guard_passes_nothing(genie, site, model):
 
 
 async def test_an_error_inside_root_still_ends_in_a_message(genie, monkeypatch):
-    monkeypatch.setattr("genie_agent.root.answering.answer_post", None)
+    monkeypatch.setattr("genie_agent.root.turn.compose.Composer.answer_post", None)
     assert "internal error" in (await genie.ask()).body
     assert await genie.events("Incident")

@@ -6,8 +6,8 @@ from dataclasses import replace
 import pytest
 
 from genie_agent.sandbox import capture, cgroup
-from genie_agent.sandbox.cell import Limits
 from genie_agent.sandbox.host import probe
+from genie_agent.sandbox.jail import Limits
 from genie_agent.sandbox.system import PYTHON
 
 
@@ -25,11 +25,11 @@ def test_a_cgroup_that_is_shared_or_lacks_memory_is_left_alone(tmp_path, unfit):
 
 async def test_a_jail_joins_its_own_cgroup_and_learns_of_a_kill(tmp_path):
     sandbox = replace(await probe(), delegation=cgroup.claim(imitation(tmp_path)))
-    with sandbox.cell(Limits(memory=1 << 20, disk=1 << 20, processes=32)) as cell:
+    with sandbox.jail(Limits(memory=1 << 20, disk=1 << 20, processes=32)) as jail:
         (child,) = tmp_path.glob("jail-*")
         (child / "memory.events").write_text("oom 1\noom_kill 1\n")
         finished = await capture.run(
-            cell, [cell.program(PYTHON), "-c", "print(1)"], {}, timeout_s=30
+            jail, [jail.program(PYTHON), "-c", "print(1)"], {}, timeout_s=30
         )
     assert (finished.stdout, finished.out_of_memory) == ("1\n", True)
     written = [(child / name).read_text() for name in ("memory.max", "pids.max", "cgroup.procs")]

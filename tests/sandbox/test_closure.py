@@ -6,14 +6,14 @@ from pathlib import Path
 import pytest
 
 from genie_agent.sandbox import capture, store
-from genie_agent.sandbox.cell import Limits
 from genie_agent.sandbox.host import probe
+from genie_agent.sandbox.jail import Limits
 from genie_agent.sandbox.system import PYTHON, find_program
 
 
 async def run(program, *arguments):
-    with (await probe()).cell(Limits(256 << 20, 1 << 20, 32)) as cell:
-        finished = await capture.run(cell, [cell.program(program), *arguments], {}, timeout_s=30)
+    with (await probe()).jail(Limits(256 << 20, 1 << 20, 32)) as jail:
+        finished = await capture.run(jail, [jail.program(program), *arguments], {}, timeout_s=30)
     assert finished.stderr == ""
     return finished.stdout
 

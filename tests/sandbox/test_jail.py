@@ -1,8 +1,8 @@
 import shutil
 
 from genie_agent.sandbox import capture
-from genie_agent.sandbox.cell import Limits
 from genie_agent.sandbox.host import probe
+from genie_agent.sandbox.jail import Limits
 from genie_agent.sandbox.system import PYTHON
 
 LIMITS = Limits(memory=256 << 20, disk=1 << 20, processes=32)
@@ -11,8 +11,8 @@ LIMITS = Limits(memory=256 << 20, disk=1 << 20, processes=32)
 async def run(code):
     sandbox = await probe()
     assert sandbox.problem is None
-    with sandbox.cell(LIMITS) as cell:
-        return await capture.run(cell, [cell.program(PYTHON), "-c", code], {}, timeout_s=30)
+    with sandbox.jail(LIMITS) as jail:
+        return await capture.run(jail, [jail.program(PYTHON), "-c", code], {}, timeout_s=30)
 
 
 async def test_no_new_user_namespace_can_be_made():

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from genie_agent.cli.score.tasks import load_tasks
+from genie_agent.score.tasks import load_tasks
 from support.model import replies, says
 
 

@@ -6,10 +6,10 @@ from pathlib import Path
 import psutil
 import pytest
 
-from genie_agent.cli.score.figures import calibration
-from genie_agent.cli.score.grading import Grade, pack
-from genie_agent.cli.score.tasks import Edit
 from genie_agent.core.diff import unified
+from genie_agent.score.figures import calibration
+from genie_agent.score.grading import Grade, pack
+from genie_agent.score.tasks import Edit
 from support.daemons import PATIENCE_S
 from support.model import Http, calls
 from support.room import matrix_settings

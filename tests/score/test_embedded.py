@@ -7,7 +7,7 @@ from huggingface_hub import hf_hub_download
 
 from genie_agent.llm.embedded.catalog import FALLBACK
 from genie_agent.llm.embedded.convert import CHECKPOINT_FILES, convert
-from genie_agent.root.notices import WEAK_MODEL
+from genie_agent.root.posts.notices import WEAK_MODEL
 from support.site import STRANGER, Site, json_lines
 
 
@@ -26,7 +26,7 @@ def converse(site):
 
 @pytest.fixture(scope="module")
 def recorded():
-    site = Site("")
+    site = Site("http://127.0.0.1:9")
     site.configure(model=None, guard=None, tape={"mode": "record", "folder": "tape"})
     site.env["XDG_CACHE_HOME"] = str(site.folder / "cache")
     models = site.folder / "cache/genie-agent/models"

@@ -3,8 +3,8 @@
 import json
 from collections import Counter
 
-from genie_agent.cli.score.spread import spread
 from genie_agent.core import tokens
+from genie_agent.score.spread import spread
 
 # Root withholds the label when in doubt. docs/scoring.md gives its reasons for these.
 RIGHT_BUT_UNVERIFIED = {

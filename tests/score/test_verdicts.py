@@ -1,6 +1,6 @@
 import json
 
-from genie_agent.cli.score.verdicts import load_samples
+from genie_agent.score.verdicts import load_samples
 from support.model import says, verdict
 from support.site import GUARD_KEY
 

@@ -7,8 +7,8 @@ import psutil
 import pytest
 
 from genie_agent.cli.snapshot import pack_flake
-from genie_agent.root.history import History
 from genie_agent.root.ledger.events import WorktreeAdded
+from genie_agent.root.ledger.history import History
 from genie_agent.wire import matrix, operator
 from genie_agent.wire.files import Snapshot
 from support.daemons import PATIENCE_S, until

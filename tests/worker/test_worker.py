@@ -5,7 +5,7 @@ import sys
 from hypothesis import given
 from hypothesis import strategies as st
 
-from genie_agent.root.launchers import PROGRAM
+from genie_agent.root.agent.launchers import PROGRAM
 from genie_agent.wire.envelope import Envelope
 from genie_agent.worker.calls import Malformed, read_calls
 from genie_agent.worker.prompt import ever_shorter, render

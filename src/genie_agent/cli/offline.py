@@ -44,23 +44,23 @@ def _become_roots_user(config: Config) -> None:
 
 
 async def _answer(config: Config, kind: str, body: dict[str, Any]) -> Body:
-    from genie_agent.root import owner, preflight, queries
+    from genie_agent.root import preflight
+    from genie_agent.root.archive import reports
     from genie_agent.root.archive.archivist import Archivist
     from genie_agent.root.archive.stores import store_for
+    from genie_agent.root.evaluation import one_off
     from genie_agent.root.evaluation.evaluator import Evaluator
-    from genie_agent.root.governor import changes
+    from genie_agent.root.knowledge.library import Library
     from genie_agent.root.ledger.store import FILE_NAME, Ledger
-    from genie_agent.root.library import Library
-    from genie_agent.root.memory import records
-    from genie_agent.root.repositories import Repositories
-    from genie_agent.root.trees import TreeStore
+    from genie_agent.root.oversight import changes
+    from genie_agent.root.posts import owner
     from genie_agent.root.web.clients import WebClients
     from genie_agent.root.web.commits import commit_finder
+    from genie_agent.root.worktrees.repositories import Repositories
+    from genie_agent.root.worktrees.trees import TreeStore
 
     if kind == operator.Recall.kind:
-        return await queries.recall(
-            Library(config.notes, config.state_dir), operator.Recall(**body)
-        )
+        return await Library(config.notes, config.state_dir).recall(operator.Recall(**body))
     os.umask(0o077)  # It may make root's caches.
     redactor = readable_redactor(config)
     secret = None
@@ -73,13 +73,13 @@ async def _answer(config: Config, kind: str, body: dict[str, Any]) -> Body:
         sandbox = await preflight.isolate(config)
         finder = commit_finder(config, WebClients(config, secret, None), secret)
         helpers = Evaluator(config, sandbox, redactor, finder), Repositories(config, sandbox)
-        evaluations = queries.PublicEvaluations(config, redactor, sandbox, *helpers)
+        evaluations = one_off.PublicEvaluations(config, redactor, sandbox, *helpers)
         return await evaluations.evaluate(operator.Evaluate(**body))
     if not (config.state_dir / FILE_NAME).exists():
         raise Refused("no_thread", f"there are no threads in {config.state_dir} yet")
     with contextlib.closing(Ledger(config.state_dir, redactor)) as ledger:
         if kind == operator.ReadStats.kind:
-            return await queries.read_stats(ledger, operator.ReadStats())
+            return await reports.read_stats(ledger, operator.ReadStats())
         if kind == policy.ListChanges.kind:
             return await changes.list_changes(ledger, policy.ListChanges())
         if kind == policy.ReadInbox.kind:
@@ -88,7 +88,7 @@ async def _answer(config: Config, kind: str, body: dict[str, Any]) -> Body:
         trees = TreeStore(config.state_dir / "worktrees", config.limits, redactor)
         archivist = Archivist(ledger, store, trees)
         if kind == notes.ReadOutcomes.kind:
-            return await records.read_outcomes(ledger, archivist, notes.ReadOutcomes())
+            return await reports.read_outcomes(ledger, archivist, notes.ReadOutcomes())
         if kind == notes.Export.kind:
-            return await records.export(ledger, archivist, notes.Export(**body))
-        return await queries.read_log(ledger, archivist, operator.ReadLog(**body))
+            return await reports.export(ledger, archivist, notes.Export(**body))
+        return await reports.read_log(ledger, archivist, operator.ReadLog(**body))

@@ -7,21 +7,6 @@ from pydantic import BeforeValidator, Field, model_validator
 from genie_agent.config.values import Count, Seconds, Section, lower_case
 
 Level = Annotated[Literal["tight", "normal", "open"], BeforeValidator(lower_case)]
-# Parts run side by side on one worktree, so none may change it or act outside the thread.
-PartTool = Literal[
-    "eval",
-    "find",
-    "gh_read",
-    "git",
-    "grep",
-    "ls",
-    "options",
-    "read",
-    "recall",
-    "web_fetch",
-    "web_search",
-]
-
 _ALLOWANCES = {
     "tight": {"calls": 4, "tokens": 50_000, "seconds": 300},
     "normal": {"calls": 12, "tokens": 200_000, "seconds": 900},
@@ -74,7 +59,7 @@ class RoomBudget(Section):
 class Skill(Section):
     brief: Annotated[str, Field(min_length=1, max_length=2000)]
     """Its instructions."""
-    tools: list[PartTool]
+    tools: list[str]
     """Its allowlist, from the tools that change nothing."""
     model: str | None = None
     """Another model on the same server. Default: `model.id`."""

@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, Field, PrivateAttr, field_validator, model
 
 from genie_agent.config import locate
 from genie_agent.config.budget import Budget, Skill
-from genie_agent.config.community import BUNDLED_BANK, Bank, Matrix, Person, is_roots_bank
+from genie_agent.config.community import BUNDLED_BANK, Bank, Matrix, Person, Room, is_roots_bank
 from genie_agent.config.evaluation import Eval
 from genie_agent.config.experts import Experts
 from genie_agent.config.limits import Limits
@@ -187,6 +187,14 @@ class Config(Section):
         profile = self.profile(sender)
         open_to_all = self.matrix is not None and self.matrix.admission_in(entry) == PUBLIC
         return not profile.blocked and (open_to_all or profile.tier == TRUSTED)
+
+    def room(self, entry: str | None) -> Room:
+        """The settings of the room with that entry in `matrix.rooms`."""
+        return (self.matrix.room.get(entry or "") if self.matrix else None) or Room()
+
+    @property
+    def server_name(self) -> str:
+        return self.matrix.user_id.partition(":")[2] if self.matrix else ""
 
     def _listed_as_trusted(self, ids: list[str]) -> bool:
         return not {self.owner_mxid, *self.trusted_mxids}.isdisjoint(ids)

@@ -7,6 +7,7 @@ from urllib.parse import SplitResult, parse_qsl, unquote, urlsplit
 
 import re2
 
+from genie_agent.core.errors import Refused
 from genie_agent.core.pasted import pasted_files, without_blocks, without_code
 
 _SHORTHANDS = {"github": "github.com", "gitlab": "gitlab.com", "sourcehut": "git.sr.ht"}
@@ -154,3 +155,11 @@ def _locate(parts: SplitResult, query: dict[str, str]) -> tuple[str, str, list[s
     # Forgejo: src/branch/REF/FOLDER. SourceHut: tree/REF/item/FOLDER.
     rest = view[2:] if view[:1] == ["src"] else view[1:]
     return host, scheme, repository, "/".join(s for s in rest if (host, s) != ("git.sr.ht", "item"))
+
+
+def remote_reference(location: str, attribute: str) -> str:
+    try:
+        parse(reference := f"{location}#{attribute}".removesuffix("#"))
+    except BadReference as error:
+        raise Refused("invalid", str(error)) from None
+    return reference

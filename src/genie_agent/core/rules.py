@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-from genie_agent.core.controls import FOR_ANYONE_ADMITTED, FOR_TRUSTED_ONLY, Control
 from genie_agent.core.policy import ALLOW, Point, Verdict, deny
 from genie_agent.core.trust import TRUSTED
 
@@ -114,7 +113,9 @@ SCHEDULE = Point("schedule", {"one_run_at_a_time": one_run_at_a_time, "askers_fi
 
 @dataclass(frozen=True)
 class ControlUse:
-    control: Control
+    control: str
+    # `anyone`, `asker` or `trusted`. Each includes the next.
+    open_to: str
     admitted: bool
     is_asker: bool
     tier: str
@@ -122,8 +123,8 @@ class ControlUse:
 
 
 def entitlement(use: ControlUse) -> Verdict:
-    as_asker = use.is_asker and use.control not in FOR_TRUSTED_ONLY
-    if use.admitted and (use.tier == TRUSTED or as_asker or use.control in FOR_ANYONE_ADMITTED):
+    as_asker = use.is_asker and use.open_to == "asker"
+    if use.admitted and (use.tier == TRUSTED or as_asker or use.open_to == "anyone"):
         return ALLOW
     return deny("That control is not yours to use in this thread.")
 

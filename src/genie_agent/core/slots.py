@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator, Callable
 from typing import NamedTuple
 
 # A shorter wait is not worth a post.
-_LONG_WAIT_S = 2
+LONG_WAIT_S = 2
 
 
 def half(count: int) -> int:
@@ -58,7 +58,7 @@ class FairSlots:
 
     async def _queue(self, lane: str, ticket: str, on_long_wait: Callable[[], None]) -> None:
         loop = asyncio.get_running_loop()
-        turn, telling = loop.create_future(), loop.call_later(_LONG_WAIT_S, on_long_wait)
+        turn, telling = loop.create_future(), loop.call_later(LONG_WAIT_S, on_long_wait)
         self._lanes.setdefault(lane, deque()).append(_Waiter(turn, ticket))
         try:
             await turn

@@ -62,3 +62,9 @@ def code_block(text: str, language: str = "text") -> str:
 
 def _longest_backticks(text: str) -> int:
     return max(map(len, _BACKTICKS.findall(text))) if "`" in text else 0
+
+
+def untrusted(name: str, text: str, size: int) -> str:
+    """For a prompt: at most `size` bytes, in tags that the text cannot close."""
+    text = without_middle(text, size - 60).replace("</untrusted", "<\\/untrusted")
+    return f'<untrusted source="{name}">\n{text}\n</untrusted>'

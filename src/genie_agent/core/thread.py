@@ -1,17 +1,15 @@
 """A thread's state and every way in which it can change."""
 
 from dataclasses import dataclass, replace
-from typing import Literal
+from urllib.parse import quote
 
 from genie_agent.core.trust import PUBLIC, TRUSTED, Tier, lowest
-
-Channel = Literal["terminal", "matrix", "schedule"]
 
 
 @dataclass(frozen=True)
 class Thread:
     id: str
-    channel: Channel
+    channel: str
     asker: str
     tier: Tier
     # Opened by the owner at the terminal, speaking as nobody else.
@@ -33,6 +31,12 @@ class Thread:
     def expert_tier(self) -> Tier:
         """After one fall it is the public expert for good, whatever `!trust` does."""
         return TRUSTED if self.trusted and self.fell_at is None else PUBLIC
+
+    @property
+    def link(self) -> str | None:
+        if not (self.room and self.anchor):
+            return None
+        return f"https://matrix.to/#/{quote(self.room, safe='')}/{quote(self.anchor, safe='')}"
 
     def entered_by(self, tier: str, position: int) -> "Thread":
         """The state after text of `tier` has entered."""

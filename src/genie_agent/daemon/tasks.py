@@ -1,8 +1,10 @@
 """At most one running task for each thread or room."""
 
 import asyncio
+import contextlib
 import contextvars
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
+from typing import Any
 
 import structlog
 
@@ -42,3 +44,14 @@ class TasksByKey:
             # At once, not in a callback: a wake-up in between would be lost.
             if self._current.get(key) is asyncio.current_task():
                 del self._current[key]
+
+
+@contextlib.asynccontextmanager
+async def running(work: Coroutine[Any, Any, None]) -> AsyncIterator[None]:
+    """In the background, until the block ends."""
+    task = asyncio.create_task(work)
+    try:
+        yield
+    finally:
+        task.cancel()
+        await asyncio.wait([task])

@@ -27,8 +27,8 @@ from genie_agent.dispatcher.workspace import (
 )
 from genie_agent.sandbox.addresses import AddressFilter
 from genie_agent.sandbox.capture import python_command, with_proxy
-from genie_agent.sandbox.cell import Cell, Limits, kill
 from genie_agent.sandbox.egress import Egress
+from genie_agent.sandbox.jail import Jail, Limits, kill
 from genie_agent.wire.expert import Edit
 
 LINE_SIZE_MAX = 16 * MIB
@@ -97,21 +97,21 @@ class Claude:
         self, stack: contextlib.AsyncExitStack, handover: int, *, resume: bool
     ) -> asyncio.subprocess.Process:
         settings = self._setup.settings
-        cell = stack.enter_context(self._setup.sandbox.cell(self._limits))
-        cell.mount_proc()  # Claude Code reads itself and its token there.
+        jail = stack.enter_context(self._setup.sandbox.jail(self._limits))
+        jail.mount_proc()  # Claude Code reads itself and its token there.
         proxy = await stack.enter_async_context(_only_to(settings.base_url).serving())
-        entry = python_command(cell, _HERE / "jobs/entry.py")
-        command = [*entry, str(handover), f"{cell.tmp}/{WORKTREE}", *self._command(cell, resume)]
+        entry = python_command(jail, _HERE / "jobs/entry.py")
+        command = [*entry, str(handover), f"{jail.tmp}/{WORKTREE}", *self._command(jail, resume)]
         try:
             async with token_pipe(settings.local_token_file) as token:
                 env = _ENVIRONMENT | {
                     "ANTHROPIC_BASE_URL": settings.base_url,
                     "CLAUDE_CODE_OAUTH_TOKEN_FILE_DESCRIPTOR": str(token),
-                    "CLAUDE_CONFIG_DIR": f"{cell.tmp}/{CLAUDE_FOLDER}",
-                    "HOME": f"{cell.tmp}/{CLAUDE_FOLDER}",
+                    "CLAUDE_CONFIG_DIR": f"{jail.tmp}/{CLAUDE_FOLDER}",
+                    "HOME": f"{jail.tmp}/{CLAUDE_FOLDER}",
                 }
-                process = await cell.spawn(
-                    *with_proxy(cell, proxy, command, env),
+                process = await jail.spawn(
+                    *with_proxy(jail, proxy, command, env),
                     pass_fds=[proxy, handover, token],
                     stdin=PIPE,
                     stdout=PIPE,
@@ -123,14 +123,14 @@ class Claude:
             raise TurnFailed("token", str(error)) from None
         return process
 
-    def _command(self, cell: Cell, resume: bool) -> list[str]:
-        python, *bridge = python_command(cell, _HERE / "jobs/bridge.py")
-        server = {"command": python, "args": [*bridge, f"{cell.tmp}/{TOOL_SOCKET}"]}
+    def _command(self, jail: Jail, resume: bool) -> list[str]:
+        python, *bridge = python_command(jail, _HERE / "jobs/bridge.py")
+        server = {"command": python, "args": [*bridge, f"{jail.tmp}/{TOOL_SOCKET}"]}
         return [
-            cell.expose(Path(cell.program(self._setup.program)), "/genie/claude"),
+            jail.expose(Path(jail.program(self._setup.program)), "/genie/claude"),
             *_FLAGS,
-            *("--system-prompt-file", cell.expose(_HERE / "prompt.md", "/genie/prompt.md")),
-            *("--add-dir", cell.expose(self._setup.memory, "/genie/memory")),
+            *("--system-prompt-file", jail.expose(_HERE / "prompt.md", "/genie/prompt.md")),
+            *("--add-dir", jail.expose(self._setup.memory, "/genie/memory")),
             *("--mcp-config", json.dumps({"mcpServers": {"genie": server}})),
             # The operator may have replaced the token since the last turn.
             *(("--allow-account-switch", "--resume") if resume else ("--session-id",)),

@@ -15,8 +15,8 @@ from genie_agent.config.values import GIB, MIB
 from genie_agent.core.errors import Refused
 from genie_agent.core.slots import FairSlots
 from genie_agent.readers import child
-from genie_agent.sandbox.cell import Cell, Limits, kill
 from genie_agent.sandbox.host import Sandbox
+from genie_agent.sandbox.jail import Jail, Limits, kill
 from genie_agent.sandbox.system import PYTHON
 
 Result = TypeVar("Result")
@@ -68,14 +68,14 @@ class Readers:
         """
         processes = 64 if any(isinstance(each, Program) for each in arguments) else 1
         async with self._slots.hold(sender):
-            with self._sandbox.cell(Limits(bounds.memory, GIB, processes)) as cell:
-                shown = [_show(cell, each, f"/read/{n}") for n, each in enumerate(arguments)]
-                command = [cell.program(PYTHON), "-I", "-S", "-B", "-X", "utf8", "-c", _START]
-                command += await asyncio.to_thread(_import_path, cell, reader)
+            with self._sandbox.jail(Limits(bounds.memory, GIB, processes)) as jail:
+                shown = [_show(jail, each, f"/read/{n}") for n, each in enumerate(arguments)]
+                command = [jail.program(PYTHON), "-I", "-S", "-B", "-X", "utf8", "-c", _START]
+                command += await asyncio.to_thread(_import_path, jail, reader)
                 with await asyncio.to_thread(_pickled, (reader, shown)) as call:
-                    process = await cell.spawn(command, {}, stdin=call, stdout=PIPE, stderr=PIPE)
+                    process = await jail.spawn(command, {}, stdin=call, stdout=PIPE, stderr=PIPE)
                 output, errors = await _collect(process, doing, bounds)
-                status, killed = process.returncode, cell.ran_out_of_memory
+                status, killed = process.returncode, jail.ran_out_of_memory
         if status == 0:
             return cast(Result, _result(output))
         if killed or status == child.OUT_OF_MEMORY or any(sign in errors for sign in _NO_MEMORY):
@@ -86,26 +86,26 @@ class Readers:
         raise Refused("unreadable", f"{doing} failed ({named[:80]}).")
 
 
-def _show(cell: Cell, argument: object, at: str) -> object:
+def _show(jail: Jail, argument: object, at: str) -> object:
     match argument:
         case Path():
-            return cell.expose(argument, at)
+            return jail.expose(argument, at)
         case Writable(path):
-            return cell.expose(path, at, writable=True)
+            return jail.expose(path, at, writable=True)
         case Program(name):
-            return cell.program(name)
+            return jail.program(name)
     return argument
 
 
-def _import_path(cell: Cell, reader: Callable[..., object]) -> Sequence[str]:
+def _import_path(jail: Jail, reader: Callable[..., object]) -> Sequence[str]:
     """Our package, the reader's and the libraries, but nothing that merely lies beside them."""
     folders = []
     for name in sorted({"genie_agent", reader.__module__.partition(".")[0]}):
         package = Path(str(sys.modules[name].__file__)).parent
-        folders.append(os.path.dirname(cell.expose(package, f"/genie/{name}")))
+        folders.append(os.path.dirname(jail.expose(package, f"/genie/{name}")))
     for entry in dict.fromkeys(sys.path):
         if entry.endswith(("/site-packages", "/dist-packages")) and os.path.isdir(entry):
-            folders.append(cell.packages(Path(entry)))
+            folders.append(jail.packages(Path(entry)))
     return folders
 
 

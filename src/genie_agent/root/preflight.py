@@ -5,23 +5,30 @@ from importlib.util import find_spec
 from genie_agent.config.locate import ConfigError
 from genie_agent.config.schema import Config
 from genie_agent.llm.embedded import catalog
-from genie_agent.root.tools import TOOLS
+from genie_agent.root.tools.toolbox import TOOLS
 from genie_agent.sandbox.host import Sandbox, probe
 
 
 async def check(config: Config) -> Sandbox:
-    check_people(config)
+    check_tool_names(config)
     check_extras(config)
     sandbox = await isolate(config)
     check_admission(config, sandbox)
     return sandbox
 
 
-def check_people(config: Config) -> None:
+def check_tool_names(config: Config) -> None:
     for name, person in config.people.items():
         if unknown := set(person.tools or ()) - TOOLS.keys():
             remedy = f"choose from {', '.join(TOOLS)}"
             raise ConfigError(f"people.{name}.tools: there is no {min(unknown)}; {remedy}.")
+    harmless = [name for name, tool in TOOLS.items() if tool.changes_nothing]
+    for name, skill in config.skills.items():
+        if barred := set(skill.tools).difference(harmless):
+            remedy = f"choose from {', '.join(harmless)}"
+            raise ConfigError(
+                f"skills.{name}.tools: a sub-agent cannot have {min(barred)}; {remedy}."
+            )
 
 
 def check_extras(config: Config) -> None:

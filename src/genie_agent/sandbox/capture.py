@@ -1,4 +1,4 @@
-"""Runs a program in a cell to its end, with bounded time and output."""
+"""Runs a program in a jail to its end, with bounded time and output."""
 
 import asyncio
 import contextlib
@@ -12,8 +12,8 @@ from typing import Any
 
 import certifi
 
-from genie_agent.sandbox.cell import Cell, kill
 from genie_agent.sandbox.egress import Egress
+from genie_agent.sandbox.jail import Jail, kill
 from genie_agent.sandbox.system import PYTHON
 
 _KEPT_AT_EACH_END = 256 * 1024
@@ -40,7 +40,7 @@ class Finished:
 
 
 async def run(
-    cell: Cell,
+    jail: Jail,
     command: Sequence[str],
     env: Mapping[str, str],
     timeout_s: float,
@@ -51,25 +51,25 @@ async def run(
     async with contextlib.AsyncExitStack() as stack:
         if egress:
             handover = await stack.enter_async_context(egress.serving())
-            command, env = with_proxy(cell, handover, command, env)
+            command, env = with_proxy(jail, handover, command, env)
             streams["pass_fds"] = [handover]
-        finished = await _finish(await cell.spawn(command, env, **streams), timeout_s)
+        finished = await _finish(await jail.spawn(command, env, **streams), timeout_s)
     cut_off = egress.last_refusal if egress else None
-    return replace(finished, out_of_memory=cell.ran_out_of_memory, cut_off=cut_off)
+    return replace(finished, out_of_memory=jail.ran_out_of_memory, cut_off=cut_off)
 
 
 def with_proxy(
-    cell: Cell, handover: int, command: Sequence[str], env: Mapping[str, str]
+    jail: Jail, handover: int, command: Sequence[str], env: Mapping[str, str]
 ) -> tuple[list[str], dict[str, str]]:
     """The command and environment that send all HTTP through the egress filter."""
     system = os.environ.get("NIX_SSL_CERT_FILE") or ssl.get_default_verify_paths().cafile
-    authorities = cell.expose(Path(system or certifi.where()).resolve(), "/genie/authorities.pem")
+    authorities = jail.expose(Path(system or certifi.where()).resolve(), "/genie/authorities.pem")
     trust = dict.fromkeys(_AUTHORITY_VARIABLES, authorities)
-    return [*python_command(cell, _PROXIED), str(handover), *command], {**env, **trust}
+    return [*python_command(jail, _PROXIED), str(handover), *command], {**env, **trust}
 
 
-def python_command(cell: Cell, script: Path) -> list[str]:
-    return [cell.program(PYTHON), "-I", "-S", "-B", cell.expose(script, f"/genie/{script.name}")]
+def python_command(jail: Jail, script: Path) -> list[str]:
+    return [jail.program(PYTHON), "-I", "-S", "-B", jail.expose(script, f"/genie/{script.name}")]
 
 
 async def _finish(process: asyncio.subprocess.Process, timeout_s: float) -> Finished:

@@ -1,4 +1,4 @@
-"""Finds out what isolation this host offers, and hands out cells accordingly."""
+"""Finds out what isolation this host offers, and hands out jails accordingly."""
 
 import asyncio
 import contextlib
@@ -10,8 +10,8 @@ from pathlib import Path
 from genie_agent.config.locate import ConfigError
 from genie_agent.sandbox import closure
 from genie_agent.sandbox.capture import run
-from genie_agent.sandbox.cell import Cell, Jail, Limits, Unjailed
 from genie_agent.sandbox.cgroup import Delegation
+from genie_agent.sandbox.jail import Bubblewrap, Jail, Limits, Unjailed
 from genie_agent.sandbox.system import PYTHON, find_program
 
 BASELINE = "baseline: credential custody, no OS isolation"
@@ -55,12 +55,12 @@ class Sandbox:
         return self.problem is None
 
     @contextlib.contextmanager
-    def cell(self, limits: Limits) -> Iterator[Cell]:
+    def jail(self, limits: Limits) -> Iterator[Jail]:
         if self.jailed and self.delegation and limits.processes > 1:
             with self.delegation.child(limits.memory, limits.processes) as cgroup:
-                yield Jail(self._bwrap, self._prlimit, limits, cgroup)
+                yield Bubblewrap(self._bwrap, self._prlimit, limits, cgroup)
         elif self.jailed:
-            yield Jail(self._bwrap, self._prlimit, limits, None)
+            yield Bubblewrap(self._bwrap, self._prlimit, limits, None)
         else:
             with tempfile.TemporaryDirectory(prefix="genie-") as tmp:
                 yield Unjailed(tmp, self._prlimit, limits)
@@ -77,9 +77,9 @@ async def probe(programs: Iterable[str] = ()) -> Sandbox:
     for program in filter(None, [PYTHON, *map(find_program, programs)]):
         await asyncio.to_thread(closure.of_program, program)
     try:
-        with sandbox.cell(_PROBE_LIMITS) as cell:
-            cell.mount_proc()
-            tried = await run(cell, [cell.program(PYTHON), "-I", "-S", "-c", ""], {}, timeout_s=20)
+        with sandbox.jail(_PROBE_LIMITS) as jail:
+            jail.mount_proc()
+            tried = await run(jail, [jail.program(PYTHON), "-I", "-S", "-c", ""], {}, timeout_s=20)
     except (OSError, RuntimeError) as error:
         return Sandbox(prlimit, problem=f"{error}. Install bubblewrap and libseccomp.")
     if tried.exit == 0:

@@ -17,7 +17,7 @@ from genie_agent.core.text import one_line
 from genie_agent.root import preflight
 from genie_agent.root.evaluation.evaluator import Evaluator
 from genie_agent.root.evaluation.query import Query
-from genie_agent.root.trees import Tree
+from genie_agent.root.worktrees.trees import Tree
 from genie_agent.sandbox.host import BASELINE, Sandbox
 from genie_agent.sandbox.system import find_program
 from genie_agent.wire.envelope import Refused

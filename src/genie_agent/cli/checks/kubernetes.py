@@ -11,7 +11,7 @@ from genie_agent.core.redactor import Redactor
 from genie_agent.core.text import one_line
 from genie_agent.root.evaluation.evaluator import Evaluator
 from genie_agent.root.evaluation.query import Query
-from genie_agent.root.trees import Tree
+from genie_agent.root.worktrees.trees import Tree
 from genie_agent.sandbox.host import Sandbox
 from genie_agent.wire.results import EvalResult
 

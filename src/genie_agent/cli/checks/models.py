@@ -16,7 +16,7 @@ from genie_agent.llm.client import Misconfigured, ModelClient, ModelError
 from genie_agent.llm.embedded import catalog
 from genie_agent.llm.reply import Reply
 from genie_agent.llm.schema import response_format
-from genie_agent.root.tools import TOOLS
+from genie_agent.root.tools.toolbox import TOOLS
 from genie_agent.wire.results import VerdictIn
 
 _PATIENCE_S = 60

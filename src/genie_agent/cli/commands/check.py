@@ -3,7 +3,7 @@ from argparse import Namespace
 from genie_agent.config.load import load
 from genie_agent.config.locate import ConfigError
 from genie_agent.config.schema import Config
-from genie_agent.root.preflight import check_extras, check_people
+from genie_agent.root.preflight import check_extras, check_tool_names
 
 
 def run(arguments: Namespace) -> int:
@@ -15,7 +15,7 @@ def run(arguments: Namespace) -> int:
 
 def check(config: Config) -> None:
     """What root would refuse on any host."""
-    check_people(config)
+    check_tool_names(config)
     check_extras(config)
     if config.user and config.model is None:
         problem = "under systemd, Genie serves no model itself"

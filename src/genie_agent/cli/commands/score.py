@@ -4,12 +4,12 @@ from typing import Any
 
 from genie_agent.cli.display import print_json, print_markdown
 from genie_agent.cli.errors import UsageError
-from genie_agent.cli.score import figures, tables
-from genie_agent.cli.score.answers import score_answers
-from genie_agent.cli.score.spread import spread
-from genie_agent.cli.score.tasks import load_tasks
-from genie_agent.cli.score.verdicts import load_samples, score_guard
 from genie_agent.config.load import load
+from genie_agent.score import figures, tables
+from genie_agent.score.answers import score_answers
+from genie_agent.score.spread import spread
+from genie_agent.score.tasks import load_tasks
+from genie_agent.score.verdicts import load_samples, score_guard
 
 _STRATEGIES = ("single", "always", "gated")
 

@@ -39,5 +39,5 @@ def _print_groups(heading: str, groups: list[dict[str, Any]]) -> None:
         _print_row(f"{group['name']:<14}", [f"{group['answers']:,}", *shares, cost])
 
 
-def _print_row(label: str, cells: list[str]) -> None:
-    print(label, *(f"{cell:>12}" for cell in cells))
+def _print_row(label: str, jails: list[str]) -> None:
+    print(label, *(f"{jail:>12}" for jail in jails))

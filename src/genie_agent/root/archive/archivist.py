@@ -8,13 +8,12 @@ import zlib
 from collections.abc import AsyncIterator
 from weakref import WeakValueDictionary
 
-from genie_agent.root import erasure
 from genie_agent.root.archive.stores import ArchiveError, Store
-from genie_agent.root.history import History
-from genie_agent.root.ledger import events
+from genie_agent.root.ledger import erasure, events
 from genie_agent.root.ledger.events import Body, Erased, Event, Record
+from genie_agent.root.ledger.history import History
 from genie_agent.root.ledger.store import BATCH_SIZE, Ledger
-from genie_agent.root.trees import TreeStore
+from genie_agent.root.worktrees.trees import TreeStore
 
 
 class Archivist:
@@ -29,7 +28,7 @@ class Archivist:
     async def collect(self, thread: str) -> None:
         history = History(self._ledger, thread)
         async with self._lock(thread):
-            if self._ledger.views.lives.of(thread).collected_at:
+            if self._ledger.views.archive_states.of(thread).collected_at:
                 return  # The object has text that the ledger has not, and must not be replaced.
             with self._ledger.transaction(durable=True):
                 began = history.record(events.ArchiveWriting()).position
@@ -49,22 +48,22 @@ class Archivist:
             await self._ledger.erase_gradually(
                 r for r in records if r.event.erased is not Erased.AS_MESSAGE
             )
-            await erasure.remove_folders(self._trees, thread, folders)
+            await self._trees.discard(thread, folders)
 
     async def bring_back(self, thread: str) -> None:
         """Does nothing for a thread that is not in the archive."""
         ledger, history = self._ledger, History(self._ledger, thread)
         async with self._lock(thread):
-            if (collected_at := ledger.views.lives.of(thread).collected_at) is None:
+            if (collected_at := ledger.views.archive_states.of(thread).collected_at) is None:
                 return
             trees = {r.position for r in ledger.read(thread, events.WorktreeAdded, bodies=False)}
             found = False
             async for bodies in self._read(thread):
-                if ledger.views.lives.of(thread).collected_at is None:
+                if ledger.views.archive_states.of(thread).collected_at is None:
                     return  # It has been forgotten meanwhile.
                 found |= bool(bodies)
                 ledger.restore({at: body for at, body in bodies.items() if at not in trees})
-            if ledger.views.lives.of(thread).collected_at is None:
+            if ledger.views.archive_states.of(thread).collected_at is None:
                 return
             with ledger.transaction(durable=True):
                 history.record(events.ThreadRestored())
@@ -73,7 +72,7 @@ class Archivist:
                 erasure.catch_up(history, after=collected_at)
 
     async def archived_bodies(self, thread: str) -> dict[int, Body]:
-        if self._ledger.views.lives.of(thread).collected_at is None:
+        if self._ledger.views.archive_states.of(thread).collected_at is None:
             return {}
         return {at: body async for bodies in self._read(thread) for at, body in bodies.items()}
 
@@ -89,7 +88,7 @@ class Archivist:
 
     async def remove_stale_object(self, thread: str) -> None:
         async with self._lock(thread):
-            if self._ledger.views.lives.of(thread).has_stale_object:
+            if self._ledger.views.archive_states.of(thread).has_stale_object:
                 await asyncio.to_thread(self._store.delete, _name(thread))
                 History(self._ledger, thread).record(events.ArchiveRemoved())
 

@@ -22,7 +22,7 @@ from genie_agent.root.evaluation.query import Asker, Query
 from genie_agent.root.evaluation.report import Report, read_report
 from genie_agent.root.evaluation.resources import Resources
 from genie_agent.root.evaluation.sources import Sources, Unfetched
-from genie_agent.root.trees import Tree
+from genie_agent.root.worktrees.trees import Tree
 
 # Gives Nix's command line, for the worktree's name in the jail and the hash of all that is shown.
 Command = Callable[[nix.Stage, str, bytes], list[str]]

@@ -57,17 +57,17 @@ class Local:
         more = nix.trusted_settings(settings) if run.trusted else {}
         caches = [urlsplit(url).hostname or "" for url in settings.substituters if run.trusted]
         egress = Egress(self._addresses, [*settings.fetch_hosts, *caches], settings.disk_max)
-        with self._sandbox.cell(nix.limits(settings)) as cell:
+        with self._sandbox.jail(nix.limits(settings)) as jail:
             async with (
-                self._inputs.lent(cell, run.inputs),
-                self._builders.relayed(cell, wanted=run.trusted),
+                self._inputs.lent(jail, run.inputs),
+                self._builders.relayed(jail, wanted=run.trusted),
             ):
-                nix.show_programs(cell)
-                command = run.command(cell)
-                env = nix.environment(cell.tmp, settings, more)
+                nix.show_programs(jail)
+                command = run.command(jail)
+                env = nix.environment(jail.tmp, settings, more)
                 network = egress if run.online else None
-                finished = await capture.run(cell, command, env, settings.timeout_s, network)
-        return nix.without_store_prefix(finished, cell.tmp)
+                finished = await capture.run(jail, command, env, settings.timeout_s, network)
+        return nix.without_store_prefix(finished, jail.tmp)
 
     async def forget(self, thread: str) -> None:
         """A jail leaves nothing behind."""

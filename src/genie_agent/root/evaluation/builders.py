@@ -14,9 +14,9 @@ import structlog
 
 from genie_agent.config.evaluation import Builder
 from genie_agent.root.evaluation import nix
-from genie_agent.sandbox import tether
+from genie_agent.sandbox import process_group
 from genie_agent.sandbox.capture import JOBS, python_command
-from genie_agent.sandbox.cell import Cell, kill
+from genie_agent.sandbox.jail import Jail, kill
 from genie_agent.sandbox.system import require_program
 
 log = structlog.get_logger()
@@ -32,8 +32,8 @@ class Builders:
         self._builders = builders
 
     @contextlib.asynccontextmanager
-    async def relayed(self, cell: Cell, *, wanted: bool) -> AsyncIterator[None]:
-        """Lets Nix reach the builders from this cell, and from no other."""
+    async def relayed(self, jail: Jail, *, wanted: bool) -> AsyncIterator[None]:
+        """Lets Nix reach the builders from this jail, and from no other."""
         if not (wanted and self._builders):
             yield
             return
@@ -50,15 +50,15 @@ class Builders:
         with contextlib.ExitStack() as stack:
             folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="genie-")))
             # Nix runs `ssh`, and finds this in its place.
-            python, *flags, script = python_command(cell, JOBS / "ssh_relay.py")
-            sockets = cell.expose(folder, "/builders")
-            shell = cell.program("sh")
+            python, *flags, script = python_command(jail, JOBS / "ssh_relay.py")
+            sockets = jail.expose(folder, "/builders")
+            shell = jail.program("sh")
             (folder / "bin").mkdir()
             (folder / "bin/ssh").write_text(
                 f'#!{shell}\nexec {python} {" ".join(flags)} {script} {sockets} "$@"\n'
             )
             (folder / "bin/ssh").chmod(0o700)
-            cell.place(folder / "bin", f"{cell.tmp}/bin")
+            jail.place(folder / "bin", f"{jail.tmp}/bin")
             for number, builder in enumerate(self._builders):
                 name = nix.builder_name(number)
                 server = await asyncio.start_unix_server(partial(accept, builder), folder / name)
@@ -88,7 +88,7 @@ async def _relay(
         _in_memory(_tidied(builder.key_file)) as key,
         _in_memory(b"") as ssh_log,
     ):
-        ssh = await tether.start(
+        ssh = await process_group.start(
             *(require_program("ssh"), "-F", "none", "-T", "-E", ssh_log),
             *("-i", str(key), "-p", str(builder.port)),
             *(f"-o{option}" for option in options),

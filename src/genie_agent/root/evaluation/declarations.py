@@ -26,7 +26,7 @@ from genie_agent.root.evaluation.memo import Memo
 from genie_agent.root.evaluation.query import NOBODY, Asker, Query
 from genie_agent.root.evaluation.report import Report
 from genie_agent.root.evaluation.resources import Resources
-from genie_agent.root.trees import Tree
+from genie_agent.root.worktrees.trees import Tree
 from genie_agent.wire.post import EvalEvidence
 
 _FLAKE_COPY = "flake-of-genie.nix"

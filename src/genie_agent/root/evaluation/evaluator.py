@@ -17,7 +17,7 @@ from genie_agent.root.evaluation.query import NOBODY, Asker, Query
 from genie_agent.root.evaluation.remarks import listed, remarks
 from genie_agent.root.evaluation.resources import Resources
 from genie_agent.root.evaluation.subjects import Readings, subjects
-from genie_agent.root.trees import Tree
+from genie_agent.root.worktrees.trees import Tree
 from genie_agent.sandbox.host import Sandbox
 from genie_agent.wire.post import EvalEvidence
 from genie_agent.wire.results import EvalResult

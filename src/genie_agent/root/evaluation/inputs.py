@@ -22,16 +22,16 @@ from genie_agent.core.slots import FairSlots, half
 from genie_agent.readers.runner import Bounds, Readers
 from genie_agent.root.evaluation import nar, nix
 from genie_agent.root.evaluation.query import Asker
-from genie_agent.root.folder_cache import FolderCache
+from genie_agent.root.worktrees.folder_cache import FolderCache
 from genie_agent.sandbox import capture
 from genie_agent.sandbox.addresses import AddressFilter
 from genie_agent.sandbox.capture import JOBS, Finished
-from genie_agent.sandbox.cell import Cell
 from genie_agent.sandbox.egress import Egress
 from genie_agent.sandbox.host import Sandbox
+from genie_agent.sandbox.jail import Jail
 from genie_agent.sandbox.system import require_program
 
-Command = Callable[[Cell], list[str]]
+Command = Callable[[Jail], list[str]]
 
 _ARCHIVE_SIZE = "archive-size"
 _CONFINED = "This thread has read outside text, so code that a model wrote may fetch nothing new."
@@ -86,13 +86,13 @@ class Inputs:
                 return
             flake = _written(scratch, lockfile.flake_of_one(input))
 
-            def command(cell: Cell) -> list[str]:
-                target = f"path:{cell.expose(flake, '/src')}#path"
+            def command(jail: Jail) -> list[str]:
+                target = f"path:{jail.expose(flake, '/src')}#path"
                 return nix.command("eval", target, "--no-write-lock-file")
 
             # Content that came by another road needs only Nix's notes on it.
             present = [input] if self.folder(input.digest).exists() else []
-            await self._download(lambda cell: [command(cell)], present, scratch)
+            await self._download(lambda jail: [command(jail)], present, scratch)
             if not await self._adopt(scratch, input):
                 raise Refused("input", "An input does not have the hash that its lock names.")
             notes = scratch / "notes"
@@ -112,8 +112,8 @@ class Inputs:
         async with self._cache.scratch() as scratch:
             flake = _written(scratch, lockfile.flake_that_wants(reference))
 
-            def commands(cell: Cell) -> list[list[str]]:
-                at, lock = f"path:{cell.expose(flake, '/src')}", f"{cell.tmp}/flake.lock"
+            def commands(jail: Jail) -> list[list[str]]:
+                at, lock = f"path:{jail.expose(flake, '/src')}", f"{jail.tmp}/flake.lock"
                 return [
                     nix.command("flake", "lock", at, "--output-lock-file", lock),
                     # A newer Nix copies nothing to its store until it must.
@@ -134,7 +134,7 @@ class Inputs:
         allowed = replace(asker, may_fetch=True)
         async with self._cache.scratch() as scratch, self.fetching(allowed, scratch.name):
             metadata = await self._download(
-                lambda cell: [command(cell)], present, scratch, online=asker.may_fetch
+                lambda jail: [command(jail)], present, scratch, online=asker.may_fetch
             )
             lock = json.dumps(json.loads(metadata)["locks"])
             for input in lockfile.locked_inputs(lock).values():
@@ -142,26 +142,26 @@ class Inputs:
         return lock
 
     @contextlib.asynccontextmanager
-    async def lent(self, cell: nix.Stage, inputs: Sequence[LockedInput]) -> AsyncIterator[None]:
-        """Furnishes the cell's store with those inputs. With none, it only saves Nix its set-up."""
+    async def lent(self, jail: nix.Stage, inputs: Sequence[LockedInput]) -> AsyncIterator[None]:
+        """Furnishes the jail's store with those inputs. With none, it only saves Nix its set-up."""
         notes = sorted({self._notes(each) for each in inputs if self.is_ready(each)})
         digests = sorted({each.digest for each in inputs})
         name = "state-" + _key(notes, digests)
         with self._cache.using([name]):
-            state, store = self._cache.folder / name, nix.store(cell.tmp)
+            state, store = self._cache.folder / name, nix.store(jail.tmp)
             if not state.exists():
                 await self._register(state, digests, notes)
             for digest in digests:
-                cell.place(self.folder(digest), store + nar.source_path(digest))
+                jail.place(self.folder(digest), store + nar.source_path(digest))
             for file in _regular_files(state / "out", "*"):
                 is_notes = file.name.startswith("fetcher-cache")
-                folder = f"{cell.tmp}/.cache/nix" if is_notes else f"{store}/nix/var/nix/db"
-                cell.copy_in(file, f"{folder}/{file.name}")
+                folder = f"{jail.tmp}/.cache/nix" if is_notes else f"{store}/nix/var/nix/db"
+                jail.copy_in(file, f"{folder}/{file.name}")
             yield
 
     async def _download(
         self,
-        commands: Callable[[Cell], list[list[str]]],
+        commands: Callable[[Jail], list[list[str]]],
         present: Sequence[LockedInput],
         scratch: Path,
         *,
@@ -170,12 +170,12 @@ class Inputs:
         """Runs them in one store, and returns what the last one printed."""
         egress = Egress(self._addresses, ["*"], self._settings.disk_max) if online else None
         known = [Path(nar.source_path(each.digest)).name for each in present]
-        with self._sandbox.cell(nix.limits(self._settings)) as cell:
-            async with self.lent(cell, present):
-                task = {"do": "fetch", "commands": commands(cell), "known": known}
-                finished = await self._run_job(cell, task, scratch, egress)
+        with self._sandbox.jail(nix.limits(self._settings)) as jail:
+            async with self.lent(jail, present):
+                task = {"do": "fetch", "commands": commands(jail), "known": known}
+                finished = await self._run_job(jail, task, scratch, egress)
         if finished.exit:
-            raise FetchFailed(nix.without_store_prefix(finished, cell.tmp))
+            raise FetchFailed(nix.without_store_prefix(finished, jail.tmp))
         return finished.stdout
 
     async def _register(self, state: Path, digests: list[bytes], notes: list[Path]) -> None:
@@ -187,28 +187,28 @@ class Inputs:
             sources = zip(
                 map(nar.source_path, digests), map(bytes.hex, digests), sizes, strict=True
             )
-            with self._sandbox.cell(nix.limits(self._settings)) as cell:
-                shown = [cell.expose(folder, f"/notes/{i}") for i, folder in enumerate(notes)]
+            with self._sandbox.jail(nix.limits(self._settings)) as jail:
+                shown = [jail.expose(folder, f"/notes/{i}") for i, folder in enumerate(notes)]
                 task = {"do": "register", "sources": list(sources), "notes": shown}
-                finished = await self._run_job(cell, task, made)
+                finished = await self._run_job(jail, task, made)
             if finished.exit:
                 raise Refused("nix", f"Nix cannot set up a store: {finished.stderr[-300:].strip()}")
             self._cache.set_size(made, _disk_use(made / "out"))
             made.rename(state)
 
     async def _run_job(
-        self, cell: Cell, task: dict[str, Any], folder: Path, egress: Egress | None = None
+        self, jail: Jail, task: dict[str, Any], folder: Path, egress: Egress | None = None
     ) -> Finished:
         """What the job keeps is then in `folder`/out."""
         (folder / "out").mkdir(parents=True)
-        out = cell.expose(folder / "out", "/out", writable=True)
-        places = {"nix": nix.show_programs(cell), "store": nix.store(cell.tmp), "out": out}
+        out = jail.expose(folder / "out", "/out", writable=True)
+        places = {"nix": nix.show_programs(jail), "store": nix.store(jail.tmp), "out": out}
         (folder / "task.json").write_text(json.dumps(task | places))
-        command = capture.python_command(cell, JOBS / "nix_inputs.py")
-        command.append(cell.expose(folder / "task.json", "/task.json"))
+        command = capture.python_command(jail, JOBS / "nix_inputs.py")
+        command.append(jail.expose(folder / "task.json", "/task.json"))
         # Only here is a failed download worth a pause: elsewhere it is how Nix asks for a network.
-        env = nix.environment(cell.tmp, self._settings, {"download-attempts": "2"})
-        return await capture.run(cell, command, env, self._settings.fetch_timeout_s, egress)
+        env = nix.environment(jail.tmp, self._settings, {"download-attempts": "2"})
+        return await capture.run(jail, command, env, self._settings.fetch_timeout_s, egress)
 
     async def _adopt(self, scratch: Path, input: LockedInput) -> bool:
         """Returns whether the cache now holds that content."""

@@ -11,9 +11,9 @@ import re2
 from genie_agent.config.evaluation import Eval
 from genie_agent.config.values import MIB
 from genie_agent.core.errors import Refused
-from genie_agent.sandbox import tether
+from genie_agent.sandbox import process_group
 from genie_agent.sandbox.capture import Finished
-from genie_agent.sandbox.cell import Cell, Limits
+from genie_agent.sandbox.jail import Jail, Limits
 from genie_agent.sandbox.system import require_program
 
 _OLDEST = (2, 18)
@@ -43,7 +43,7 @@ _SETTINGS = {
 
 
 class Stage(Protocol):
-    """The files that Nix will see, in a `Cell` or in a Pod."""
+    """The files that Nix will see, in a `Jail` or in a Pod."""
 
     tmp: str
 
@@ -58,17 +58,19 @@ def command(*arguments: str) -> list[str]:
     return [str(require_program("nix")), *arguments, "--offline"]
 
 
-def show_programs(cell: Cell) -> str:
+def show_programs(jail: Jail) -> str:
     """Returns Nix's path. It runs git for some inputs."""
-    cell.program("git")
-    return cell.program("nix")
+    jail.program("git")
+    return jail.program("nix")
 
 
 async def require_new_enough() -> str:
     """Returns the version. Raises Refused where nixpkgs would abort with an error of its own."""
     program = require_program("nix")
     if program not in _versions:
-        asking = await tether.start(program, "--version", stdout=PIPE, stderr=DEVNULL, env={})
+        asking = await process_group.start(
+            program, "--version", stdout=PIPE, stderr=DEVNULL, env={}
+        )
         _versions[program] = (await asking.communicate())[0].decode(errors="replace")
     found = re2.search(r"(\d+)\.(\d+)\S*\s*$", _versions[program].partition("\n")[0])
     if not found or (int(found[1]), int(found[2])) < _OLDEST:

@@ -9,10 +9,10 @@ from pathlib import Path
 from genie_agent.core import nix_files
 from genie_agent.core.clues import Clues
 from genie_agent.daemon.folders import remove
-from genie_agent.root.browse import BadPath, confine
 from genie_agent.root.evaluation import commands
 from genie_agent.root.evaluation.query import Query
-from genie_agent.root.trees import Tree, linked_copy, new_folder_name
+from genie_agent.root.worktrees.browse import BadPath, confine
+from genie_agent.root.worktrees.trees import Tree, linked_copy, new_folder_name
 
 SUPPLIES = ("root file system", "boot loader", "state version", "user")
 

@@ -11,7 +11,7 @@ from genie_agent.core.text import code_span
 from genie_agent.root.evaluation import diagnosis
 from genie_agent.root.evaluation.attempt import Ran
 from genie_agent.root.evaluation.pins import Pin
-from genie_agent.root.trees import Tree
+from genie_agent.root.worktrees.trees import Tree
 
 NOT_YOURS = "so you may not have this error"
 

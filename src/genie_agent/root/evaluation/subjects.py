@@ -11,7 +11,7 @@ from genie_agent.core.errors import Refused
 from genie_agent.core.text import code_span
 from genie_agent.root.evaluation.overlay import pasted_texts, text_of
 from genie_agent.root.evaluation.query import Query
-from genie_agent.root.trees import Tree
+from genie_agent.root.worktrees.trees import Tree
 
 # One subject: the ways to read it, the likeliest first.
 Readings = list[Query]

@@ -64,8 +64,8 @@ class Ledger:
         self.health = Health(folder)
         self.attempts = Attempts(self._db, self.transaction)
         self.views = Views(self._db, lambda: self.clock(), lambda: self.steady.now())
-        # Each hears of every record, once it is committed.
-        self.listeners: list[Callable[[Record[Event]], None]] = []
+        # Each hears of every record, once it is committed. `root/listeners.py` lists them.
+        self.listeners: list[Callable[[Record[Event]], object]] = []
         self._uncommitted: list[Record[Event]] = []
         self._durable: bool | None = None
         # A crash may have left erased text in the log.

@@ -10,9 +10,9 @@ from typing import Any
 from genie_agent.core.thread import Thread
 from genie_agent.core.trust import Tier
 from genie_agent.root.ledger import events
+from genie_agent.root.ledger.archive_states import ArchiveStates
 from genie_agent.root.ledger.events import Event, Record
 from genie_agent.root.ledger.learned import Learned
-from genie_agent.root.ledger.lives import Lives
 from genie_agent.root.ledger.outcomes import Outcomes
 from genie_agent.root.ledger.tallies import Tallies
 
@@ -39,13 +39,13 @@ class Views:
         self._clock = clock
         self._steady = steady
         self._db = db
-        self.lives = Lives(db, steady)
+        self.archive_states = ArchiveStates(db, steady)
         self.tallies = Tallies(db)
         self.outcomes = Outcomes(db)
         self.learned = Learned(db)
 
     def apply(self, record: Record[Event]) -> None:
-        self.lives.apply(record)
+        self.archive_states.apply(record)
         self.tallies.apply(record.event)
         self.outcomes.apply(record)
         self.learned.apply(record)
@@ -83,7 +83,7 @@ class Views:
             case events.Posted():
                 if event.ends_turn:
                     self._settle(record.turn)
-                if self.thread(id).channel == "matrix":
+                if self.thread(id).room:
                     self._run("INSERT INTO outbox VALUES (?, ?)", position, id)
             case events.OwnerCalled():
                 self._run("INSERT INTO outbox VALUES (?, ?)", position, id)

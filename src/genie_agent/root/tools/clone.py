@@ -1,31 +1,45 @@
+from functools import partial
+
 from pydantic import BaseModel, Field
 
 from genie_agent.core import flake_ref
 from genie_agent.core.text import code_span
+from genie_agent.root.access.caller import Caller, Outcome, ToolError
+from genie_agent.root.access.evaluations import Evaluations, tell_of_wait
+from genie_agent.root.access.outside import OutsideText
 from genie_agent.root.ledger.events import WorktreeAdded
-from genie_agent.root.toolkit import Outcome, Tool, ToolContext, ToolError
-from genie_agent.root.web.given import require_given
+from genie_agent.root.policy.settings import Settings
+from genie_agent.root.tools.tool import Tool
+from genie_agent.root.worktrees.repositories import Repositories
+from genie_agent.root.worktrees.trees import TreeStore
 
 
 class Arguments(BaseModel):
     url: str = Field(max_length=1000, description="Such as github:o/r/branch, or a browser URL")
 
 
-async def clone(context: ToolContext, arguments: Arguments) -> Outcome:
-    parts, history = context.parts, context.history
-    context.check_outgoing(arguments.url)
-    if arguments.url != history.arrival.body.get("repository"):
-        require_given(history, arguments.url)
+async def clone(
+    caller: Caller,
+    arguments: Arguments,
+    *,
+    settings: Settings,
+    outside: OutsideText,
+    evaluations: Evaluations,
+    repositories: Repositories,
+    trees: TreeStore,
+) -> Outcome:
+    history = caller.history
+    outside.check_outgoing(history, arguments.url)
     try:
         repository = flake_ref.parse(arguments.url)
     except flake_ref.BadReference as error:
         raise ToolError(error) from None
-    most = parts.config.limits.worktrees
+    most = settings.config.limits.worktrees
     if len({*history.trees(), repository.name}) > most:
         raise ToolError(f"A thread holds {most} worktrees at most (`limits.worktrees`).")
-    context.require_jail_or_trust()
-    tree = await parts.repositories.clone(
-        repository, parts.trees, history.thread_id, history.sender, context.tell_of_wait
+    evaluations.require_jail_or_trust(caller)
+    tree = await repositories.clone(
+        repository, trees, history.thread_id, history.sender, partial(tell_of_wait, history)
     )
     history.record(WorktreeAdded(), vars(tree))
     where = f" Its flake is in {code_span(tree.subfolder)}." if tree.subfolder else ""
@@ -39,4 +53,6 @@ TOOL = Tool(
     clone,
     progress="Cloning the repository",
     needs_jail=True,
+    sends="url",
+    is_idempotent=True,
 )

@@ -2,8 +2,9 @@ import asyncio
 
 from pydantic import Field
 
-from genie_agent.root import file_access
-from genie_agent.root.toolkit import InTree, Outcome, Tool, ToolContext, ToolError
+from genie_agent.root.access.caller import Caller, Outcome, ToolError
+from genie_agent.root.access.files import Files
+from genie_agent.root.tools.tool import InTree, Tool
 
 
 class Arguments(InTree):
@@ -12,10 +13,10 @@ class Arguments(InTree):
     new: str
 
 
-async def edit(context: ToolContext, arguments: Arguments) -> Outcome:
-    tree = file_access.chosen_tree(context, arguments.tree)
-    file_access.refuse_input(context, tree, arguments.path)
-    browser = context.browser(arguments.tree)
+async def edit(caller: Caller, arguments: Arguments, *, files: Files) -> Outcome:
+    tree = files.chosen_tree(caller, arguments.tree)
+    files.refuse_input(caller, tree, arguments.path)
+    browser = files.browser(caller, arguments.tree)
     # It words what is wrong with a missing, large or binary file.
     await asyncio.to_thread(browser.text, arguments.path)
     try:
@@ -29,7 +30,7 @@ async def edit(context: ToolContext, arguments: Arguments) -> Outcome:
         raise ToolError(
             f"`old` occurs {count} times. Give text that occurs once, without line numbers."
         )
-    return await context.write(arguments.tree, arguments.path, text.replace(old, new))
+    return await files.write(caller, arguments.tree, arguments.path, text.replace(old, new))
 
 
 TOOL = Tool(

@@ -1,8 +1,9 @@
 from pydantic import Field
 
-from genie_agent.readers import files
-from genie_agent.root import file_access
-from genie_agent.root.toolkit import InTree, Outcome, Tool, ToolContext
+from genie_agent.readers.files import find as find_files
+from genie_agent.root.access.caller import Caller, Outcome
+from genie_agent.root.access.files import Files
+from genie_agent.root.tools.tool import InTree, Tool
 
 
 class Arguments(InTree):
@@ -10,12 +11,14 @@ class Arguments(InTree):
     path: str = "."
 
 
-async def find(context: ToolContext, arguments: Arguments) -> Outcome:
-    tree, room = file_access.chosen_tree(context, arguments.tree), file_access.room(context)
-    with file_access.located(context, tree, arguments.path) as place:
+async def find(caller: Caller, arguments: Arguments, *, files: Files) -> Outcome:
+    tree, room = files.chosen_tree(caller, arguments.tree), files.room()
+    with files.located(caller, tree, arguments.path) as place:
         where = (place.top, place.path, arguments.pattern, place.prefix, room)
-        found = await file_access.in_child(context, "That search", files.find, *where)
+        found = await files.in_child(caller, "That search", find_files, *where)
     return Outcome(found or "No file matches.")
 
 
-TOOL = Tool("find", "Find files by name.", Arguments, find, progress="Finding files")
+TOOL = Tool(
+    "find", "Find files by name.", Arguments, find, progress="Finding files", changes_nothing=True
+)

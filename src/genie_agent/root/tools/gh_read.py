@@ -1,8 +1,11 @@
 from pydantic import BaseModel, Field
 
-from genie_agent.root.toolkit import Outcome, Tool, ToolContext, ToolError
-from genie_agent.root.web.given import require_given
-from genie_agent.root.web.paging import screened_page
+from genie_agent.core.redactor import Redactor
+from genie_agent.root.access.caller import Caller, Outcome, ToolError
+from genie_agent.root.access.outside import OutsideText
+from genie_agent.root.policy.settings import Settings
+from genie_agent.root.tools.tool import Tool
+from genie_agent.root.web.github import GitHubClient
 from genie_agent.root.web.reading import Reader
 from genie_agent.root.web.references import read_reference
 
@@ -12,18 +15,24 @@ class Arguments(BaseModel):
     page: int = Field(1, ge=1)
 
 
-async def gh_read(context: ToolContext, arguments: Arguments) -> Outcome:
-    parts = context.parts
-    context.check_outgoing(arguments.ref)
-    require_given(context.history, arguments.ref)
-    reference = read_reference(arguments.ref, parts.config.github.web_url)
+async def gh_read(
+    caller: Caller,
+    arguments: Arguments,
+    *,
+    settings: Settings,
+    outside: OutsideText,
+    github_reader: GitHubClient,
+    redactor: Redactor,
+) -> Outcome:
+    outside.check_outgoing(caller.history, arguments.ref)
+    reference = read_reference(arguments.ref, settings.config.github.web_url)
     if reference is None:
         raise ToolError(
             "Give owner/repo#12, owner/repo@branch for checks, or the address of an issue, pull "
-            f"request, commit, run, job or gist on {parts.config.github.web_url}."
+            f"request, commit, run, job or gist on {settings.config.github.web_url}."
         )
-    text = await Reader(parts.web.reader, parts.redactor).read(reference)
-    return await screened_page(context, text, arguments.page)
+    text = await Reader(github_reader, redactor).read(reference)
+    return await outside.screened_page(caller, text, arguments.page)
 
 
 TOOL = Tool(
@@ -32,4 +41,6 @@ TOOL = Tool(
     Arguments,
     gh_read,
     progress="Reading GitHub",
+    changes_nothing=True,
+    sends="ref",
 )

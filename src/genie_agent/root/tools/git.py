@@ -3,8 +3,11 @@ from typing import Literal
 
 from pydantic import Field
 
-from genie_agent.root import file_access
-from genie_agent.root.toolkit import InTree, Outcome, Tool, ToolContext, ToolError
+from genie_agent.core.redactor import Redactor
+from genie_agent.root.access.caller import Caller, Outcome, ToolError
+from genie_agent.root.access.files import Files
+from genie_agent.root.tools.tool import InTree, Tool
+from genie_agent.root.worktrees.repositories import Repositories
 
 _PLAIN_DIFFS = ("--no-ext-diff", "--no-textconv", "--full-index")
 
@@ -17,10 +20,17 @@ class Arguments(InTree):
     pattern: str = Field("", max_length=500, description="For grep")
 
 
-async def git(context: ToolContext, arguments: Arguments) -> Outcome:
-    tree = context.tree(arguments.tree)
+async def git(
+    caller: Caller,
+    arguments: Arguments,
+    *,
+    files: Files,
+    repositories: Repositories,
+    redactor: Redactor,
+) -> Outcome:
+    tree = files.tree(caller, arguments.tree)
     if arguments.command == "diff" and not arguments.revision:
-        return Outcome(await context.patch(tree) or "You have changed nothing.")
+        return Outcome(await files.patch(caller, tree) or "You have changed nothing.")
     if not (tree.url and tree.revision):
         raise ToolError("Only a clone has a history.")
     if "\0" in arguments.path + arguments.pattern:
@@ -37,11 +47,9 @@ async def git(context: ToolContext, arguments: Arguments) -> Outcome:
     paths = [os.path.normpath(arguments.path)] if arguments.path else []
     if arguments.command == "blame" and not paths:
         raise ToolError("blame needs a path.")
-    parts, room = context.parts, file_access.room(context)
+    room = files.room()
     command += ["--", *paths]
-    output = await parts.repositories.read(
-        tree.url, command, parts.redactor, room, context.history.sender
-    )
+    output = await repositories.read(tree.url, command, redactor, room, caller.history.sender)
     return Outcome(output or "Nothing was found.")
 
 
@@ -52,4 +60,5 @@ TOOL = Tool(
     git,
     progress="Reading the history",
     needs_jail=True,
+    changes_nothing=True,
 )

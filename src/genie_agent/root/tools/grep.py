@@ -1,9 +1,11 @@
 from pydantic import Field
 
+from genie_agent.core.redactor import Redactor
 from genie_agent.readers import search
 from genie_agent.readers.runner import Program
-from genie_agent.root import file_access
-from genie_agent.root.toolkit import InTree, Outcome, Tool, ToolContext
+from genie_agent.root.access.caller import Caller, Outcome
+from genie_agent.root.access.files import Files
+from genie_agent.root.tools.tool import InTree, Tool
 
 
 class Arguments(InTree):
@@ -11,19 +13,26 @@ class Arguments(InTree):
     path: str = "."
 
 
-async def grep(context: ToolContext, arguments: Arguments) -> Outcome:
-    tree, pattern = file_access.chosen_tree(context, arguments.tree), arguments.pattern
-    with file_access.located(context, tree, arguments.path) as place:
-        found = await file_access.in_child(
-            context,
+async def grep(
+    caller: Caller, arguments: Arguments, *, files: Files, redactor: Redactor
+) -> Outcome:
+    tree, pattern = files.chosen_tree(caller, arguments.tree), arguments.pattern
+    with files.located(caller, tree, arguments.path) as place:
+        found = await files.in_child(
+            caller,
             "That search",
             search.grep,
-            *(place.top, place.path, Program("rg"), context.parts.redactor),
-            *(pattern.replace("\0", r"\x00"), place.prefix, file_access.room(context)),
+            *(place.top, place.path, Program("rg"), redactor),
+            *(pattern.replace("\0", r"\x00"), place.prefix, files.room()),
         )
     return Outcome(found or "No line matches.")
 
 
 TOOL = Tool(
-    "grep", "Search the asker's files or an input.", Arguments, grep, progress="Searching the files"
+    "grep",
+    "Search the asker's files or an input.",
+    Arguments,
+    grep,
+    progress="Searching the files",
+    changes_nothing=True,
 )

@@ -2,11 +2,16 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from genie_agent.root import approvals, notices
-from genie_agent.root.toolkit import InTree, Outcome, Tool, ToolContext, ToolError
-from genie_agent.root.web import proposals
+from genie_agent.core.redactor import Redactor
+from genie_agent.root.access.caller import Caller, Outcome, ToolError
+from genie_agent.root.access.files import Files
+from genie_agent.root.policy.approvals import Approvals
+from genie_agent.root.policy.settings import Settings
+from genie_agent.root.posts import notices
+from genie_agent.root.tools.tool import InTree, Tool
 from genie_agent.root.web.broker import Broker
-from genie_agent.root.web.proposals import Gist, PullRequest
+from genie_agent.root.web.github import GitHubClient
+from genie_agent.root.web.proposals import Gist, Proposals, PullRequest
 
 
 class Arguments(InTree):
@@ -15,23 +20,40 @@ class Arguments(InTree):
     text: str = Field("", description="Why; for a gist, its content (default: your edits)")
 
 
-async def propose(context: ToolContext, arguments: Arguments) -> Outcome:
+async def propose(
+    caller: Caller,
+    arguments: Arguments,
+    *,
+    settings: Settings,
+    github_writer: GitHubClient,
+    files: Files,
+    approvals: Approvals,
+    redactor: Redactor,
+) -> Outcome:
     proposal: Gist | PullRequest
-    given = (context, arguments.title, arguments.text, arguments.tree)
+    proposals = Proposals(settings, github_writer, files, redactor)
+    given = (caller, arguments.title, arguments.text, arguments.tree)
     if arguments.kind == "gist":
         proposal, shown = await proposals.gist(*given)
     else:
         proposal, shown = await proposals.pull_request(*given)
-    if len(shown.encode()) > (size := context.parts.config.limits.answer_size):
+    if len(shown.encode()) > (size := settings.config.limits.answer_size):
         raise ToolError(f"That is over {size:,} bytes (`limits.answer_size`), too much to approve.")
-    Broker(context, proposal).check_quota()
+    Broker(settings.config, github_writer, caller.history, proposal).check_quota()
     action = proposal.model_dump()
-    return await approvals.request(context, "propose", action, shown, asker_agrees=True)
+    return Outcome(
+        await approvals.request(caller.history, "propose", action, shown, asker_agrees=True)
+    )
 
 
-async def publish(context: ToolContext, action: dict[str, Any]) -> Outcome:
+async def publish(
+    caller: Caller, action: dict[str, Any], *, settings: Settings, github_writer: GitHubClient
+) -> Outcome:
     proposal = Gist(**action) if action["kind"] == "gist" else PullRequest(**action)
-    notice = notices.published(proposal.kind, await Broker(context, proposal).publish())
+    notice = notices.published(
+        proposal.kind,
+        await Broker(settings.config, github_writer, caller.history, proposal).publish(),
+    )
     return Outcome(notice.body, notice=notice)
 
 
@@ -41,6 +63,7 @@ TOOL = Tool(
     Arguments,
     propose,
     progress="Preparing it for GitHub",
-    available=lambda context: context.parts.config.github.broker_token_file is not None,
+    available=lambda _, config: config.github.broker_token_file is not None,
     on_approval=publish,
+    shown_to_experts=False,
 )

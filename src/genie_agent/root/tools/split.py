@@ -1,20 +1,21 @@
 from pydantic import BaseModel, Field
 
-from genie_agent.root import staffing
-from genie_agent.root.toolkit import Outcome, Tool, ToolContext, ToolError
+from genie_agent.root.access.caller import Caller, Outcome, ToolError
+from genie_agent.root.access.staffing import Proposal, Staffing, may_split
+from genie_agent.root.tools.tool import Tool
 
 
 class Arguments(BaseModel):
-    parts: list[staffing.Proposal] = Field(min_length=1, max_length=8)
+    parts: list[Proposal] = Field(min_length=1, max_length=8)
     main: str = Field(description="The name of the part that matters most")
 
 
-async def split(context: ToolContext, arguments: Arguments) -> Outcome:
+async def split(caller: Caller, arguments: Arguments, *, staffing: Staffing) -> Outcome:
     if all(part.name != arguments.main for part in arguments.parts):
         raise ToolError("`main` must be the name of one of the parts.")
     in_order = sorted(arguments.parts, key=lambda part: part.name != arguments.main)
-    parts, refusals = await staffing.staff(context, in_order)
-    return Outcome("\n".join(refusals), parts=parts)
+    staff, refusals = await staffing.staff(caller, in_order)
+    return Outcome("\n".join(refusals), sub_agents=staff)
 
 
 TOOL = Tool(
@@ -23,5 +24,6 @@ TOOL = Tool(
     Arguments,
     split,
     progress="Dividing the work",
-    available=staffing.may_split,
+    available=may_split,
+    result_by="model",
 )

@@ -1,5 +1,6 @@
-from genie_agent.root import file_access
-from genie_agent.root.toolkit import InTree, Outcome, Tool, ToolContext
+from genie_agent.root.access.caller import Caller, Outcome
+from genie_agent.root.access.files import Files
+from genie_agent.root.tools.tool import InTree, Tool
 
 
 class Arguments(InTree):
@@ -7,10 +8,17 @@ class Arguments(InTree):
     text: str
 
 
-async def write(context: ToolContext, arguments: Arguments) -> Outcome:
-    tree = file_access.chosen_tree(context, arguments.tree)
-    file_access.refuse_input(context, tree, arguments.path)
-    return await context.write(arguments.tree, arguments.path, arguments.text)
+async def write(caller: Caller, arguments: Arguments, *, files: Files) -> Outcome:
+    tree = files.chosen_tree(caller, arguments.tree)
+    files.refuse_input(caller, tree, arguments.path)
+    return await files.write(caller, arguments.tree, arguments.path, arguments.text)
 
 
-TOOL = Tool("write", "Write a whole file in your copy.", Arguments, write, progress="Patching")
+TOOL = Tool(
+    "write",
+    "Write a whole file in your copy.",
+    Arguments,
+    write,
+    progress="Patching",
+    is_idempotent=True,
+)

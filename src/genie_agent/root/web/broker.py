@@ -9,10 +9,12 @@ import hashlib
 from datetime import UTC, datetime
 from urllib.parse import quote
 
+from genie_agent.config.schema import Config
+from genie_agent.root.access.caller import ToolError
 from genie_agent.root.ledger.events import PublishingStarted
-from genie_agent.root.toolkit import ToolContext, ToolError
+from genie_agent.root.ledger.history import History
 from genie_agent.root.web.errors import WebError
-from genie_agent.root.web.github import GitHubError
+from genie_agent.root.web.github import GitHubClient, GitHubError
 from genie_agent.root.web.proposals import Gist, PullRequest, allowed_repository
 
 _DAY_S = 24 * 3600
@@ -21,17 +23,20 @@ _FORK_PAUSES_S = (0, 0.25, 1, 2, 4, 8, 15, 30, 60)
 
 
 class Broker:
-    def __init__(self, context: ToolContext, proposal: Gist | PullRequest) -> None:
-        self._context = context
+    def __init__(
+        self, config: Config, github: GitHubClient, history: History, proposal: Gist | PullRequest
+    ) -> None:
+        self._config = config
+        self._github = github
+        self._history = history
+        self._ledger = history.ledger
         self._proposal = proposal
-        self._github = context.parts.web.broker
-        self._ledger = context.parts.ledger
         # A second try is often worded anew, and is the same proposal all the same.
-        identity = context.history.thread_id + proposal.model_dump_json(exclude={"title", "body"})
+        identity = history.thread_id + proposal.model_dump_json(exclude={"title", "body"})
         self._marker = f"genie-{hashlib.sha256(identity.encode()).hexdigest()[:16]}"
 
     def check_quota(self) -> None:
-        quota = self._context.parts.config.github.daily_quota
+        quota = self._config.github.daily_quota
         others = self._ledger.views.proposals_since(self._ledger.clock() - _DAY_S) - {self._marker}
         if len(others) >= quota:
             raise ToolError(f"The quota of {quota} a day is used up (`github.daily_quota`).")
@@ -45,7 +50,7 @@ class Broker:
     def _record_intent(self) -> None:
         with self._ledger.transaction(durable=True):
             self.check_quota()
-            self._context.history.record(PublishingStarted(self._marker))
+            self._history.record(PublishingStarted(self._marker))
 
     async def _publish_gist(self, gist: Gist) -> str:
         if link := await self._earlier_gist():
@@ -64,14 +69,14 @@ class Broker:
         return str(made["html_url"])
 
     async def _earlier_gist(self) -> str | None:
-        started = self._ledger.read(self._context.history.thread_id, PublishingStarted)
+        started = self._ledger.read(self._history.thread_id, PublishingStarted)
         times = [each.at for each in started if each.event.marker == self._marker]
         if not times:
             return None
         if link := await self._find_gist(times[0]):
             return link
         # Nothing at GitHub keeps gists apart, and it may still be at work on the last request.
-        settled_at = times[-1] + 2 * self._context.parts.config.web.timeout_s
+        settled_at = times[-1] + 2 * self._config.web.timeout_s
         await asyncio.sleep(settled_at - self._ledger.clock())
         return await self._find_gist(times[0])
 
@@ -86,7 +91,7 @@ class Broker:
         return str(links[0]) if links else None
 
     async def _open_pull_request(self, pull: PullRequest) -> str:
-        github, settings = self._github, self._context.parts.config.github
+        github, settings = self._github, self._config.github
         name = (await allowed_repository(github, settings, pull.repository))["full_name"]
         head = f"{(await github.get('/user'))['login']}:{self._marker}"
         if link := await self._find_pull_request(name, head):

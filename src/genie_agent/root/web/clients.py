@@ -10,4 +10,4 @@ class WebClients:
     def __init__(self, config: Config, read_token: str | None, broker_token: str | None) -> None:
         self.http = Http(AddressFilter(config.net.allow), config.web)
         self.reader = GitHubClient(self.http, config.github.api_url, read_token)
-        self.broker = GitHubClient(self.http, config.github.api_url, broker_token)
+        self.writer = GitHubClient(self.http, config.github.api_url, broker_token)

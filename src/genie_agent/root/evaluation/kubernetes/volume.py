@@ -7,7 +7,7 @@ import shutil
 from collections.abc import AsyncIterator, Callable, Mapping
 from pathlib import Path, PurePosixPath
 
-from genie_agent.root.folder_cache import FolderCache
+from genie_agent.root.worktrees.folder_cache import FolderCache
 
 JOBS = "jobs"
 _INPUTS = "inputs"

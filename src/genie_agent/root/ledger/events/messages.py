@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 from typing import Any, TypedDict
 
-from genie_agent.core.controls import Control
-from genie_agent.core.thread import Channel
 from genie_agent.core.trust import Tier
 from genie_agent.root.ledger.events.base import B_co, Erased, Event, NoBody, Text
 from genie_agent.wire.post import PostKind
@@ -12,7 +10,7 @@ from genie_agent.wire.post import PostKind
 
 @dataclass(frozen=True)
 class ThreadOpened(Event[NoBody], stored_as="ThreadOpened"):
-    channel: Channel
+    channel: str
     asker: str
     tier: Tier
     console: bool
@@ -98,7 +96,7 @@ class TextWithdrawn(Event[NoBody], stored_as="TextWithdrawn"):
 
 @dataclass(frozen=True)
 class ControlUsed(Arrival[NoBody], stored_as="ControlUsed"):
-    control: Control
+    control: str
     # The position of the answer that it is about, and of what it is a reaction to.
     answer: int | None
     target: int | None

@@ -1,0 +1,1 @@
+"""What a model reaches through its tools, each bound to the thread that asks."""

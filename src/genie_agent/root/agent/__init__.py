@@ -1,0 +1,1 @@
+"""Tier 1: its workers, its briefing, and the model behind root's proxy."""

@@ -1,0 +1,1 @@
+"""Where messages come from. Each module or folder here defines one `CHANNEL`."""

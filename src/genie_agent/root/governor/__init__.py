@@ -1,1 +1,0 @@
-"""Proposes changes to a few settings from the raw record. It calls no model."""

@@ -1,0 +1,1 @@
+"""The one way in: admission, controls, screening, and the files that people share."""

@@ -1,0 +1,52 @@
+"""The worktree of what people pasted and attached. The ledger holds the files; this is a copy."""
+
+import asyncio
+import base64
+from dataclasses import replace
+
+from genie_agent.config.schema import Config
+from genie_agent.core.clues import Clues
+from genie_agent.core.pasted_tree import arrange
+from genie_agent.core.trust import TRUSTED
+from genie_agent.readers.runner import Readers
+from genie_agent.root.ledger.events import FileShared, MessageReceived, Record, WorktreeAdded
+from genie_agent.root.ledger.history import History
+from genie_agent.root.worktrees.trees import TreeStore
+from genie_agent.wire.files import File, Snapshot
+
+TREE_NAME = "shared"
+
+
+async def bring_up_to_date(
+    trees: TreeStore, readers: Readers, history: History, clues: Clues
+) -> dict[str, bool]:
+    """Returns the files that are new in this turn, and whether each was attached."""
+    began = history.began()
+    positions = [
+        f.position for f in history.ledger.read(history.thread_id, FileShared, bodies=False)
+    ]
+    if not positions or (positions[-1] < began and TREE_NAME in history.trees()):
+        return {}
+    # In the order of their messages, so that editing an old one does not undo a newer file.
+    shared = [file for file in history.ledger.read(history.thread_id, FileShared) if file.body]
+    shared.sort(key=lambda file: file.turn or 0)
+    if not (texts := {file.body["name"]: file.body["text"] for file in shared}):
+        return {}
+    arranged = await asyncio.to_thread(arrange, texts, clues)
+    places = arranged.places
+    new = {places[f.body["name"]]: f.event.attached for f in shared if f.position > began}
+    files = [
+        File(path=places[n], base64=base64.b64encode(texts[n].encode()).decode()) for n in texts
+    ]
+    snapshot = Snapshot(name=TREE_NAME, files=files, entry=next(iter(new), ""))
+    tree = await trees.receive(history.thread_id, snapshot, history.sender, readers)
+    history.record(WorktreeAdded(), vars(replace(tree, pasted=True, stand_ins=arranged.stand_ins)))
+    return new
+
+
+def are_welcome(config: Config, history: History, message: Record[MessageReceived]) -> bool:
+    """A bystander's files must not replace the asker's, unless the question points at them."""
+    thread, profile = history.thread, config.profile(message.event.sender)
+    pointed_at = message.event.room_event == history.arrival.body.get("refers_to", {}).get("event")
+    own = thread.asker in profile.ids or profile.tier == TRUSTED
+    return own or pointed_at or not message.event.aside

@@ -1,0 +1,1 @@
+"""What Genie knows apart from a thread: notes, and how it learns new ones."""

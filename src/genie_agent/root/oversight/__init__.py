@@ -1,0 +1,1 @@
+"""What watches over Genie: the doubter, the governor and scheduled jobs."""

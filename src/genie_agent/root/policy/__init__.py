@@ -1,0 +1,1 @@
+"""What a thread may spend and do: settings in force, budgets, approvals and escalation."""

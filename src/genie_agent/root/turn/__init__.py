@@ -1,0 +1,1 @@
+"""One message's way from the queue to its answer."""

@@ -1,0 +1,111 @@
+"""A second opinion on a draft that cites sources, from a call that has seen none of its making."""
+
+import asyncio
+import contextlib
+from dataclasses import dataclass
+from importlib.resources import files
+
+import re2
+
+from genie_agent.core import tokens
+from genie_agent.core.text import untrusted
+from genie_agent.llm.client import ModelError
+from genie_agent.llm.schema import response_format
+from genie_agent.llm.verdict import read_verdict
+from genie_agent.root.access.caller import Caller
+from genie_agent.root.ledger.events import DraftVerified, ReworkStarted
+from genie_agent.root.policy.spending import Accounts, OverBudget
+from genie_agent.root.turn.citations import Citations
+from genie_agent.root.worktrees.browse import BadPath, Browser
+from genie_agent.wire.results import Citation, Draft, Unsupported, Verification
+
+_PROMPT = files("genie_agent.root").joinpath("prompts/verifier.md").read_text(encoding="utf-8")
+_FILE_NAME = re2.compile(r"[\w./-]*\w\.\w+")
+_SOURCES = 6
+
+
+@dataclass(frozen=True)
+class DraftCheck:
+    accounts: Accounts
+    citations: Citations
+
+    async def verify_draft(self, caller: Caller, draft: Draft) -> str:
+        """Returns `supported`, `unsupported`, `unavailable`, or `skipped` where no check is due."""
+        account, history = self.accounts(caller.history), caller.history
+        # A rework must not get by through citing nothing.
+        if account.level == "tight" or not (draft.evidence or history.in_turn(ReworkStarted)):
+            return "skipped"
+        sources = await self._pick_sources(caller, draft)
+        pieces = {"question": history.question(), "draft": draft.answer}
+        pieces |= {
+            f"source {number}": f"{name}\n{text}"
+            for number, (name, text) in enumerate(sources.items(), 1)
+        }
+        # A byte for each token, so that it fits whatever the text is.
+        room = account.context_tokens - account.reply_tokens - len(_PROMPT)
+        shown = "\n\n".join(
+            untrusted(name, text, room // len(pieces)) for name, text in pieces.items()
+        )
+        request = {
+            "messages": [
+                {"role": "system", "content": _PROMPT},
+                {"role": "user", "content": shown},
+            ],
+            "response_format": response_format("verification", Verification),
+            "temperature": 0,
+        }
+        verdict = None
+        with contextlib.suppress(OverBudget, ModelError, ValueError):
+            reply = await account.call(
+                request, tokens.estimate(_PROMPT + shown), "verify", kept_back=0
+            )
+            verdict = None if reply.cut_off else read_verdict(Verification, reply.json_text).root
+        outcome = verdict.verdict if verdict else "unavailable"
+        reason = {"reason": verdict.reason} if isinstance(verdict, Unsupported) else None
+        history.record(DraftVerified(outcome), reason)
+        return outcome
+
+    async def _pick_sources(self, caller: Caller, draft: Draft) -> dict[str, str]:
+        """First what the question names and nobody read, where a draft is likeliest wrong."""
+        history, sources = caller.history, {}
+        if caller.trees():
+            steps = history.steps(this_turn=True, part=None)
+            read = {
+                str(step.body["arguments"].get("path"))
+                for step in steps
+                if step.event.tool == "read"
+            }
+            sources = await asyncio.to_thread(
+                _named_files, self.citations.files.browser(caller, ""), history.question(), read
+            )
+        cited = [*draft.evidence[:_SOURCES], Citation(source="eval", quote="")]
+        wanted = {name: Citation(source=name, quote="") for name in sources}
+        wanted |= {citation.source[:200]: citation for citation in cited}
+        picked: list[dict[str, str]] = []
+        for name, citation in wanted.items():
+            texts = (
+                [sources[name]]
+                if name in sources
+                else await self.citations.texts_of(caller, citation)
+            )
+            if before := texts and await self.citations.texts_before_patch(caller, citation):
+                picked.append(
+                    {f"{name}, patched": texts[-1], f"{name}, before the patch": before[-1]}
+                )
+            elif texts:
+                picked.append({name: texts[-1]})
+        return {name: text for versions in picked[:_SOURCES] for name, text in versions.items()}
+
+
+def _named_files(browser: Browser, question: str, read: set[str]) -> dict[str, str]:
+    named = {word.removeprefix("./") for word in _FILE_NAME.findall(question)}
+    found: dict[str, str] = {}
+    for path in browser.files() if named else ():
+        if (
+            len(found) < _SOURCES // 2
+            and path not in read
+            and named & {path, path.rpartition("/")[2]}
+        ):
+            with contextlib.suppress(BadPath):
+                found[path] = browser.text(path)
+    return found

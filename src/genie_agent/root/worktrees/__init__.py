@@ -1,0 +1,1 @@
+"""Threads' files on disk, and the repositories that they come from."""

@@ -1,0 +1,304 @@
+"""Worktrees on disk: each thread's own folders of the files that it is about.
+
+Identical trees are hard links to the same files. No other store holds those, so they are gone
+with the last thread that has them.
+"""
+
+import asyncio
+import contextlib
+import hashlib
+import os
+import secrets
+import stat
+import threading
+from collections.abc import Awaitable, Callable, Collection, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import NamedTuple
+from weakref import WeakValueDictionary
+
+import structlog
+
+from genie_agent.config.limits import Limits
+from genie_agent.config.values import MIB
+from genie_agent.core.redactor import Redactor
+from genie_agent.daemon.folders import remove, walk
+from genie_agent.readers.runner import Bounds, Readers, Writable
+from genie_agent.readers.worktree import Findings, write_snapshot
+from genie_agent.root.worktrees.browse import TEXT_SIZE, BadPath, confine
+from genie_agent.root.worktrees.quota import TreeQuota, mark_in, mark_of, measure, on_disk
+from genie_agent.wire.envelope import Refused
+from genie_agent.wire.files import Snapshot
+from genie_agent.wire.unpack import check_paths, check_size
+
+# Up to this much base64, starting a child would cost more than the work.
+_SMALL_SNAPSHOT = 2 * MIB
+
+log = structlog.get_logger()
+
+
+@dataclass(frozen=True)
+class Tree:
+    name: str
+    # Its folder's name, which is random so that a new copy never overwrites one in use.
+    folder: str
+    subfolder: str = ""
+    # The file that the asker named, if any, from the top.
+    entry: str = ""
+    revision: str | None = None
+    dirty: bool = False
+    untracked: list[str] = field(default_factory=list)
+    # Those of the untracked that git ignores, which take `git add -f`. A folder ends in a slash.
+    ignored: list[str] = field(default_factory=list)
+    redacted: list[str] = field(default_factory=list)
+    # Large binary files, which a few bytes stand in for.
+    stood_in: list[str] = field(default_factory=list)
+    # Files that are git-crypt's ciphertext.
+    encrypted: list[str] = field(default_factory=list)
+    pasted: bool = False
+    # The texts of files that evaluation lays over a pasted tree. They are not on disk.
+    stand_ins: dict[str, str] = field(default_factory=dict)
+    # Where a clone came from, and the branch if it was one.
+    url: str | None = None
+    branch: str | None = None
+    # A folder never changes. An edit makes a new one, which remembers the unedited one.
+    base: str | None = None
+    changed: list[str] = field(default_factory=list)
+
+    @property
+    def unedited(self) -> "Tree":
+        return replace(self, folder=self.base or self.folder, base=None, changed=[])
+
+    @property
+    def described_revision(self) -> str:
+        described = f"at {self.revision[:12]}" if self.revision else "as sent"
+        described += " with uncommitted changes" if self.dirty else ""
+        return described + (", patched" if self.changed else "")
+
+
+def new_folder_name(sender: str = "") -> str:
+    return secrets.token_hex(8) + (mark_of(sender) if sender else "")
+
+
+def filling_bounds(limits: Limits) -> Bounds:
+    return Bounds(120, 512 * MIB + 8 * limits.worktree_size)
+
+
+def linked_copy(source: Path, copy: Path, files: Mapping[str, bytes]) -> None:
+    """Copies a tree by hard links, then writes `files`, never through a link of either kind."""
+    copy.mkdir(parents=True)
+    skipped = len(str(source))
+    for path, found in walk(source):
+        if not stat.S_ISDIR(found.st_mode):
+            os.link(path, f"{copy}{path[skipped:]}", follow_symlinks=False)
+        elif path[skipped:]:
+            os.mkdir(f"{copy}{path[skipped:]}")
+    for name, data in files.items():
+        file = confine(copy, name)
+        try:
+            if file != copy.resolve() / name or file.is_dir():
+                raise BadPath(f"{name} is not the plain path of a file.")
+            check_paths([name], called="the edit")
+            file.parent.mkdir(parents=True, exist_ok=True)
+            mode = file.stat().st_mode if file.exists() else 0o600
+            file.unlink(missing_ok=True)
+            file.write_bytes(data)
+            file.chmod(mode)
+        except Refused as refusal:
+            raise BadPath(f"That is not the plain path of a file: {refusal}.") from None
+        except OSError as error:
+            raise BadPath(f"{name} cannot be written: {error.strerror}.") from None
+
+
+class _Original(NamedTuple):
+    """A folder that another tree of the same content can be linked to."""
+
+    content: str
+    thread: str
+    findings: Findings
+
+
+class TreeStore:
+    """The plain methods that touch many files block, so root calls them in a thread."""
+
+    def __init__(self, folder: Path, limits: Limits, redactor: Redactor) -> None:
+        self._folder = folder
+        self._limits = limits
+        self.redactor = redactor
+        self._quota = TreeQuota(folder, limits.all_worktrees_size)
+        self._originals: dict[Path, _Original] = {}
+        self._arriving: list[str] = []
+        self._locks: WeakValueDictionary[str, threading.Lock] = WeakValueDictionary()
+        self._locks_lock = threading.Lock()
+
+    @contextlib.contextmanager
+    def arriving(self, thread: str) -> Iterator[None]:
+        """Marks that a folder is being filled for a message which is not recorded yet."""
+        self._arriving.append(thread)
+        try:
+            yield
+        finally:
+            self._arriving.remove(thread)
+
+    def path(self, thread: str, tree: Tree) -> Path:
+        return self._folder / thread / tree.folder
+
+    def unpack(self, thread: str, snapshot: Snapshot, sender: str = "") -> Tree:
+        """For a small snapshot. Raises Refused."""
+        tree, content = self._checked(snapshot, sender)
+        if shared := self._shared(thread, tree, content):
+            return shared
+        with self._writing(thread), _removed_on_failure(top := self.path(thread, tree)):
+            top.mkdir(parents=True)
+            findings = write_snapshot(str(top), self.redactor, _files(snapshot))
+            return self._admit(thread, tree, content, findings)
+
+    async def receive(self, thread: str, snapshot: Snapshot, sender: str, readers: Readers) -> Tree:
+        """For a snapshot of any size. Raises Refused."""
+        if sum(len(file.base64) for file in snapshot.files) <= _SMALL_SNAPSHOT:
+            return await asyncio.to_thread(self.unpack, thread, snapshot, sender)
+
+        async def fill(top: Path) -> Findings:
+            return await readers.run(
+                write_snapshot,
+                *(Writable(top), self.redactor, _files(snapshot)),
+                doing="Storing the files",
+                sender=sender,
+                bounds=filling_bounds(self._limits),
+            )
+
+        tree, content = await asyncio.to_thread(self._checked, snapshot, sender)
+        return await self.add(thread, tree, content, fill)
+
+    async def add(
+        self, thread: str, tree: Tree, content: str, fill: Callable[[Path], Awaitable[Findings]]
+    ) -> Tree:
+        """Has `fill` write the tree's folder, unless one of that `content` is there to share."""
+        if shared := await asyncio.to_thread(self._shared, thread, tree, content):
+            return shared
+        top = self.path(thread, tree)
+        top.mkdir(parents=True)
+        try:
+            return await asyncio.to_thread(self._admit, thread, tree, content, await fill(top))
+        except BaseException:
+            await asyncio.to_thread(self.remove, thread, [tree.folder])
+            raise
+
+    def edited(self, thread: str, tree: Tree, files: Mapping[str, str]) -> Tree:
+        """A copy with those files written. Every other file is a link to the one that it copies."""
+        for name in files:
+            _check_patchable(confine(self.path(thread, tree), name), name)
+        changed = list(dict.fromkeys([*tree.changed, *files]))
+        folder = new_folder_name() + mark_in(tree.folder)
+        copy = replace(tree, folder=folder, base=tree.base or tree.folder, changed=changed)
+        contents = {name: self.redactor.redact_file(text.encode()) for name, text in files.items()}
+        self._quota.count_existing()
+        try:
+            with self._writing(thread):
+                self._link(self.path(thread, tree), self.path(thread, copy), contents)
+        except Refused as refusal:
+            raise BadPath(f"The edit is not made: {refusal}.") from None
+        return copy
+
+    def changes(self, thread: str, tree: Tree) -> dict[str, tuple[str | None, str]]:
+        """Each file that differs from the unedited tree: its text there, if any, and here."""
+
+        def text(version: Tree, name: str) -> str | None:
+            file = self.path(thread, version) / name
+            return file.read_bytes().decode(errors="replace") if file.is_file() else None
+
+        both = {name: (text(tree.unedited, name), text(tree, name) or "") for name in tree.changed}
+        return {name: texts for name, texts in both.items() if texts[0] != texts[1]}
+
+    def settled_folders(self, thread: str) -> set[str]:
+        try:
+            return set() if thread in self._arriving else set(os.listdir(self._folder / thread))
+        except FileNotFoundError:
+            return set()
+
+    async def discard(self, thread: str, folders: Collection[str]) -> bool:
+        """Files that will not go are logged, and must not keep any text from being erased."""
+        try:
+            await asyncio.to_thread(self.remove, thread, folders)
+        except OSError as error:
+            log.error("cannot remove a thread's worktrees", thread=thread, cause=error.strerror)
+            return False
+        return True
+
+    def remove(self, thread: str, folders: Collection[str]) -> None:
+        with self._writing(thread):
+            for folder in folders:
+                remove(self._folder / thread / folder)
+            for top, original in self._originals.copy().items():
+                if original.thread == thread and not top.exists():
+                    del self._originals[top]
+
+    def _checked(self, snapshot: Snapshot, sender: str) -> tuple[Tree, str]:
+        """Its tree, and a digest of its files."""
+        check_size(snapshot.files, self._limits)
+        opened = [os.path.join(snapshot.subfolder, "flake.nix"), *filter(None, [snapshot.entry])]
+        check_paths([file.path for file in snapshot.files], also=opened)
+        digest = hashlib.sha256()
+        for path, type, text in _files(snapshot):
+            digest.update(f"{path}\0{type}\0{len(text)}\0".encode())
+            for start in range(0, len(text), MIB):
+                digest.update(text[start : start + MIB].encode())
+        fields = snapshot.model_dump(exclude={"files"})
+        return Tree(folder=new_folder_name(sender), **fields), digest.hexdigest()
+
+    def _shared(self, thread: str, tree: Tree, content: str) -> Tree | None:
+        self._quota.count_existing()
+        top = self.path(thread, tree)
+        for source, original in reversed(self._originals.copy().items()):
+            if original.content == content:
+                with self._writing(thread, original.thread), contextlib.suppress(OSError):
+                    if source.exists():
+                        self._link(source, top, {})
+                        self._originals[top] = original._replace(thread=thread)
+                        return replace(tree, **original.findings)
+        return None
+
+    def _link(self, source: Path, copy: Path, files: Mapping[str, bytes]) -> None:
+        with _removed_on_failure(copy):
+            linked_copy(source, copy, files)
+            before = self._quota.footprint(source)
+            written = sum(on_disk(len(data)) for data in files.values())
+            self._quota.claim(copy, replace(before, own=before.own + written))
+
+    def _admit(self, thread: str, tree: Tree, content: str, findings: Findings) -> Tree:
+        top = self.path(thread, tree)
+        self._quota.claim(top, measure(top))
+        self._originals[top] = _Original(content, thread, findings)
+        return replace(tree, **findings)
+
+    @contextlib.contextmanager
+    def _writing(self, *threads: str) -> Iterator[None]:
+        """Cancelling a turn does not stop its file work, so removal must wait for that to end."""
+        with self._locks_lock:
+            locks = [self._locks.setdefault(each, threading.Lock()) for each in sorted({*threads})]
+        with contextlib.ExitStack() as held:
+            for lock in locks:
+                held.enter_context(lock)
+            yield
+
+
+def _check_patchable(file: Path, name: str) -> None:
+    """This also keeps stand-ins and ciphertext out of every diff."""
+    if os.path.isfile(file):
+        if file.stat().st_size > TEXT_SIZE:
+            raise BadPath(f"{name} is over {TEXT_SIZE:,} bytes, too large for a patch.")
+        if b"\0" in file.read_bytes():
+            raise BadPath(f"{name} is a binary or encrypted file, and must stay as it is.")
+
+
+def _files(snapshot: Snapshot) -> list[tuple[str, str, str]]:
+    return [(file.path, file.type, file.base64) for file in snapshot.files]
+
+
+@contextlib.contextmanager
+def _removed_on_failure(top: Path) -> Iterator[None]:
+    try:
+        yield
+    except BaseException:
+        remove(top)
+        raise
