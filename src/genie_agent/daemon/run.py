@@ -13,19 +13,21 @@ import traceback
 from collections.abc import Callable, Sequence
 from contextlib import AbstractAsyncContextManager, AbstractContextManager
 from functools import partial
+from typing import Any
 
 from genie_agent.config import locate
-from genie_agent.config.load import load
 from genie_agent.config.locate import ConfigError
 from genie_agent.config.schema import Config
 from genie_agent.core.errors import Refused
 from genie_agent.daemon import systemd
 from genie_agent.daemon.lock import AlreadyRunning, hold_lock
 from genie_agent.daemon.logs import last_words
-from genie_agent.daemon.reload import Settings
+from genie_agent.daemon.reload import Reloader, read_as_daemon
 from genie_agent.wire import activation
 
 Service = Callable[[Config], AbstractAsyncContextManager[object]]
+# Gives the running service its new settings. Only root and genie-matrix have any.
+Apply = Callable[[Any, Config], None]
 
 
 def run_daemon(name: str, tiers: Sequence[str] = ()) -> None:
@@ -47,12 +49,11 @@ def run_daemon(name: str, tiers: Sequence[str] = ()) -> None:
     if tiers:
         name, service = f"{name}@{arguments.tier}", partial(service, tier=arguments.tier)
     try:
-        read = partial(load, file, credentials=os.environ.get("CREDENTIALS_DIRECTORY"))
-        config = read()
+        config = read_as_daemon(file)
         if config.links.by_name and name not in config.daemons:
             raise ConfigError(f"links: this host runs only {', '.join(config.daemons)}.")
         with _alone(name, config):
-            asyncio.run(_serve(service, Settings(config, read, reload)))
+            asyncio.run(_serve(service, config, reload))
     except Exception as error:
         sys.exit(_explain(name, error))
 
@@ -79,7 +80,7 @@ def _explain(name: str, error: BaseException) -> int:
     return 1
 
 
-async def _serve(service: Service, settings: Settings) -> None:
+async def _serve(service: Service, config: Config, reload: Apply | None) -> None:
     loop = asyncio.get_running_loop()
     if sys.version_info < (3, 12):  # Its default spends a thread on each child process.
         with contextlib.suppress(OSError):
@@ -92,12 +93,10 @@ async def _serve(service: Service, settings: Settings) -> None:
         loop.add_signal_handler(number, stop.set)
     hung_up = asyncio.Event()
     loop.add_signal_handler(signal.SIGHUP, hung_up.set)
-    async with service(settings.current) as running, asyncio.TaskGroup() as tasks:
-        chores = [
-            systemd.feed_watchdog(),
-            systemd.reap_orphans(),
-            settings.follow(hung_up, running),
-        ]
+    async with service(config) as running, asyncio.TaskGroup() as tasks:
+        chores = [systemd.feed_watchdog(), systemd.reap_orphans()]
+        if reload:
+            chores.append(Reloader(config, partial(reload, running)).follow(hung_up))
         started = [tasks.create_task(chore) for chore in chores]
         gc.collect()
         gc.freeze()  # What start-up made stays for good, so collections need not walk it.
