@@ -1,3 +1,4 @@
+import asyncio
 import base64
 import os
 import random
@@ -15,7 +16,7 @@ from genie_agent.core.redactor import Redactor
 from genie_agent.root.worktrees.browse import BadPath
 from genie_agent.root.worktrees.trees import TreeStore
 from genie_agent.wire.files import Snapshot
-from support.site import git
+from support.site import GITHUB_TOKEN, git
 
 
 @pytest.fixture
@@ -129,3 +130,14 @@ def test_a_tree_tells_its_stand_ins_ciphertext_and_ignored_files(make, tmp_path_
     for name in ("a.png", "./secret.nix"):
         with pytest.raises(BadPath, match="must stay"):
             store.edited("t", tree, {name: "text"})
+
+
+async def test_a_large_folder_reaches_root_whole_and_redacted(genie, site):
+    await genie.start()
+    text = "a\n" * 2 * MIB + GITHUB_TOKEN
+    outputs = "a = let t = builtins.readFile ./t; in builtins.substring (4 * 1024 * 1024) 99 t;"
+    flake = site.flake(outputs, {"t": text})
+    done = await asyncio.to_thread(site.run, "eval", f"{flake}#a")
+    assert done.returncode == 0, done.stderr
+    assert "REDACTED" in done.stdout.upper()
+    assert GITHUB_TOKEN not in done.stdout

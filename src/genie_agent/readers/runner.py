@@ -46,6 +46,11 @@ class Program:
     name: str
 
 
+@dataclass(frozen=True)
+class Opened:
+    descriptor: int
+
+
 class Readers:
     def __init__(self, sandbox: Sandbox) -> None:
         self._sandbox = sandbox
@@ -63,8 +68,8 @@ class Readers:
 
         `reader` is a function at the top of its module, and the arguments are pickled. A
         Path (read-only), Writable or Program among them is shown to the child, and arrives as a
-        string. Raises the reader's own Refused, or one that begins with `doing`, such as
-        "Reading the page", and names the bound that was passed.
+        string. An Opened arrives as a descriptor. Raises the reader's own Refused, or one that
+        begins with `doing`, such as "Reading the page", and names the bound that was passed.
         """
         processes = 64 if any(isinstance(each, Program) for each in arguments) else 1
         async with self._slots.hold(sender):
@@ -72,8 +77,11 @@ class Readers:
                 shown = [_show(jail, each, f"/read/{n}") for n, each in enumerate(arguments)]
                 command = [jail.program(PYTHON), "-I", "-S", "-B", "-X", "utf8", "-c", _START]
                 command += await asyncio.to_thread(_import_path, jail, reader)
+                opened = [each.descriptor for each in arguments if isinstance(each, Opened)]
                 with await asyncio.to_thread(_pickled, (reader, shown)) as call:
-                    process = await jail.spawn(command, {}, stdin=call, stdout=PIPE, stderr=PIPE)
+                    process = await jail.spawn(
+                        command, {}, stdin=call, stdout=PIPE, stderr=PIPE, pass_fds=opened
+                    )
                 output, errors = await _collect(process, doing, bounds)
                 status, killed = process.returncode, jail.ran_out_of_memory
         if status == 0:
@@ -94,6 +102,8 @@ def _show(jail: Jail, argument: object, at: str) -> object:
             return jail.expose(path, at, writable=True)
         case Program(name):
             return jail.program(name)
+        case Opened(descriptor):
+            return descriptor
     return argument
 
 

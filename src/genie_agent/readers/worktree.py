@@ -2,6 +2,7 @@
 
 import base64
 import functools
+import json
 import os
 import subprocess
 from collections.abc import Iterable, Iterator, Mapping
@@ -13,7 +14,7 @@ from genie_agent.core.errors import Refused
 from genie_agent.core.redactor import Redactor
 from genie_agent.core.stand_ins import holds_stand_in
 from genie_agent.core.text import encodable
-from genie_agent.wire.unpack import check_paths, write_file
+from genie_agent.wire.unpack import check_paths, decoded_size, write_file
 
 _TYPES = {b"100755": "executable", b"120000": "symlink", b"160000": "submodule"}
 # Root records these names, and reads them again at each use of the tree.
@@ -46,6 +47,20 @@ def write_snapshot(top: str, redactor: Redactor, files: Iterable[tuple[str, str,
     """Takes each file's path, type and base64. The paths have passed `check_paths`."""
     decoded = ((path, type, base64.b64decode(text, validate=True)) for path, type, text in files)
     return _write(top, redactor, decoded, redacted_before=True)
+
+
+def write_attached(
+    top: str, redactor: Redactor, descriptor: int, opened: list[str], most: Excess
+) -> tuple[Findings | None, Excess]:
+    """Takes a snapshot's list of files as JSON. `opened` are paths that will be opened there."""
+    with open(descriptor, "rb") as attached:
+        attached.seek(0)
+        files = [(file["path"], file["type"], file["base64"]) for file in json.load(attached)]
+    counted = Excess(files=len(files), size=sum(decoded_size(text) for _, _, text in files))
+    if counted["files"] > most["files"] or counted["size"] > most["size"]:
+        return None, counted
+    check_paths([path for path, _, _ in files], also=opened)
+    return write_snapshot(top, redactor, files), counted
 
 
 def check_out(

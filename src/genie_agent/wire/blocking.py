@@ -12,6 +12,8 @@ PATIENCE_S = 8
 
 # After this long without a reply, the daemon is asked whether it still runs at all.
 _QUIET_S = 2
+# Up to this size, starting a child for the files would cost more than the work.
+_IN_FRAME_SIZE = 2 * 1024 * 1024
 
 
 class Failed(Exception):
@@ -60,11 +62,26 @@ def call(
 def _sent(
     path: str, kind: str, body: dict[str, Any], key: str | None, patience_s: float
 ) -> Iterator[socket.socket]:
+    body, attached = _large_files_apart(body)
     request = {"version": 1, "id": "1", "kind": kind, "idempotency_key": key, "body": body}
+    request["attached"] = len(attached)
     with socket.socket(socket.AF_UNIX) as connection:
         connection.settimeout(patience_s)
         connection.connect(path)
         # A daemon that hangs up early has said why, and that is still there to be read.
         with contextlib.suppress(BrokenPipeError, ConnectionResetError):
             connection.sendall(json.dumps(request).encode() + b"\n")
+            connection.sendall(attached)
         yield connection
+
+
+def _large_files_apart(body: dict[str, Any]) -> tuple[dict[str, Any], bytes]:
+    """Root hands what is attached to a child unread. A long frame would hold its loop."""
+    if flake := body.get("flake"):
+        flake, attached = _large_files_apart(flake)
+        return body | {"flake": flake}, attached
+    if isinstance(source := body.get("source"), dict):
+        files = json.dumps(source["files"]).encode()
+        if len(files) > _IN_FRAME_SIZE:
+            return body | {"source": source | {"files": []}}, files
+    return body, b""

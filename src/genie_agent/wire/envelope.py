@@ -46,6 +46,7 @@ class Envelope(Shape):
     idempotency_key: Name | None = None
     # The thread that the sender is working on. It labels log entries, and nothing else.
     thread: Name | None = None
+    attached: int = Field(default=0, ge=0, description="How many bytes follow this line")
     body: dict[str, Any]
 
 
@@ -78,7 +79,7 @@ async def receive(reader: asyncio.StreamReader) -> Envelope | None:
     """The next envelope, or None at the end. The reader's limit caps what is buffered."""
     try:
         line = await reader.readuntil()
-        if len(line) > FRAME_SIZE:  # A snapshot. Gathering it has held the loop long enough.
+        if len(line) > FRAME_SIZE:  # Gathering it has held the loop long enough.
             await asyncio.sleep(0)
         return Envelope.model_validate_json(line)
     except (asyncio.IncompleteReadError, OSError):

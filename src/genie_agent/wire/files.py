@@ -1,8 +1,8 @@
 """Files as they travel between processes, which share no folders."""
 
-from typing import Annotated, Literal
+from typing import Annotated, BinaryIO, Literal
 
-from pydantic import Field
+from pydantic import Field, PrivateAttr
 
 from genie_agent.wire.envelope import Name, Shape
 
@@ -17,7 +17,7 @@ class Snapshot(Shape):
     """Local code as Nix would see it."""
 
     name: Name
-    files: list[File]
+    files: list[File] = Field(description="Or empty, with that list attached to the request")
     subfolder: str = Field(default="", description="Where flake.nix is, in a larger checkout")
     entry: Annotated[str, Field(max_length=1024)] = Field(
         default="", description="The file that was named, from the top"
@@ -28,6 +28,14 @@ class Snapshot(Shape):
     ignored: list[Name] = Field(
         default_factory=list, max_length=1000, description="Those of the untracked that git ignores"
     )
+    _attached: BinaryIO | None = PrivateAttr()
+
+    def model_post_init(self, context: BinaryIO | None) -> None:
+        self._attached = context
+
+    @property
+    def attached(self) -> BinaryIO | None:
+        return self._attached
 
 
 class Flake(Shape):

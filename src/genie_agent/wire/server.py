@@ -8,9 +8,10 @@ import pwd
 import socket
 import struct
 import sys
+import tempfile
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import structlog
 from pydantic import ValidationError
@@ -31,6 +32,8 @@ from genie_agent.wire.envelope import (
 
 log = structlog.get_logger()
 
+_PIECE = 1024 * 1024
+
 # A handler takes the request's body, and also its idempotency key if the body is `keyed`.
 Table = Mapping[type[Body], Callable[..., Awaitable[Body]]]
 
@@ -42,15 +45,17 @@ async def serve_connection(
     in_flight: int = 1024,
     *,
     frame_size: int = FRAME_SIZE,
+    attached_size: int = 0,
     peer_labels_logs: bool = False,
 ) -> None:
     """Answers requests concurrently. Those still open when the peer leaves are cancelled."""
     tasks: set[asyncio.Task[None]] = set()
 
-    async def respond(request: Envelope) -> None:
+    async def respond(request: Envelope, attached: BinaryIO | None) -> None:
         if peer_labels_logs and request.thread:
             structlog.contextvars.bind_contextvars(thread=request.thread)
-        writer.write(_framed(await _answer(request, table), request, frame_size))
+        with attached or contextlib.nullcontext():
+            writer.write(_framed(await _answer(request, attached, table), request, frame_size))
         with contextlib.suppress(OSError):
             await writer.drain()
 
@@ -58,7 +63,8 @@ async def serve_connection(
         while request := await receive(reader):
             if len(tasks) >= in_flight:
                 await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
-            task = asyncio.create_task(respond(request))
+            attached = await _spooled(reader, request.attached, attached_size)
+            task = asyncio.create_task(respond(request, attached))
             tasks.add(task)
             task.add_done_callback(tasks.discard)
             del request, task  # Or a large frame would stay in memory until the next one comes.
@@ -68,6 +74,24 @@ async def serve_connection(
         for task in tasks:
             task.cancel()
         writer.close()
+
+
+async def _spooled(reader: asyncio.StreamReader, size: int, most: int) -> BinaryIO | None:
+    """In a file without a name: it takes no memory, and is gone however the daemon ends."""
+    if size > most:
+        raise BadFrame(f"what is attached is over this socket's limit of {most:,} bytes")
+    if not size:
+        return None
+    with contextlib.ExitStack() as on_failure:
+        try:
+            file = on_failure.enter_context(tempfile.TemporaryFile())
+            for left in range(size, 0, -_PIECE):
+                await asyncio.to_thread(file.write, await reader.readexactly(min(left, _PIECE)))
+            file.seek(0)
+        except (asyncio.IncompleteReadError, OSError) as error:
+            raise BadFrame(f"cannot take what is attached: {error}") from None
+        on_failure.pop_all()
+    return file
 
 
 def _framed(reply: Body, request: Envelope, frame_size: int) -> bytes:
@@ -80,12 +104,12 @@ def _framed(reply: Body, request: Envelope, frame_size: int) -> bytes:
         return encode(failure, request.id, reply_to=request.id)
 
 
-async def _answer(request: Envelope, table: Table) -> Body:
+async def _answer(request: Envelope, attached: BinaryIO | None, table: Table) -> Body:
     shape = next((shape for shape in table if shape.kind == request.kind), None)
     if shape is None:
         return Failure(code="not_allowed", message="this socket does not serve that request")
     try:
-        body = shape.model_validate(request.body)
+        body = shape.model_validate(request.body, context=attached)
     except ValidationError as error:
         return Failure(code="invalid", message=explain(error))
     if shape.keyed and not request.idempotency_key:
@@ -127,7 +151,11 @@ def is_operator(uid: int, group: str | None) -> bool:
 
 @contextlib.asynccontextmanager
 async def listen(
-    path: Path, table: Table, admits: Callable[[int], bool], frame_size: int = FRAME_SIZE
+    path: Path,
+    table: Table,
+    admits: Callable[[int], bool],
+    frame_size: int = FRAME_SIZE,
+    attached_size: int = 0,
 ) -> AsyncIterator[None]:
     """Serves `table` at `path` to peers whose uid `admits` accepts."""
     connections: set[asyncio.Task[None]] = set()
@@ -142,7 +170,14 @@ async def listen(
             writer.close()
             return
         task = asyncio.create_task(
-            serve_connection(reader, writer, table, frame_size=frame_size, peer_labels_logs=True)
+            serve_connection(
+                reader,
+                writer,
+                table,
+                frame_size=frame_size,
+                attached_size=attached_size,
+                peer_labels_logs=True,
+            )
         )
         connections.add(task)
         task.add_done_callback(connections.discard)

@@ -16,8 +16,12 @@ DEEPEST = 100
 _LONGEST = 2048
 
 
+def decoded_size(base64: str) -> int:
+    return len(base64) * 3 // 4 - base64[-2:].count("=")
+
+
 def check_size(files: Sequence["File"], limits: "Limits") -> None:
-    size = sum(len(file.base64) * 3 // 4 - file.base64[-2:].count("=") for file in files)
+    size = sum(decoded_size(file.base64) for file in files)
     if excess := limits.worktree_excess(len(files), size):
         raise Refused("too_large", f"the snapshot {excess}")
 

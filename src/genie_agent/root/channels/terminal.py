@@ -41,8 +41,8 @@ class Terminal(Channel):
         }
         admits = partial(is_operator, group=config.operator_group)
         snapshot_size = config.limits.worktree_size * 4 // 3 + config.limits.worktree_files * 256
-        frame_size = FRAME_SIZE + snapshot_size
-        await stack.enter_async_context(listen(config.root_socket, table, admits, frame_size))
+        most = FRAME_SIZE + snapshot_size
+        await stack.enter_async_context(listen(config.root_socket, table, admits, most, most))
 
     async def _ask(self, request: operator.Ask, key: str) -> operator.Accepted:
         if request.speak_as is not None and not is_mxid(request.speak_as):

@@ -14,7 +14,7 @@ import threading
 from collections.abc import Awaitable, Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, BinaryIO, NamedTuple, cast
 from weakref import WeakValueDictionary
 
 import structlog
@@ -23,8 +23,8 @@ from genie_agent.config.limits import Limits
 from genie_agent.config.values import MIB
 from genie_agent.core.redactor import Redactor
 from genie_agent.daemon.folders import remove, walk
-from genie_agent.readers.runner import Bounds, Readers, Writable
-from genie_agent.readers.worktree import Findings, write_snapshot
+from genie_agent.readers.runner import Bounds, Opened, Readers, Writable
+from genie_agent.readers.worktree import Excess, Findings, write_attached, write_snapshot
 from genie_agent.root.worktrees.browse import TEXT_SIZE, BadPath, confine
 from genie_agent.root.worktrees.quota import TreeQuota, mark_in, mark_of, measure, on_disk
 from genie_agent.wire.envelope import Refused
@@ -155,6 +155,10 @@ class TreeStore:
 
     async def receive(self, thread: str, snapshot: Snapshot, sender: str, readers: Readers) -> Tree:
         """For a snapshot of any size. Raises Refused."""
+        if snapshot.attached:
+            return await self._receive_attached(
+                thread, snapshot, snapshot.attached, sender, readers
+            )
         if sum(len(file.base64) for file in snapshot.files) <= _SMALL_SNAPSHOT:
             return await asyncio.to_thread(self.unpack, thread, snapshot, sender)
 
@@ -169,6 +173,27 @@ class TreeStore:
 
         tree, content = await asyncio.to_thread(self._checked, snapshot, sender)
         return await self.add(thread, tree, content, fill)
+
+    async def _receive_attached(
+        self, thread: str, snapshot: Snapshot, attached: BinaryIO, sender: str, readers: Readers
+    ) -> Tree:
+        limits = self._limits
+        most = Excess(files=limits.worktree_files, size=limits.worktree_size)
+
+        async def fill(top: Path) -> Findings:
+            findings, counted = await readers.run(
+                write_attached,
+                *(Writable(top), self.redactor, Opened(attached.fileno()), _opened(snapshot), most),
+                doing="Storing the files",
+                sender=sender,
+                bounds=filling_bounds(limits),
+            )
+            if findings is None:
+                raise Refused("too_large", f"the snapshot {limits.worktree_excess(**counted)}")
+            return findings
+
+        digest = await asyncio.to_thread(hashlib.file_digest, cast(Any, attached), "sha256")
+        return await self.add(thread, _tree_of(snapshot, sender), digest.hexdigest(), fill)
 
     async def add(
         self, thread: str, tree: Tree, content: str, fill: Callable[[Path], Awaitable[Findings]]
@@ -236,15 +261,13 @@ class TreeStore:
     def _checked(self, snapshot: Snapshot, sender: str) -> tuple[Tree, str]:
         """Its tree, and a digest of its files."""
         check_size(snapshot.files, self._limits)
-        opened = [os.path.join(snapshot.subfolder, "flake.nix"), *filter(None, [snapshot.entry])]
-        check_paths([file.path for file in snapshot.files], also=opened)
+        check_paths([file.path for file in snapshot.files], also=_opened(snapshot))
         digest = hashlib.sha256()
         for path, type, text in _files(snapshot):
             digest.update(f"{path}\0{type}\0{len(text)}\0".encode())
             for start in range(0, len(text), MIB):
                 digest.update(text[start : start + MIB].encode())
-        fields = snapshot.model_dump(exclude={"files"})
-        return Tree(folder=new_folder_name(sender), **fields), digest.hexdigest()
+        return _tree_of(snapshot, sender), digest.hexdigest()
 
     def _shared(self, thread: str, tree: Tree, content: str) -> Tree | None:
         self._quota.count_existing()
@@ -289,6 +312,14 @@ def _check_patchable(file: Path, name: str) -> None:
             raise BadPath(f"{name} is over {TEXT_SIZE:,} bytes, too large for a patch.")
         if b"\0" in file.read_bytes():
             raise BadPath(f"{name} is a binary or encrypted file, and must stay as it is.")
+
+
+def _tree_of(snapshot: Snapshot, sender: str) -> Tree:
+    return Tree(folder=new_folder_name(sender), **snapshot.model_dump(exclude={"files"}))
+
+
+def _opened(snapshot: Snapshot) -> list[str]:
+    return [os.path.join(snapshot.subfolder, "flake.nix"), *filter(None, [snapshot.entry])]
 
 
 def _files(snapshot: Snapshot) -> list[tuple[str, str, str]]:
