@@ -106,5 +106,15 @@ need_conda() {
     touch "$folder/complete"
 }
 
+# need_matrix_client: matrix-js-sdk, with a Node that is new enough for it, which Debian's is not.
+need_matrix_client() {
+  local folder=$repository/.cache/matrix-js-sdk
+  need_conda node nodejs=24 || return
+  [ -d "$folder/node_modules/matrix-js-sdk" ] && return
+  say "Installing matrix-js-sdk in $folder"
+  PATH=$repository/.cache/node/bin:$PATH \
+    npm install --loglevel=error --no-save --ignore-scripts --prefix "$folder" matrix-js-sdk@43 >&2
+}
+
 need_s3_server() { need_conda seaweedfs seaweedfs; }
 need_kubernetes() { need_conda kubernetes kubernetes-server=1.34 etcd; }

@@ -3,6 +3,7 @@ import contextlib
 import pytest
 
 from support.channel import Channel
+from support.js_user import JsUser
 from support.matrix_user import User
 from support.synapse import Proxy, Synapse
 
@@ -23,6 +24,13 @@ async def person(synapse):
 @pytest.fixture
 async def alice(person):
     return await person("alice", keys=True)
+
+
+@pytest.fixture
+async def erin(synapse):
+    """Her client is matrix-js-sdk, and accepts only signed devices. Mark the test `needs_conda`."""
+    async with JsUser(synapse, "erin") as erin:
+        yield erin
 
 
 @pytest.fixture
