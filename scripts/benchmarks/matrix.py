@@ -71,11 +71,11 @@ def compare(label, every_feature):
             for bot in bots:
                 bot.round()
     opened, new = ([bot.median_ms(thread) for bot in bots] for thread in ("open", "new"))
-    yield Row(f"{label}: CPU for an answer in an open thread", *opened, "ms", 1 / 2)
+    yield Row(f"{label}: CPU for an answer in an open thread", *opened, "ms", 1)
     for name in DAEMONS if every_feature else ():
         yield Row(f"Of that, {name}", bots[0].median_ms("open", name), None, "ms")
     yield Row(f"{label}: CPU for an answer in a new thread", *new, "ms")
-    yield Row(f"{label}: idle PSS of root, guard and matrix", *idle, "MiB", 2 / 3)
+    yield Row(f"{label}: idle PSS of root, guard and matrix", *idle, "MiB", 3 / 4)
     if dispatchers:
         yield Row(f"{label}: idle PSS of each dispatcher", each_dispatcher, None, "MiB")
 

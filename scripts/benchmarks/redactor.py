@@ -83,8 +83,11 @@ def _message(rng: random.Random, with_secret: bool) -> str:
 
 
 def _genie_speed(texts: list[str], secrets: list[str]) -> float:
-    redact = Redactor(secrets).redact
-    seconds = min(timeit.repeat(lambda: list(map(redact, texts)), number=1, repeat=ROUNDS))
+    def one_round() -> float:
+        redact = Redactor(secrets).redact  # A used one remembers its stand-ins.
+        return timeit.timeit(lambda: list(map(redact, texts)), number=1)
+
+    seconds = min(one_round() for _ in range(ROUNDS))
     return len("".join(texts).encode()) / 1e6 / seconds
 
 
