@@ -46,9 +46,11 @@ let
     (callPackage ./pyseccomp.nix { })
     rapidfuzz
     rich
+    shtab
     sniffio
     structlog
     systemd-python
+    tomli-w
     typing-extensions
     vodozemac
   ];

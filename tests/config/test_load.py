@@ -32,7 +32,7 @@ def loaded(tmp_path):
         ("[eval]\ntimeout_s = true", "eval.timeout_s: it must be a valid number"),
         ('trusted_mxids = ["@a:b", "bob"]', "trusted_mxids[1]: write a full Matrix id"),
         ('[model]\nid = "m"', "model.base_url: this key is required"),
-        ('[model]\nid = "m"\nbase_url = "localhost:80"', "model.base_url: write an http(s)"),
+        ('[model]\nid = "m"\nbase_url = "localhost:80"', "model.base_url: write the whole address"),
         ('[web]\nsearch_url = "http://:key@h"', "web.search_url: leave out the user name"),
         ('[net]\nallow = ["h:https"]', "net.allow[0]: write a host and its port"),
         ('[eval.kubernetes]\nnamespace = "a.b"', "eval.kubernetes.namespace: it must match"),

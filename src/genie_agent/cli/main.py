@@ -16,7 +16,7 @@ _USAGE_FAILURES = ("invalid", "too_large", "wrong_channel")
 
 
 def main() -> None:
-    arguments = _parser().parse_args()
+    arguments = build_parser().parse_args()
     arguments.config = locate.find(getattr(arguments, "config", None))
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # Whatever the locale, posts hold any character.
@@ -38,7 +38,15 @@ def main() -> None:
     sys.exit(status)
 
 
-def _parser() -> argparse.ArgumentParser:
+class _Version(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: object) -> None:  # type: ignore[override]
+        from importlib.metadata import version  # Too slow to load for every command.
+
+        print(f"genie {version('genie-agent')}")
+        parser.exit()
+
+
+def build_parser() -> argparse.ArgumentParser:
     common = argparse.ArgumentParser(add_help=False)
     common.add_argument(
         "--config",
@@ -52,6 +60,7 @@ def _parser() -> argparse.ArgumentParser:
         epilog="Exit status: 0 done, 1 no answer or a failed check, 2 bad usage or configuration.",
         parents=[common],
     )
+    parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
     def command(name: str, summary: str, *, json: bool = False) -> argparse.ArgumentParser:
@@ -75,6 +84,12 @@ def _parser() -> argparse.ArgumentParser:
     recall.add_argument("text", metavar="TEXT", help="a symptom or error, or - for standard input")
     command("redact", "copy standard input to standard output, less its secrets")
     command("status", "show health and queues", json=True)
+    threads = command("threads", "list the latest threads", json=True)
+    threads.add_argument("--limit", type=int, default=20, metavar="N", help="default: 20")
+    block = command("block", "ignore a sender from now on, or list who is blocked")
+    block.add_argument("pattern", metavar="PATTERN", nargs="?", help="an id, or '@*:example.org'")
+    command("unblock", "undo a block").add_argument("pattern", metavar="PATTERN")
+    command("reload", "apply changes to people, rooms and notes")
     command("log", "show a thread's record", json=True).add_argument("thread", metavar="THREAD")
     command("diagnose", "explain a thread's turns").add_argument("thread", metavar="THREAD")
     command("stats", "show outcomes, spending, and the questions no note covered", json=True)
@@ -99,6 +114,8 @@ def _parser() -> argparse.ArgumentParser:
     command("matrix", "set up Matrix").add_argument(
         "action", choices=["login"], help="login: ask for the password, and write the token file"
     )
+    completion = command("completion", "print a shell's completion script")
+    completion.add_argument("shell", choices=["bash", "zsh", "fish"])
     _add_scoring(command("score", "measure the configured model or guard"), common)
     return parser
 

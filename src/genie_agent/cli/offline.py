@@ -11,11 +11,14 @@ from genie_agent.config.credentials import read_credential, readable_redactor
 from genie_agent.config.load import load
 from genie_agent.config.locate import ConfigError
 from genie_agent.config.schema import Config
+from genie_agent.core.redactor import Redactor
+from genie_agent.daemon.lock import AlreadyRunning, hold_lock
 from genie_agent.wire import notes, operator, policy
 from genie_agent.wire.blocking import Failed
 from genie_agent.wire.envelope import Body, Refused, explain
 
 _READ_THE_ARCHIVE = (operator.ReadLog.kind, notes.ReadOutcomes.kind, notes.Export.kind)
+_ABOUT_BLOCKS = (operator.Block.kind, operator.Unblock.kind, operator.ListBlocks.kind)
 
 
 def answer(file: str | None, kind: str, body: dict[str, Any]) -> dict[str, Any]:
@@ -23,6 +26,8 @@ def answer(file: str | None, kind: str, body: dict[str, Any]) -> dict[str, Any]:
         return asyncio.run(_answer(load(file), kind, body)).model_dump()
     except Refused as refusal:
         raise Failed(refusal.code, str(refusal)) from None
+    except AlreadyRunning:
+        raise Failed("busy", "genie-root is starting or stopping. Try again.") from None
     except ValidationError as error:
         raise Failed("invalid", explain(error)) from None
 
@@ -45,12 +50,13 @@ def _become_roots_user(config: Config) -> None:
 
 async def _answer(config: Config, kind: str, body: dict[str, Any]) -> Body:
     from genie_agent.root import preflight
-    from genie_agent.root.archive import reports
+    from genie_agent.root.archive import reports, thread_list
     from genie_agent.root.archive.archivist import Archivist
     from genie_agent.root.archive.stores import store_for
     from genie_agent.root.evaluation import one_off
     from genie_agent.root.evaluation.evaluator import Evaluator
     from genie_agent.root.knowledge.library import Library
+    from genie_agent.root.ledger.health import problem_with_ledger
     from genie_agent.root.ledger.store import FILE_NAME, Ledger
     from genie_agent.root.oversight import changes
     from genie_agent.root.posts import owner
@@ -75,9 +81,17 @@ async def _answer(config: Config, kind: str, body: dict[str, Any]) -> Body:
         helpers = Evaluator(config, sandbox, redactor, finder), Repositories(config, sandbox)
         evaluations = one_off.PublicEvaluations(config, redactor, sandbox, *helpers)
         return await evaluations.evaluate(operator.Evaluate(**body))
+    if problem := problem_with_ledger(config.state_dir):
+        raise Refused("ledger", problem)
+    if kind in _ABOUT_BLOCKS:
+        return await _about_blocks(config, redactor, kind, body)
     if not (config.state_dir / FILE_NAME).exists():
+        if kind == operator.ListThreads.kind:
+            return operator.ThreadList(threads=[])
         raise Refused("no_thread", f"there are no threads in {config.state_dir} yet")
     with contextlib.closing(Ledger(config.state_dir, redactor)) as ledger:
+        if kind == operator.ListThreads.kind:
+            return await thread_list.list_threads(ledger, operator.ListThreads(**body))
         if kind == operator.ReadStats.kind:
             return await reports.read_stats(ledger, operator.ReadStats())
         if kind == policy.ListChanges.kind:
@@ -92,3 +106,23 @@ async def _answer(config: Config, kind: str, body: dict[str, Any]) -> Body:
         if kind == notes.Export.kind:
             return await reports.export(ledger, archivist, notes.Export(**body))
         return await reports.read_log(ledger, archivist, operator.ReadLog(**body))
+
+
+async def _about_blocks(
+    config: Config, redactor: Redactor, kind: str, body: dict[str, Any]
+) -> Body:
+    from genie_agent.root.ledger.store import Ledger
+    from genie_agent.root.policy import blocks
+    from genie_agent.root.policy.settings import Settings
+
+    # A root that has already read its blocks would miss this one.
+    with (
+        hold_lock(config.state_dir / "ledger.lock", "genie-root"),
+        contextlib.closing(Ledger(config.state_dir, redactor)) as ledger,
+    ):
+        settings = Settings(config, ledger)
+        if kind == operator.Block.kind:
+            return await blocks.block(settings, ledger, operator.Block(**body))
+        if kind == operator.Unblock.kind:
+            return await blocks.unblock(settings, ledger, operator.Unblock(**body))
+        return await blocks.list_blocks(settings, ledger, operator.ListBlocks())

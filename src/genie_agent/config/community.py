@@ -5,7 +5,8 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from genie_agent.config.budget import RoomBudget
-from genie_agent.config.values import Count, FilePath, Mxid, Section, Url, lower_case
+from genie_agent.config.values import Count, FilePath, Mxid, MxidOrGlob, Section, Url, lower_case
+from genie_agent.core.blocks import is_glob
 
 BUNDLED_BANK = "nix"
 LEARNED_BANKS: dict[Literal["trusted", "public"], str] = {
@@ -34,8 +35,9 @@ RoomEntry = Annotated[str, AfterValidator(_room)]
 
 
 class Person(Section):
-    ids: Annotated[list[Mxid], Field(min_length=1)]
-    """The person's Matrix ids."""
+    ids: Annotated[list[MxidOrGlob], Field(min_length=1)]
+    """The person's Matrix ids. With `blocked`, letter case is ignored, and globs such as
+    `"@*:example.org"` cover everyone who is not trusted."""
     tier: Tier | None = None
     """The person's trust. Default: `"trusted"` if an id is in `owner_mxid` or `trusted_mxids`, else
     `"public"`."""
@@ -46,6 +48,12 @@ class Person(Section):
     """Nothing that they write is answered or read."""
     tools: list[str] | None = None
     """The tools that tier 1 may use for their questions. Default: all."""
+
+    @model_validator(mode="after")
+    def _globs_only_block(self) -> Self:
+        if not self.blocked and any(map(is_glob, self.ids)):
+            raise ValueError("a glob in ids works only with blocked = true; list each id")
+        return self
 
 
 class Bank(Section):

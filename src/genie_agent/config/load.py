@@ -15,9 +15,13 @@ from genie_agent.config.values import Section
 
 def load(file: str | None, *, elsewhere: bool = False, credentials: str | None = None) -> Config:
     """`elsewhere` asks nothing of this host. Copies in `credentials` stand for their files."""
-    context = {"file": file, "elsewhere": elsewhere, "credentials": credentials}
+    return validate(locate.read(file), file, elsewhere=elsewhere, credentials=credentials)
+
+
+def validate(settings: dict[str, Any], file: str | None, **context: object) -> Config:
+    context |= {"file": file, "system": "user" in settings}
     try:
-        config = Config.model_validate(locate.read(file), context=context)
+        config = Config.model_validate(settings, context=context)
     except ValidationError as error:
         mistakes = {_key(found["loc"]): _remedy(found) for found in error.errors()}
     else:

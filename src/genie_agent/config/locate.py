@@ -24,8 +24,11 @@ def find(given: str | None) -> str | None:
     """The file to read, or None where every default applies."""
     if named := given or os.environ.get("GENIE_CONFIG"):
         return os.path.abspath(os.path.expanduser(named))
-    personal = os.path.join(_xdg("XDG_CONFIG_HOME", "~/.config"), "config.toml")
-    return next((file for file in (personal, SYSTEM_FILE) if os.path.exists(file)), None)
+    return next((file for file in (personal_file(), SYSTEM_FILE) if os.path.exists(file)), None)
+
+
+def personal_file() -> str:
+    return os.path.join(_xdg("XDG_CONFIG_HOME", "~/.config"), "config.toml")
 
 
 def read(file: str | None) -> dict[str, Any]:
@@ -45,9 +48,14 @@ def read(file: str | None) -> dict[str, Any]:
             raise ConfigError(f"{file} is not valid TOML: {error}.") from None
         except RecursionError:
             raise ConfigError(f"{file} nests its values too deeply.") from None
+    return with_folders(settings)
+
+
+def with_folders(settings: dict[str, Any]) -> dict[str, Any]:
     if "user" in settings:
         system = {"state_dir": SYSTEM_STATE, "runtime_dir": SYSTEM_RUNTIME, "isolation": "required"}
         return system | settings
+    settings = dict(settings)
     state = settings.setdefault("state_dir", _xdg("XDG_STATE_HOME", "~/.local/state"))
     settings.setdefault("runtime_dir", _xdg("XDG_RUNTIME_DIR", "") or f"{state}/run")
     return settings

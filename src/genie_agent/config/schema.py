@@ -24,6 +24,7 @@ from genie_agent.config.values import (
     User,
     lower_case,
 )
+from genie_agent.core import blocks
 from genie_agent.core.people import Profile
 from genie_agent.core.trust import PUBLIC, TRUSTED
 
@@ -105,6 +106,7 @@ class Config(Section):
     """Your own banks of [notes](notes.md)."""
 
     _file: str | None = PrivateAttr(default=None)
+    _blocks: tuple[str, ...] = PrivateAttr(default=())
 
     def model_post_init(self, context: Any) -> None:
         self._file = (context or {}).get("file")
@@ -178,9 +180,20 @@ class Config(Section):
         tier = TRUSTED if self._listed_as_trusted(person.ids) else person.tier or PUBLIC
         default_limit = None if tier == TRUSTED else self.limits.public_questions
         tools = None if person.tools is None else frozenset(person.tools)
-        return Profile(
-            tuple(person.ids), tier, person.questions or default_limit, person.blocked, tools
-        )
+        patterns = (*self.blocked_in_file, *self._blocks)
+        blocked = person.blocked or blocks.matching(patterns, person.ids, trusted=tier == TRUSTED)
+        questions = person.questions or default_limit
+        return Profile(tuple(person.ids), tier, questions, bool(blocked), tools)
+
+    @property
+    def blocked_in_file(self) -> list[str]:
+        return [id.lower() for each in self.people.values() if each.blocked for id in each.ids]
+
+    def with_blocks(self, patterns: list[str]) -> Self:
+        """A copy in which those of `genie block` hold too."""
+        copy = self.model_copy()
+        copy._blocks = tuple(patterns)
+        return copy
 
     def admits(self, sender: str, entry: str | None) -> bool:
         """In the room with that entry in `matrix.rooms`, or with None in a direct chat."""

@@ -20,6 +20,7 @@ from pydantic import (
 from pydantic import ByteSize as _ByteSize
 
 from genie_agent.config import locate
+from genie_agent.core import blocks
 
 KIB = 1024
 MIB = 1024 * KIB
@@ -49,13 +50,22 @@ def lower_case(value: Any) -> Any:
 def _mxid(text: str) -> str:
     if not is_mxid(text):
         raise ValueError('write a full Matrix id, such as "@name:example.org"')
+    if blocks.is_glob(text):
+        raise ValueError("a glob matches nobody here; write one person's id")
     return text
+
+
+def _mxid_or_glob(text: str) -> str:
+    return blocks.read_pattern(text) if blocks.is_glob(text) else _mxid(text)
 
 
 def _path(value: Any, info: ValidationInfo) -> Path:
     if not (isinstance(value, str) and value and value.isprintable()):
         raise ValueError('write a path in quotes, such as "/var/lib/genie-agent"')
     context = info.context or {}
+    if context.get("system") and value.partition("/")[0] == "~":
+        problem = "in a system installation the daemons cannot see your home"
+        raise ValueError(f"{problem}; move it to /etc/genie-agent or /srv, and write that path")
     path = locate.absolute(value, context.get("file"))
     if folder := context.get("credentials"):
         copy = os.path.join(folder, locate.credential_name(path))
@@ -83,6 +93,8 @@ def _address(text: str) -> SplitResult | None:
 
 def _url(text: str) -> str:
     parts = _address(text.strip())
+    if "://" not in text and _address(f"//{text.strip()}"):
+        raise ValueError('write the whole address: put "https://" or "http://" before the name')
     if not parts or parts.scheme not in ("http", "https") or parts.fragment:
         raise ValueError('write an http(s) address, such as "http://127.0.0.1:8080/v1"')
     if "@" in parts.netloc or parts.query:
@@ -118,6 +130,7 @@ Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 Size = Annotated[int, Field(gt=0), BeforeValidator(_size)]
 FilePath = Annotated[Path, BeforeValidator(_path)]
 Mxid = Annotated[str, AfterValidator(_mxid)]
+MxidOrGlob = Annotated[str, AfterValidator(_mxid_or_glob)]
 Url = Annotated[str, AfterValidator(_url)]
 HostAndPort = Annotated[str, AfterValidator(_host_and_port)]
 User = Annotated[str, AfterValidator(_user)]

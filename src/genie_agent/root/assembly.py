@@ -20,7 +20,7 @@ from genie_agent.root.access.staffing import Staffing
 from genie_agent.root.agent.launchers import launcher_for
 from genie_agent.root.agent.tier1 import Tier1
 from genie_agent.root.agent.workers import Workers
-from genie_agent.root.archive import reports
+from genie_agent.root.archive import reports, thread_list
 from genie_agent.root.archive.archivist import Archivist
 from genie_agent.root.archive.janitor import Janitor
 from genie_agent.root.archive.removal import FileRemoval
@@ -44,6 +44,7 @@ from genie_agent.root.oversight import changes
 from genie_agent.root.oversight.doubted_turn import DoubtedTurn
 from genie_agent.root.oversight.governor import Governor
 from genie_agent.root.oversight.scheduled_jobs import ScheduledJobs
+from genie_agent.root.policy import blocks
 from genie_agent.root.policy.approvals import Approvals
 from genie_agent.root.policy.settings import Settings
 from genie_agent.root.policy.spending import Account
@@ -60,6 +61,7 @@ from genie_agent.root.turn.draft_check import DraftCheck
 from genie_agent.root.turn.groundwork import Groundwork
 from genie_agent.root.turn.patch_check import PatchCheck
 from genie_agent.root.turn.turn import Turns
+from genie_agent.root.upkeep import Upkeep
 from genie_agent.root.web.clients import WebClients
 from genie_agent.root.web.commits import commit_finder
 from genie_agent.root.worktrees.repositories import Repositories
@@ -101,6 +103,7 @@ class Parts:
     governor: Governor
     janitor: Janitor
     channels: Channels
+    upkeep: Upkeep
 
 
 async def assemble(config: Config, stack: contextlib.AsyncExitStack) -> Parts:
@@ -198,7 +201,13 @@ async def assemble(config: Config, stack: contextlib.AsyncExitStack) -> Parts:
     status = StatusReport(
         settings, ledger, guard, model, sandbox, workers, evaluator, channels, dispatchers
     )
+    upkeep = Upkeep(settings, sandbox, library)
     operator_requests: Table = {
+        **upkeep.table,
+        operator.ListThreads: partial(thread_list.list_threads, ledger),
+        operator.ListBlocks: partial(blocks.list_blocks, settings, ledger),
+        operator.Block: partial(blocks.block, settings, ledger),
+        operator.Unblock: partial(blocks.unblock, settings, ledger),
         **Curation(ledger, library, documents, redactor).table,
         notes.ReadOutcomes: partial(reports.read_outcomes, ledger, archivist),
         notes.Export: partial(reports.export, ledger, archivist),
@@ -220,5 +229,5 @@ async def assemble(config: Config, stack: contextlib.AsyncExitStack) -> Parts:
     return Parts(
         *(settings, ledger, sandbox, model, activity, workers, trees, evaluator, library),
         *(archivist, outside, toolbox, turns, escalations, distiller, governor, janitor),
-        channels,
+        *(channels, upkeep),
     )

@@ -40,6 +40,9 @@ def start_listeners(parts: Parts, stack: contextlib.AsyncExitStack) -> None:
     def on_thread(listener: Callable[[str], None], *causes: Cause) -> None:
         on(lambda record: listener(record.thread), *causes)
 
+    settings = parts.settings
+    on(lambda _: settings.configure(settings.config), events.Blocked, events.Unblocked)
+
     learner = Learner(ledger, parts.library, parts.distiller)
     stack.push_async_callback(learner.close)
     decisions = (events.NoteApproved, events.NoteDropped, events.NoteEdited)

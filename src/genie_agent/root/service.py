@@ -8,7 +8,6 @@ import structlog
 from genie_agent.config.schema import Config
 from genie_agent.daemon.lock import hold_lock
 from genie_agent.daemon.tasks import running
-from genie_agent.root import preflight
 from genie_agent.root.assembly import Parts, assemble
 from genie_agent.root.experts.requests import ExpertRequests
 from genie_agent.root.listeners import start_listeners
@@ -45,8 +44,4 @@ async def service(config: Config) -> AsyncIterator[Parts]:
 
 
 def reload(parts: Parts, config: Config) -> None:
-    """Takes all of the new settings, or raises and takes none."""
-    preflight.check_tool_names(config)
-    preflight.check_admission(config, parts.sandbox)
-    parts.library.read(config.notes)
-    parts.settings.config = config
+    parts.upkeep.apply(config)

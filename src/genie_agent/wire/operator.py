@@ -100,3 +100,45 @@ class ReadStats(Body):
 class Stats(Body):
     kind = "stats"
     tallies: dict[str, dict[str, int]]
+
+
+class ListThreads(Body):
+    kind = "list_threads"
+    limit: int = Field(gt=0, le=1000)
+
+
+class ThreadSummary(Shape):
+    thread: str
+    at: str = Field(description="Of its latest message or post")
+    asker: str
+    tier: str
+    room: str | None
+    link: str | None
+    state: str
+    outcome: str | None = Field(description="Of its latest answer, or `refused`")
+    question: str = Field(description="How the first one begins; empty once erased or archived")
+
+
+class ThreadList(Body):
+    kind = "thread_list"
+    threads: list[ThreadSummary]
+
+
+class Block(Body):
+    kind = "block"
+    pattern: str
+
+
+class Unblock(Body):
+    kind = "unblock"
+    pattern: str
+
+
+class ListBlocks(Body):
+    kind = "list_blocks"
+
+
+class BlockList(Body):
+    kind = "block_list"
+    patterns: list[str]
+    configured: list[str] = Field(description="Those under [people]")

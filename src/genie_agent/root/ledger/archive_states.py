@@ -39,6 +39,11 @@ class ArchiveStates:
         query = "SELECT active_at, in_ledger, collected_at, has_object FROM lives WHERE thread = ?"
         return ArchiveState(*self._db.execute(query, [thread]).fetchone())
 
+    def latest(self, limit: int, but: str) -> list[str]:
+        """The threads that were last active, less those whose id begins with `but`."""
+        query = "SELECT thread FROM lives WHERE instr(thread, ?) != 1 ORDER BY active_at DESC"
+        return [thread for (thread,) in self._db.execute(f"{query} LIMIT ?", [but, limit])]
+
     def needing_upkeep(
         self, close_before: float, collect_before: float, expire_before: float
     ) -> list[str]:

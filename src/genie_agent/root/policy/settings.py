@@ -1,14 +1,21 @@
-"""The settings as they are in force: the configuration, with the overlay on it."""
+"""The settings as they are in force: the configuration, with the blocks and the overlay on it."""
 
 from genie_agent.config.schema import Config
 from genie_agent.core.overlay import Layer, Overlay, Target
 from genie_agent.core.people import Profile
 from genie_agent.core.trust import TRUSTED
-from genie_agent.root.ledger.events import ChangeApplied, ChangeProposed, ChangeReverted
+from genie_agent.root.ledger.events import (
+    Blocked,
+    ChangeApplied,
+    ChangeProposed,
+    ChangeReverted,
+    Unblocked,
+)
 from genie_agent.root.ledger.store import Ledger
 from genie_agent.root.posts.owner import OWN_THREADS
 
 GOVERNORS_THREAD = f"{OWN_THREADS}governor"
+BLOCKS_THREAD = f"{OWN_THREADS}blocks"
 THRESHOLD = Target("below_confidence")
 
 
@@ -29,6 +36,12 @@ def read_overlay(ledger: Ledger) -> Overlay:
     return Overlay(tuple(layers))
 
 
+def read_blocks(ledger: Ledger) -> list[str]:
+    blocked = {each.event.pattern: each.position for each in ledger.read(BLOCKS_THREAD, Blocked)}
+    lifted = {each.event.pattern: each.position for each in ledger.read(BLOCKS_THREAD, Unblocked)}
+    return [pattern for pattern, position in blocked.items() if position > lifted.get(pattern, 0)]
+
+
 def configured(config: Config, target: Target) -> float:
     match target.setting:
         case "questions":
@@ -41,10 +54,13 @@ def configured(config: Config, target: Target) -> float:
 
 class Settings:
     def __init__(self, config: Config, ledger: Ledger) -> None:
-        # A reload replaces it, so read people, rooms and notes from here at each use.
-        self.config = config
         self.overlay = read_overlay(ledger)
         self._ledger = ledger
+        self.configure(config)
+
+    def configure(self, config: Config) -> None:
+        # A reload or a block replaces it, so read people, rooms and notes from here at each use.
+        self.config = config.with_blocks(read_blocks(self._ledger))
 
     def in_force(self, target: Target) -> float:
         return self.overlay.value(target, configured(self.config, target), self._ledger.clock())

@@ -165,3 +165,15 @@ class Delivered(Event[NoBody], stored_as="Delivered"):
 
     post: int
     room_events: list[str]
+
+
+@dataclass(frozen=True)
+class Blocked(Event[NoBody], stored_as="Blocked"):
+    pattern: str
+    by: str
+
+
+@dataclass(frozen=True)
+class Unblocked(Event[NoBody], stored_as="Unblocked"):
+    pattern: str
+    by: str
