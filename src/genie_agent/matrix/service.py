@@ -11,8 +11,10 @@ import structlog
 from genie_agent.config.credentials import build_redactor, read_credential
 from genie_agent.config.locate import ConfigError
 from genie_agent.config.schema import Config
+from genie_agent.daemon.examination import examiner
 from genie_agent.daemon.lock import hold_lock
 from genie_agent.daemon.logs import configure_logs
+from genie_agent.daemon.reload import Reloader
 from genie_agent.matrix.api import Homeserver, MatrixError
 from genie_agent.matrix.apologies import Apologies
 from genie_agent.matrix.crashes import Crashes
@@ -30,6 +32,7 @@ from genie_agent.wire import matrix as wire
 from genie_agent.wire.client import Client
 from genie_agent.wire.envelope import Body, Refused
 from genie_agent.wire.server import Table, is_account, listen
+from genie_agent.wire.upkeep import Examine, Reload
 
 log = structlog.get_logger()
 
@@ -77,6 +80,8 @@ async def service(config: Config) -> AsyncIterator[Rooms]:
             wire.ReadRoom: _refusing(timeline.read),
             wire.Download: _refusing(timeline.download),
             wire.ReadHealth: health,
+            Examine: examiner(config, "matrix"),
+            Reload: Reloader(config, rooms.configure).reload,
         }
         is_root = is_account(config.account("root"))
         await stack.enter_async_context(listen(config.matrix_socket, table, is_root))
