@@ -92,6 +92,7 @@ def host(tmp_path_factory):
         host.settings = {
             "user": "genie-agent",
             "operator_group": "staff",
+            "index": {"channel": f"{host.forge.url}/channel"},
             "net": {"allow": [host.forge.address]},
             "model": {"base_url": model.url, "id": "mock", "key_file": "key"},
             "guard": {"model": {"key_file": "guard-key"}},

@@ -10,6 +10,7 @@ from genie_agent.config.budget import Budget, Skill
 from genie_agent.config.community import BUNDLED_BANK, Bank, Matrix, Person, Room, is_roots_bank
 from genie_agent.config.evaluation import Eval
 from genie_agent.config.experts import Experts
+from genie_agent.config.index import Index
 from genie_agent.config.limits import Limits
 from genie_agent.config.links import REMOTE_DAEMONS, Links
 from genie_agent.config.models import Guard, Model, Tape, Tier1
@@ -65,6 +66,8 @@ class Config(Section):
     """Where the agent loop runs."""
     eval: Eval = Eval()
     """[Evaluation](evaluation.md) of flakes."""
+    index: Index = Index()
+    """The [index](search.md) of packages and options."""
     limits: Limits = Limits()
     """Passing a limit under `[limits]` or `[eval]` gives a message that names it. These are fixed:
     a frame on the wire holds 8 MiB, plus one worktree on the operator's socket; a model's reply

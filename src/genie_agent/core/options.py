@@ -8,6 +8,7 @@ from genie_agent.core import spelling
 
 OptionPath = tuple[str, ...]
 System = Literal["nixos", "darwin", "home", "flake-parts"]
+Kind = Literal["option", "group", "value", "missing"]
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ class Option:
 class Lookup:
     path: OptionPath
     # A group holds options. A value lies inside an option that takes any name, or is a package.
-    kind: Literal["option", "group", "value", "missing"]
+    kind: Kind
     # How many of the leading names were found. If it is missing, the next is the bad one.
     known: int
     system: System = "nixos"

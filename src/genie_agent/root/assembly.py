@@ -37,6 +37,8 @@ from genie_agent.root.intake.screening import Screening
 from genie_agent.root.knowledge.curation import Curation
 from genie_agent.root.knowledge.distilling import Distiller
 from genie_agent.root.knowledge.documents import Documents
+from genie_agent.root.knowledge.index.store import Index
+from genie_agent.root.knowledge.index.upkeep import answer_search
 from genie_agent.root.knowledge.library import Library
 from genie_agent.root.ledger import events
 from genie_agent.root.ledger.store import Ledger
@@ -94,6 +96,7 @@ class Parts:
     trees: TreeStore
     evaluator: Evaluator
     library: Library
+    index: Index
     archivist: Archivist
     outside: OutsideText
     toolbox: Toolbox
@@ -136,6 +139,7 @@ async def assemble(config: Config, stack: contextlib.AsyncExitStack) -> Parts:
         for tier in config.experts.by_tier
     }
     library = closing(Library(config.notes, config.state_dir))
+    index = stack.enter_context(contextlib.closing(Index(config.state_dir)))
     settings, activity, readers = Settings(config, ledger), Activity(), Readers(sandbox)
     accounts = partial(Account, settings, model)
     web = WebClients(config, read_token, broker_token)
@@ -165,7 +169,7 @@ async def assemble(config: Config, stack: contextlib.AsyncExitStack) -> Parts:
     for_tools = {"settings": settings, "redactor": redactor, "readers": readers, "model": model}
     for_tools |= {"files": files, "trees": trees, "repositories": repositories, "library": library}
     for_tools |= {"evaluations": evaluations, "staffing": staffing, "approvals": approvals}
-    for_tools |= {"outside": outside, "channels": channels, "http": web.http}
+    for_tools |= {"outside": outside, "channels": channels, "http": web.http, "index": index}
     for_tools |= {"github_reader": web.reader, "github_writer": web.writer}
     toolbox = Toolbox(settings, activity, redactor, sandbox.jailed, for_tools)
 
@@ -218,6 +222,7 @@ async def assemble(config: Config, stack: contextlib.AsyncExitStack) -> Parts:
         operator.ReadLog: partial(reports.read_log, ledger, archivist),
         operator.ReadStats: partial(reports.read_stats, ledger),
         operator.Recall: library.recall,
+        operator.Search: partial(answer_search, index),
         operator.Evaluate: one_off.evaluate,
         Watch: escalations.watch,
     }
@@ -227,7 +232,7 @@ async def assemble(config: Config, stack: contextlib.AsyncExitStack) -> Parts:
     distiller = Distiller(ledger, archivist, library, model, guard, redactor)
     janitor = Janitor(settings, ledger, archivist, removal)
     return Parts(
-        *(settings, ledger, sandbox, model, activity, workers, trees, evaluator, library),
+        *(settings, ledger, sandbox, model, activity, workers, trees, evaluator, library, index),
         *(archivist, outside, toolbox, turns, escalations, distiller, governor, janitor),
         *(channels, upkeep),
     )

@@ -10,6 +10,7 @@ from genie_agent.daemon.lock import hold_lock
 from genie_agent.daemon.tasks import running
 from genie_agent.root.assembly import Parts, assemble
 from genie_agent.root.experts.requests import ExpertRequests
+from genie_agent.root.knowledge.index.upkeep import keep_fresh
 from genie_agent.root.listeners import start_listeners
 from genie_agent.sandbox.host import BASELINE
 from genie_agent.wire.routes import listen_for
@@ -28,6 +29,7 @@ async def service(config: Config) -> AsyncIterator[Parts]:
         start_listeners(parts, stack)
         stack.enter_context(parts.evaluator.backend.serving())
         await stack.enter_async_context(running(parts.evaluator.keep_defaults_fresh()))
+        await stack.enter_async_context(running(keep_fresh(config, parts.sandbox, parts.index)))
         await stack.enter_async_context(running(parts.janitor.run()))
         if config.governor.after_incidents:
             await stack.enter_async_context(running(parts.governor.watch_incidents()))

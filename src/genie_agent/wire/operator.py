@@ -69,6 +69,16 @@ class Recalled(Body):
     notes: list[NoteEvidence]
 
 
+class Search(Body):
+    kind = "search"
+    text: str
+
+
+class Searched(Body):
+    kind = "searched"
+    hits: list[dict[str, Any]]
+
+
 class ReadLog(Body):
     kind = "read_log"
     thread: ThreadId

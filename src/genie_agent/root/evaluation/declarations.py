@@ -37,7 +37,7 @@ _TEXT_SIZE = 4000
 # Under a `with`, an undefined variable is an error only once its value is needed.
 _LENIENT = "with { }; "
 # Home Manager's result evaluates these as soon as it is touched.
-_UNCHECKED = """({ lib, ... }: {
+UNCHECKED = """({ lib, ... }: {
   options = lib.genAttrs [ "assertions" "warnings" ] (_: lib.mkOption { apply = _: [ ]; });
 })"""
 _FORMALS = r"\{(?:#[^\n]*|\{\s*\}|[^{}#])*\}"
@@ -149,6 +149,12 @@ class _Reading(Attempt):
         }
 
     @property
+    def _walk(self) -> str:
+        return (
+            f"{commands.called('option_walk', **self._request())} {commands.driver('option_value')}"
+        )
+
+    @property
     def _stand_in(self) -> str:
         return overlay.stand_in_module(self._query, NOBODY.clues, list(overlay.SUPPLIES))
 
@@ -164,19 +170,18 @@ class _Reading(Attempt):
             "file": _FLAKE_COPY,
             "path": commands.attribute_path(self._query.attribute),
         }
-        helpers = f"{{ stripping = {stripping}; standIn = {stand_in}; unchecked = {_UNCHECKED}; }}"
+        helpers = f"{{ stripping = {stripping}; standIn = {stand_in}; unchecked = {UNCHECKED}; }}"
         configuration = f"{commands.driver('option_flake')} {helpers} {_nix(request | where)}"
-        expression = f"[ ({commands.called('option_walk', **request)} ({configuration})) ]"
+        expression = f"[ ({self._walk} ({configuration})) ]"
         return nix.command("eval", "--json", "--expr", expression)
 
     def _in_file(self, stage: nix.Stage, top: str, digest: bytes) -> list[str]:
         store, ready = nix.store(stage.tmp), self._sources.ready()
         paths = {name: store + nar.source_path(input.digest) for name, input in ready.items()}
-        walk = commands.called("option_walk", **self._request())
         text = self._text(self._query.file)
         return commands.evaluate_file(
             posixpath.join(top, overlay.depth_of(self._overlaid)).removesuffix("/"),
-            replace(self._query, file=_MODULE, apply=walk),
+            replace(self._query, file=_MODULE, apply=self._walk),
             paths | {"asked-about": top},
             self._stand_in,
             supplyArguments=False,
@@ -189,7 +194,7 @@ class _Reading(Attempt):
         given = f"inputs = {{ }}; isOwn = {is_own}; standIn = {self._stand_in};"
         settings = f"{_nix(self._request())} // {{ {given} }}"
         file = f"(./. + {nix_literal('/' + self._query.file)})"
-        more = _UNCHECKED if self._is_home else ""
+        more = UNCHECKED if self._is_home else ""
         strip = f"{commands.driver('option_modules')} ({settings})"
         return f"{{ imports = {strip} [ {file} ] ++ [ {more} ]; }}"
 

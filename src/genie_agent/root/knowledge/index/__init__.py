@@ -1,0 +1,1 @@
+"""Every package, program and option of one channel, in a SQLite file."""
