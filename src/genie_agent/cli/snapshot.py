@@ -20,6 +20,7 @@ _UNTRACKED_SENT = 1000
 _STATUS = "status --porcelain=v2 --branch --no-renames"
 # Without a flake, people keep these in a folder for each host.
 _OF_A_HOST = ("configuration.nix", "darwin-configuration.nix", "home.nix")
+_KEPT_IN = ("*/", "*/*/", ".nixpkgs/", ".config/*/", "*/.config/*/")
 
 
 class _TooLarge(UsageError):
@@ -144,7 +145,7 @@ def _nix_files(folder: Path) -> list[Path]:
 
     files = visible("*.nix")
     if not {file.name for file in files} & {*_OF_A_HOST, "shell.nix", "default.nix"}:
-        files += (file for name in _OF_A_HOST for n in (1, 2) for file in visible("*/" * n + name))
+        files += (file for name in _OF_A_HOST for at in _KEPT_IN for file in visible(at + name))
     if not files:
         raise UsageError(f"{folder} has no flake.nix, and no other Nix file.")
     return files
