@@ -9,12 +9,15 @@ from pathlib import Path
 
 from genie_agent.config.schema import Config
 from genie_agent.core import text
+from genie_agent.core.errors import Refused
 from genie_agent.core.redactor import Redactor
 from genie_agent.root.evaluation import diagnosis, nix
 from genie_agent.root.evaluation.attempt import Attempt, Ran
+from genie_agent.root.evaluation.inputs import FetchFailed
 from genie_agent.root.evaluation.pins import FindCommit, reference_for
 from genie_agent.root.evaluation.query import NOBODY, Asker, Query
 from genie_agent.root.evaluation.remarks import listed, remarks
+from genie_agent.root.evaluation.report import Report
 from genie_agent.root.evaluation.resources import Resources
 from genie_agent.root.evaluation.subjects import Readings, subjects
 from genie_agent.root.worktrees.trees import Tree
@@ -70,6 +73,16 @@ class Evaluator:
         has_submodules = (top / ".gitmodules").is_file()
         found += remarks(ran, tree, self._resources.settings, began, has_submodules=has_submodules)
         return _evidence(ran, tree, found)
+
+    async def report(self, tree: Tree, top: Path, query: Query, asker: Asker) -> Report:
+        """What Nix says of a subject that has been chosen already."""
+        return (await Attempt(self._resources, tree, top, query, asker).run()).report
+
+    async def fetch_default(self, name: str, asker: Asker) -> None:
+        """Makes that entry of the registry one of `folders`, if it can be had."""
+        if url := self._resources.settings.registry.get(name):
+            with contextlib.suppress(FetchFailed, Refused):
+                await self._resources.pins.pin(reference_for(url), asker, of_registry=True)
 
     @contextlib.contextmanager
     def folders(self, inputs: Mapping[str, str]) -> Iterator[dict[str, Path]]:

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import re2
 from pydantic import BaseModel, ValidationError
@@ -36,6 +37,8 @@ class Report:
     untried: list[str] = field(default_factory=list)
     # The module's arguments that got stand-ins.
     supplied: list[str] = field(default_factory=list)
+    # What a repair's probe found out.
+    answers: list[Any] = field(default_factory=list)
 
 
 class _News(BaseModel):
@@ -45,6 +48,7 @@ class _News(BaseModel):
     lacks: list[str] | None = None
     finds: list[list[str]] = []
     supplies: list[str] = []
+    answers: list[Any] = []
 
 
 def read_report(
@@ -64,6 +68,7 @@ def read_report(
     printed: dict[str, str] = {"": common}
     found: list[str] = []
     supplied: list[str] = []
+    answers: list[Any] = []
     current = lacking = ""
     for piece in pieces:
         line, _, rest = piece.partition("\n")
@@ -74,6 +79,7 @@ def read_report(
         printed[current] = f"{printed.get(current, '')}\n{rest}"
         found += map(dotted, news.finds)
         supplied += news.supplies
+        answers += news.answers
     tried = [name for name in printed if name in found]
     values = [] if status else _values(finished.stdout)
     subject = current if status or values else lacking
@@ -99,6 +105,7 @@ def read_report(
         passed=[name for name in tried if name != subject],
         untried=[name for name in found if name not in printed],
         supplied=supplied,
+        answers=answers,
     )
 
 

@@ -75,10 +75,10 @@ rec {
           else throw "The option `${show path}' has conflicting definition values:${showAll best}"
         );
 
-      unite = declared: if isOption (head declared) then head declared else zipAttrsWith (_: unite) declared;
+      unite = declared: if isOption (head declared) then foldl' (a: b: a // b) { } declared else zipAttrsWith (_: unite) declared;
       options = unite (catAttrs "options" loaded);
       walk = path: node: definitions:
-        if isOption node then merge path node definitions
+        if isOption node then node.apply or (value: value) (merge path node definitions)
         else mapAttrs (name: inner: walk (path ++ [ name ]) inner (below name definitions)) node;
       strays = path: node: definitions:
         concatMap (name:
