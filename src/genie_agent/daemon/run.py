@@ -83,7 +83,7 @@ def _explain(name: str, error: BaseException) -> int:
 async def _serve(service: Service, config: Config, reload: Apply | None) -> None:
     loop = asyncio.get_running_loop()
     if sys.version_info < (3, 12):  # Its default spends a thread on each child process.
-        with contextlib.suppress(OSError):
+        with contextlib.suppress(OSError, AttributeError):  # Not every build has pidfds.
             os.close(os.pidfd_open(os.getpid()))
             watcher = asyncio.PidfdChildWatcher()
             watcher.attach_loop(loop)

@@ -17,6 +17,7 @@ from genie_agent.core.slots import FairSlots
 from genie_agent.readers import child
 from genie_agent.sandbox.host import Sandbox
 from genie_agent.sandbox.jail import Jail, Limits, kill
+from genie_agent.sandbox.memory_file import memory_file
 from genie_agent.sandbox.system import PYTHON
 
 Result = TypeVar("Result")
@@ -121,7 +122,7 @@ def _import_path(jail: Jail, reader: Callable[..., object]) -> Sequence[str]:
 
 def _pickled(call: object) -> BinaryIO:
     """Written piece by piece, a large call is never a second copy in the daemon's memory."""
-    file = os.fdopen(os.memfd_create("call"), "w+b")
+    file = os.fdopen(memory_file("call"), "w+b")
     pickle.dump(call, file)
     file.seek(0)
     return file

@@ -13,6 +13,7 @@ from typing import Any
 
 from genie_agent.sandbox import closure, proc, process_group
 from genie_agent.sandbox.cgroup import Cgroup
+from genie_agent.sandbox.memory_file import memory_file
 from genie_agent.sandbox.seccomp import compiled_filter
 from genie_agent.sandbox.system import require_program
 
@@ -118,7 +119,7 @@ class Bubblewrap(Jail):
     ) -> asyncio.subprocess.Process:
         alone = self._limits.processes == 1
         with contextlib.ExitStack() as opened:
-            program = opened.enter_context(os.fdopen(os.memfd_create("seccomp"), "wb"))
+            program = opened.enter_context(os.fdopen(memory_file("seccomp"), "wb"))
             copies = {opened.enter_context(f.open("rb")).fileno(): at for f, at in self._copies}
             os.pwrite(program.fileno(), compiled_filter(alone=alone), 0)
             return await process_group.start(

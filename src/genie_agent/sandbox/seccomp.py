@@ -4,6 +4,8 @@ import errno
 import functools
 import os
 
+from genie_agent.sandbox.memory_file import memory_file
+
 _CLONE_NEWUSER = 0x10000000
 _TERMINAL_INJECTION = (0x5412, 0x541C)  # TIOCSTI and TIOCLINUX
 
@@ -34,7 +36,7 @@ def compiled_filter(*, alone: bool) -> bytes:
         rules.add_rule(refuse, "clone", new_user)
     for request in _TERMINAL_INJECTION:
         rules.add_rule(refuse, "ioctl", seccomp.Arg(1, seccomp.MASKED_EQ, 0xFFFFFFFF, request))
-    with os.fdopen(os.memfd_create("seccomp"), "w+b") as program:
+    with os.fdopen(memory_file("seccomp"), "w+b") as program:
         rules.export_bpf(program)
         program.seek(0)
         return program.read()
