@@ -39,6 +39,11 @@ def edit_of(target, text, **fields):
         ("GENIE, why?", None),
         ("Nix Genie: why?", None),
         ("@genie why?", None),
+        ("genie why?", None),
+        ("Hi Genie! why?", None),
+        ("@Nix Genie why?", None),
+        ("<ada> genie: why?", None),
+        ("[irc] <Ada L> genie: why?", None),
         ("@genie:example.org: why?", None),
         ("@genie:example.org\r\nwhy?", None),
         ("Lamp: why?", f"{PILL}: why?"),
@@ -46,7 +51,7 @@ def edit_of(target, text, **fields):
         ("[Lamp](https://matrix.to/#/@genie:example.org) why?", f"{PILL} why?"),
     ],
 )
-@pytest.mark.parametrize("mentions", [{}, MENTION])
+@pytest.mark.parametrize("mentions", [{}, {"m.mentions": {}}, MENTION])
 def test_an_address_counts_and_is_not_part_of_the_question(body, html, mentions):
     message = heard(body, html, **mentions)
     assert (message.addressed, message.line.text) == (True, "why?")
@@ -64,6 +69,8 @@ def test_a_mention_further_on_counts_and_stays(body, html):
     [
         ("genie is a bot", None),
         ("genies: why?", None),
+        ("genie can do that", None),
+        ("<genie> why?", None),
         ("see https://example.org/genie:why", None),
         ("see https://example.org/@genie:example.org", None),
         ("set `user = @genie:example.org ;`", None),
@@ -79,9 +86,28 @@ def test_the_name_alone_is_no_mention(body, html):
     assert heard(body, html) is None
 
 
-def test_the_mentions_field_decides_when_present():
-    assert heard("genie: why?", f"{PILL} why?", **{"m.mentions": {}}) is None
+def test_further_on_the_mentions_field_decides_when_present():
+    assert heard("ask Lamp", f"ask {PILL}", **{"m.mentions": {}}) is None
     assert heard("why?", **MENTION).addressed
+
+
+def test_a_pill_for_a_namesake_is_not_for_the_bot():
+    html = '<a href="https://matrix.to/#/@genie:other.org">genie</a>: why?'
+    assert heard("genie: why?", html, **{"m.mentions": {"user_ids": ["@genie:other.org"]}}) is None
+
+
+@pytest.mark.parametrize(
+    ("body", "speaker", "text"),
+    [
+        ("<ada> genie: why?", "ada", "why?"),
+        ("<ada> !done", "ada", "!done"),
+        ("<unstable> is not found", "unstable", "<unstable> is not found"),
+        ("<nixpkgs> is not found", None, "<nixpkgs> is not found"),
+    ],
+)
+def test_a_relayed_line_names_its_speaker(body, speaker, text):
+    line = heard(body, **MENTION).line
+    assert (line.speaker, line.text) == (speaker, text)
 
 
 def test_everything_in_a_direct_chat_is_addressed():

@@ -123,3 +123,22 @@ async def test_a_deletion_that_the_homeserver_did_not_apply_is_not_believed(
     await channel.start()
     await channel.until_heard("$1")
     assert "room_deletion" not in [report.kind for _, report in channel.heard]
+
+
+async def test_the_pieces_around_a_question_are_reported_and_other_talk_is_not(
+    channel, bot, bob, chat, person
+):
+    carol = await person("carol")
+    await carol.join(chat)
+    await channel.start(chat)
+    await bob.say(chat, "for Carol", to=carol.id)
+    await carol.attach(chat, "carols.nix", b"1")
+    await bob.delete(chat, await bob.attach(chat, "wrong.nix", b"1"))
+    file = await bob.attach(chat, "flake.nix", b"1")
+    question = await channel.until_heard(await bob.say(chat, f"{bot.name}: why?"))
+    assert [line.event for line in question.before] == [file]
+    await channel.start()
+    await carol.say(chat, "chatter")
+    await bob.say(chat, "for Carol", to=carol.id)
+    await channel.until_heard(await bob.say(chat, "on a Mac"))
+    assert list(dict.fromkeys(channel.texts)) == ["why?", "on a Mac"]

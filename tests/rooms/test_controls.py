@@ -30,7 +30,7 @@ async def test_a_thumb_down_is_recorded_against_the_answer(room, genie):
     thread = room.thread(await room.say(STRANGER, "Why?"))
     await room.react(STRANGER, "👎🏽")
     (control,) = await genie.events("ControlUsed", thread.id)
-    (answer,) = await genie.events("Posted", thread.id)
+    answer, _noted = await genie.events("Posted", thread.id)
     assert (control["facts"]["control"], control["facts"]["answer"]) == (
         "wrong",
         answer["position"],

@@ -18,6 +18,7 @@ def matrix_settings(site, **changes):
         "token_file": site.secret("token", "unused"),
         "rooms": [ROOM.entry],
         "admission": "public",
+        "pause_s": 0,
     } | changes
 
 
@@ -48,11 +49,11 @@ class RoomEnd:
         views = self.genie.parts.ledger.views
         return views.thread(views.thread_on(ROOM.id, anchor))
 
-    def write(self, sender, text, file=None):
+    def write(self, sender, text, file=None, speaker=None):
         """A message that the channel does not report."""
         attachment = file and matrix.Attachment(name=file[0])
         line = matrix.ChatMessage(
-            event=next(self._ids), sender=sender, text=text, attachment=attachment
+            event=next(self._ids), sender=sender, text=text, attachment=attachment, speaker=speaker
         )
         self.lines.append(line)
         self.files[line.event] = file and file[1]
@@ -60,7 +61,7 @@ class RoomEnd:
 
     async def say(self, sender, text, thread=None, *, mention=None, file=None, wait=True, **fields):
         """Mentions the bot unless it is in a thread. Returns the event's id."""
-        line = self.write(sender, text, file)
+        line = self.write(sender, text, file, fields.pop("speaker", None))
         addressed = thread is None if mention is None else mention
         fields = {"room": ROOM, "thread_root": thread} | fields
         await self.send(

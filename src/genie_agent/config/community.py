@@ -1,11 +1,13 @@
 """The settings about people, rooms and notes."""
 
+from fnmatch import fnmatchcase
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from genie_agent.config.budget import RoomBudget
 from genie_agent.config.values import Count, FilePath, Mxid, MxidOrGlob, Section, Url, lower_case
+from genie_agent.core import relayed
 from genie_agent.core.blocks import is_glob
 
 BUNDLED_BANK = "nix"
@@ -89,6 +91,13 @@ class Matrix(Section):
     admission: Tier = "trusted"
     """`"public"` answers anyone. It is refused without a jail, or with the fallback model as
     guard."""
+    pause_s: Annotated[float, Field(ge=0, le=30)] = 1.5
+    """How long a question without code waits for its sender's next message. With 0, words that
+    follow are a question of their own."""
+    relays: list[Mxid] = Field(default_factory=list)
+    """[Bridges'](bridges.md) accounts that speak for many, as `<name> text`."""
+    puppets: list[Annotated[str, Field(pattern="^@")]] = Field(default_factory=list)
+    """Globs for the accounts that bridges make for people, such as `"@irc_*:example.org"`."""
     room: dict[str, Room] = Field(default_factory=dict)
     """Settings for one room. NAME is its entry in `matrix.rooms`, in quotes."""
 
@@ -97,6 +106,10 @@ class Matrix(Section):
         if unlisted := [entry for entry in self.room if entry not in self.rooms]:
             raise ValueError(f'add "{unlisted[0]}" to matrix.rooms, or remove its table')
         return self
+
+    def is_bridged(self, sender: str) -> bool:
+        account = relayed.account_of(sender)
+        return account in self.relays or any(fnmatchcase(account, glob) for glob in self.puppets)
 
     def admission_in(self, entry: str | None) -> Tier:
         """Direct chats, which have no entry, are for trusted senders only."""

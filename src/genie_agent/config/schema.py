@@ -25,7 +25,7 @@ from genie_agent.config.values import (
     User,
     lower_case,
 )
-from genie_agent.core import blocks
+from genie_agent.core import blocks, relayed
 from genie_agent.core.people import Profile
 from genie_agent.core.trust import PUBLIC, TRUSTED
 
@@ -181,12 +181,18 @@ class Config(Section):
         person = next((each for each in self.people.values() if sender in each.ids), None)
         person = person or Person.model_construct(ids=[sender])
         tier = TRUSTED if self._listed_as_trusted(person.ids) else person.tier or PUBLIC
+        # On another network, anyone may take a name.
+        if relayed.is_relayed(sender) or (self.matrix and self.matrix.is_bridged(sender)):
+            tier = PUBLIC
         default_limit = None if tier == TRUSTED else self.limits.public_questions
         tools = None if person.tools is None else frozenset(person.tools)
         patterns = (*self.blocked_in_file, *self._blocks)
-        blocked = person.blocked or blocks.matching(patterns, person.ids, trusted=tier == TRUSTED)
+        matches = blocks.matching(patterns, person.ids, trusted=tier == TRUSTED)
+        blocked = person.blocked or bool(matches)
+        if relayed.is_relayed(sender):
+            blocked = blocked or self.profile(relayed.account_of(sender)).blocked
         questions = person.questions or default_limit
-        return Profile(tuple(person.ids), tier, questions, bool(blocked), tools)
+        return Profile(tuple(person.ids), tier, questions, blocked, tools)
 
     @property
     def blocked_in_file(self) -> list[str]:

@@ -5,6 +5,7 @@ deletions as rooms have them from version 11 on.
 """
 
 import logging
+import math
 from typing import Any
 
 from nio.events import room_events as nio
@@ -15,6 +16,7 @@ from genie_agent.matrix import wording
 from genie_agent.matrix.api import Json
 from genie_agent.matrix.wording import Me
 from genie_agent.wire.matrix import (
+    REST_S,
     Attachment,
     ChatMessage,
     Room,
@@ -44,12 +46,12 @@ def part(value: Any, *keys: str) -> Json:
     return value if isinstance(value, dict) else {}
 
 
-def report(event: Json, room: Room, me: Me) -> Report | None:
-    """What root should hear of the event, if anything."""
+def report(event: Json, room: Room, me: Me, asked_s: float = math.inf) -> Report | None:
+    """What root should hear of the event. Its sender addressed the bot `asked_s` before it."""
     if event["sender"] == me.id or "state_key" in event:
         return None
     try:
-        return _report(event, room, me)
+        return _report(event, room, me, asked_s)
     except ValidationError:
         return None
 
@@ -103,7 +105,7 @@ def is_own_join(event: Json, user: str) -> bool:
     )
 
 
-def _report(event: Json, room: Room, me: Me) -> Report | None:
+def _report(event: Json, room: Room, me: Me, asked_s: float) -> Report | None:
     content, relation = part(event, "content"), part(event, "content", "m.relates_to")
     target, kind, sender = _event_id(relation), relation.get("rel_type"), event["sender"]
     if event["type"] == "m.room.redaction":
@@ -120,19 +122,24 @@ def _report(event: Json, room: Room, me: Me) -> Report | None:
             target and isinstance(new := _parsed(event, part(content, "m.new_content")), _SPEECH)
         ):
             return None
-        text = _line(new, me, is_reply=False)[0].text
-        return RoomEdit(room=room, sender=sender, target=target, text=text)
+        said, _ = _line(new, me, is_reply=False)
+        return RoomEdit(
+            room=room, sender=sender, target=target, text=said.text, speaker=said.speaker
+        )
     thread_root = target if kind == "m.thread" else None
     # In a thread, clients also name the latest event, for those that cannot show threads.
     falls_back = thread_root and relation.get("is_falling_back") is True
     replies_to = None if falls_back else _event_id(part(relation, "m.in_reply_to"))
-    if not (room.entry is None or thread_root or replies_to or wording.may_address(content, me)):
+    may_go_on = asked_s <= REST_S and not wording.is_for_others(content, me)
+    is_placed = room.entry is None or thread_root or replies_to
+    if not (is_placed or may_go_on or wording.may_address(content, me)):
         return None
     if not isinstance(message := _parsed(event, content), _SPEECH):
         return None
     said, mentioned = _line(message, me, is_reply="m.in_reply_to" in relation)
     addressed = mentioned or room.entry is None
-    if not (addressed or thread_root or replies_to):
+    goes_on = may_go_on and (asked_s <= said.reach_s or said.text.startswith("!"))
+    if not (addressed or is_placed or goes_on):
         return None
     return RoomMessage(
         room=room, line=said, addressed=addressed, thread_root=thread_root, replies_to=replies_to
@@ -152,10 +159,14 @@ def _line(message: Any, me: Me, *, is_reply: bool) -> tuple[ChatMessage, bool]:
         name = content.get("filename") or body
         body = "" if name == body else body  # It is a caption only if it differs from the name.
         name = encodable(name)[-_NAME_LENGTH:] if isinstance(name, str) else ""
-        attachment = Attachment(name=name or "file")
-    text, mentioned = wording.read(body, content, me, is_reply=is_reply)
+        attachment = Attachment(name=name or "file", is_image=content["msgtype"] == "m.image")
+    text, mentioned, speaker = wording.read(body, content, me, is_reply=is_reply)
     said = ChatMessage(
-        event=message.event_id, sender=message.sender, text=text, attachment=attachment
+        event=message.event_id,
+        sender=message.sender,
+        text=text,
+        attachment=attachment,
+        speaker=speaker,
     )
     return said, mentioned
 

@@ -11,6 +11,7 @@ from genie_agent.matrix import events, wording
 from genie_agent.matrix.api import Json, MatrixError
 from genie_agent.matrix.apologies import MISSED, UNDECRYPTABLE, UNREADABLE, Apologies
 from genie_agent.matrix.backlog import Backlog
+from genie_agent.matrix.bursts import Bursts
 from genie_agent.matrix.crashes import Crashes
 from genie_agent.matrix.encryption import Encryption
 from genie_agent.matrix.events import Report
@@ -48,6 +49,7 @@ class Forwarder:
         self._timeline = timeline
         self._apologies = apologies
         self._crashes = crashes
+        self._bursts = Bursts(state, timeline, encryption, crashes)
         self.backlog = Backlog(state)
 
     @property
@@ -120,7 +122,8 @@ class Forwarder:
     async def _read(self, id: str, event: Json) -> Report | None:
         if (room := self._rooms.served(id)) is None:
             return None
-        read = partial(events.report, event, room, self._rooms.joined[id].me)
+        me, asked_s = self._rooms.joined[id].me, self._bursts.asked_s(id, event)
+        read = partial(events.report, event, room, me, asked_s)
         report = self._crashes.reading(event["event_id"], read)
         if report is None and self._crashes.is_set_aside(event["event_id"]):
             await self._apologies.to_room(id, UNREADABLE, event["event_id"])
@@ -136,6 +139,8 @@ class Forwarder:
                 read = partial(events.asked_by_edit, clear or {}, event, room, me)
                 if clear and (question := self._crashes.reading(report.target, read)):
                     await self._call(question, report.target)  # Root takes only the first.
+            if isinstance(report, RoomMessage):
+                report = await self._bursts.with_lead_in(report, event, me)
             if isinstance(report, RoomDeletion) and await self._is_forged(report, event):
                 return True
             await self._call(report, event["event_id"])

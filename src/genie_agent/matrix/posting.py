@@ -77,9 +77,12 @@ class Poster:
 
     async def mark_seen(self, request: MarkSeen) -> Done:
         await self._rooms.require(request.room)
-        relation = {"rel_type": "m.annotation", "event_id": request.event, "key": "👀"}
+        relation = {"rel_type": "m.annotation", "event_id": request.event, "key": request.emoji}
         # Clients leave reactions unencrypted too, since the server counts them.
-        content, transaction = {"m.relates_to": relation}, digest("seen", request.event)
+        content, transaction = (
+            {"m.relates_to": relation},
+            digest("seen", request.event, request.emoji),
+        )
         await self._server.call(
             Api.room_send(NO_TOKEN, request.room, "m.reaction", content, transaction)
         )

@@ -3,6 +3,7 @@
 import asyncio
 import base64
 import contextlib
+import json
 from collections.abc import AsyncIterator, Callable
 from functools import partial
 
@@ -23,6 +24,7 @@ from genie_agent.wire.matrix import ChatMessage, Download, Downloaded, ReadRoom,
 
 # An event may have 64 kB, and a page is parsed at once.
 _PAGE = 40
+_AROUND = 20
 _PAGES_MAX = 250
 # Escaped as JSON, this much text still fits in a frame.
 _TEXT_MAX = 1024 * 1024
@@ -48,7 +50,7 @@ class Timeline:
         size = 0
         with contextlib.suppress(TooLong):
             async for event in self._newest_first(request):
-                if line := self._line(request.room, event, me):
+                if line := self.line(request.room, event, me):
                     size += len(line.text)
                     if size > _TEXT_MAX:
                         break
@@ -87,6 +89,19 @@ class Timeline:
             return None
         return event if event.get("room_id", room) == room else None
 
+    async def sent_before(self, room: str, event: Json) -> list[Json]:
+        """The last few messages of the event's sender before it, the latest first."""
+        sender, kinds = event["sender"], [events.MESSAGE, events.ENCRYPTED]
+        only = json.dumps({"senders": [sender], "types": kinds, "lazy_load_members": True})
+        request = Api.room_context(NO_TOKEN, room, event["event_id"])
+        try:
+            found = await self._server.call(request, limit=_AROUND, filter=only)
+        except MatrixError as error:
+            if error.passing:
+                raise
+            return []
+        return [each for each in found.get("events_before", []) if each["sender"] == sender]
+
     def backwards(
         self, room: str, start: str | None = None, stop: str | None = None, **only: list[str]
     ) -> AsyncIterator[Json]:
@@ -123,7 +138,7 @@ class Timeline:
             at = found[token_key]
         raise TooLong
 
-    def _line(self, room: str, event: Json, me: Me) -> ChatMessage | None:
+    def line(self, room: str, event: Json, me: Me) -> ChatMessage | None:
         if event.get("room_id", room) != room or event["sender"] == me.id:
             return None
         clear = self._encryption.decrypt(room, event)

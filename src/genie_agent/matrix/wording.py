@@ -4,6 +4,7 @@ import contextlib
 import html
 import re
 from dataclasses import dataclass
+from typing import NamedTuple
 from urllib.parse import quote, unquote
 
 from genie_agent.core.text import code_block, code_span, encodable
@@ -17,6 +18,15 @@ _NOT_SPEECH = re.compile(
 )
 _LEADING_LINK = re.compile(r"\[[^\]\n]*+\]\(([^\s)]++)\)[:,]?")
 _USER_LINK = re.compile(r"https://matrix\.to/#/@([^?/]++)(?:\?.*)?|matrix:u/([^?/]++)(?:\?.*)?")
+# As relay bots write it, perhaps after the network's name. Nix's search paths look the same.
+_RELAYED = re.compile(
+    r"(?:\[[\w .-]{1,32}\] ?)?<(?!nixpkgs|nixos|home-manager|darwin|nix/)([^<>\n]{1,64})>[ \n]"
+)
+# After the bare name, these open a question to the bot and not a remark about it.
+_ASKS = re.compile(
+    r"(?i) +(?:!\w|(?:why|how|what|where|which|please|help|(?:can|could|do|would) (?:you|i))\b)"
+)
+_GREETING = re.compile(r"(?i)(?:hi|hey|hello)[ ,]+")
 _TAG = re.compile(r"<(/?)([a-zA-Z][\w-]*+)([^<>]*+)>")
 _HREF = re.compile(r"""(?i)\shref=["']?((?:https?|matrix):[^\s"']*+)""")
 _LANGUAGE = re.compile(r"language-([\w+-]{1,32})")
@@ -35,10 +45,17 @@ class Me:
         return self.id[1:].partition(":")[0]
 
 
+class Words(NamedTuple):
+    text: str
+    addressed: bool
+    # Whom a relay speaks for.
+    speaker: str | None
+
+
 def may_address(content: Json, me: Me) -> bool:
     """False for nearly all of a room's talk, which then need not be read at all."""
-    if isinstance(content.get("m.mentions"), dict):
-        return mentions(content, me)
+    if mentions(content, me):
+        return True
     written = f"{content.get('body')} {content.get('formatted_body')}".lower()
     names = (me.localpart, quote(me.localpart, safe=""), me.display_name)
     return any(name.lower() in written for name in names if name)
@@ -50,8 +67,12 @@ def mentions(content: Json, me: Me) -> bool:
     return isinstance(users, list) and me.id in users
 
 
-def read(body: str, content: Json, me: Me, *, is_reply: bool) -> tuple[str, bool]:
-    """A message's text, and whether it addresses the bot."""
+def is_for_others(content: Json, me: Me) -> bool:
+    listed = content.get("m.mentions")
+    return isinstance(listed, dict) and bool(listed.get("user_ids")) and not mentions(content, me)
+
+
+def read(body: str, content: Json, me: Me, *, is_reply: bool) -> Words:
     text, formatted = encodable(body).replace("\r\n", "\n"), content.get("formatted_body")
     if is_reply and (fallback := _FALLBACK.match(text)):
         text = text[fallback.end() :]
@@ -65,22 +86,34 @@ def read(body: str, content: Json, me: Me, *, is_reply: bool) -> tuple[str, bool
             text = page.text
     is_listed = isinstance(content.get("m.mentions"), dict)
     mentioned = mentions(content, me) if is_listed else bool(pills) or _names_id(text, me.id)
-    rest = _after_address(text.lstrip(), me, pills, mentioned)
-    addressed = mentioned or (rest is not None and not is_listed)
-    return (text if rest is None else rest.lstrip(" \t")).strip("\n").rstrip(), addressed
+    opening = text.lstrip()
+    if relayed := _RELAYED.match(opening):
+        opening = opening[relayed.end() :]
+    rest = _after_address(opening, me, pills, mentioned)
+    if rest is None and (greeting := _GREETING.match(opening)):
+        rest = _after_address(opening[greeting.end() :], me, pills, mentioned=True)
+    if rest is not None:
+        text = rest.lstrip(" \t")
+    elif opening.startswith("!"):  # Otherwise `<name>` stays, in case it is no name.
+        text = opening
+    # A namesake's pill has the same plain text.
+    is_namesake = is_for_others(content, me) and formatted.startswith("<a")
+    addressed = mentioned or (rest is not None and not is_namesake)
+    return Words(text.strip("\n").rstrip(), addressed, relayed[1] if relayed else None)
 
 
 def _after_address(text: str, me: Me, pills: list[str], mentioned: bool) -> str | None:
     if (link := _LEADING_LINK.match(text)) and _linked_user(link[1]) == me.id:
         return text[link.end() :]
-    names = filter(None, {me.id, me.display_name, me.localpart, f"@{me.localpart}", *pills})
+    plain = [name for name in (me.display_name, me.localpart) if name]
+    names = filter(None, {me.id, *plain, *(f"@{name}" for name in plain), *pills})
     for name in sorted(names, key=len, reverse=True):
         if text[: len(name)].lower() != name.lower():
             continue
         rest = text[len(name) :]
-        if rest[:1] in (":", ",") and not rest[1:2].strip():
+        if rest[:1] in (":", ",", "!", "?") and not rest[1:2].strip():
             return rest[1:]
-        if not rest[:1].strip() and (mentioned or name.startswith("@")):
+        if not rest[:1].strip() and (mentioned or name.startswith("@") or _ASKS.match(rest)):
             return rest
     return None
 

@@ -153,7 +153,7 @@ async def assemble(config: Config, stack: contextlib.AsyncExitStack) -> Parts:
     declared: list[type[Channel]] = declared_in("genie_agent.root.channels", "CHANNEL")
     channel_types = [each for each in declared if each.is_configured(config)]
     channels: dict[str, Channel] = {}
-    outbound = Outbound(redactor, guard, any(each.reaches_owner for each in channel_types))
+    outbound = Outbound(redactor, guard, any(each.reaches_owner(config) for each in channel_types))
     approvals = Approvals(settings, outbound, redactor)
     controls = Controls(
         settings, ledger, approvals, archivist, removal, outbound.owner_is_reachable

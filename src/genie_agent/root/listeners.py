@@ -53,7 +53,7 @@ def start_listeners(parts: Parts, stack: contextlib.AsyncExitStack) -> None:
     model_slots = parts.model.model.max_concurrent
     turns = TurnQueue(config, model_slots, ledger, parts.turns, parts.activity, parts.trees)
     stack.push_async_callback(turns.close)
-    on_thread(turns.restart, *_TAKEN_BACK, events.TurnCancelled, "forget")
+    on_thread(turns.restart, *_TAKEN_BACK, events.TurnCancelled, events.QuestionContinued, "forget")
     on_thread(turns.wake, events.Arrival)
     on_thread(parts.activity.changed, events.Posted, events.WaitEnded)
 
@@ -69,7 +69,7 @@ def start_listeners(parts: Parts, stack: contextlib.AsyncExitStack) -> None:
     for channel in parts.channels.values():
         on_thread(channel.deliver, events.Posted, events.OwnerCalled, events.OwnerTold)
         on_thread(channel.deliver_anew, events.MessageDeleted, events.ControlUsed)
-        on(channel.show_progress, events.MessageReceived, events.ActionApproved, *_TURN_ENDS)
+        on(channel.show_progress, events.Arrival, events.ActionApproved, *_TURN_ENDS)
 
     experts = ExpertQueue(parts.escalations, parts.trees)
     stack.push_async_callback(experts.close)

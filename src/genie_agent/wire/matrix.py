@@ -7,6 +7,12 @@ from pydantic import Field
 from genie_agent.wire.envelope import Body, Name, Shape
 from genie_agent.wire.post import Post
 
+# How far from a question its sender's other messages may lie, and still belong to it.
+WORDS_APART_S = 30
+FILES_APART_S = 180
+# After this long without a question, a conversation outside a thread is over.
+REST_S = 3600
+
 
 class Room(Shape):
     id: Name
@@ -15,6 +21,7 @@ class Room(Shape):
 
 class Attachment(Shape):
     name: Name
+    is_image: bool = False
 
 
 class ChatMessage(Shape):
@@ -24,9 +31,19 @@ class ChatMessage(Shape):
     sender: Name
     text: str
     attachment: Attachment | None = None
+    speaker: Name | None = Field(default=None, description="The name in a relayed `<name> text`")
     edit: Name | None = Field(
         default=None, description="In history, the edit that gave it its text"
     )
+
+    @property
+    def is_material(self) -> bool:
+        """A file or a paste, which takes longer to fetch than words take to type."""
+        return self.attachment is not None or "```" in self.text or self.text.count("\n") > 3
+
+    @property
+    def reach_s(self) -> int:
+        return FILES_APART_S if self.is_material else WORDS_APART_S
 
 
 # From the channel to root. Each has its event's id as the key, and is answered with `done`.
@@ -34,7 +51,8 @@ class ChatMessage(Shape):
 
 
 class RoomMessage(Body):
-    """Sent for each message that addresses the bot, is in a thread, or is a reply."""
+    """Sent for each message that addresses the bot, is in a thread, is a reply, or may go on
+    with its sender's last question."""
 
     kind = "room_message"
     keyed = True
@@ -43,6 +61,9 @@ class RoomMessage(Body):
     addressed: bool = Field(description="It mentions the bot, or is in a direct chat")
     thread_root: Name | None = None
     replies_to: Name | None = None
+    before: list[ChatMessage] = Field(
+        default_factory=list, description="What its sender wrote just before, oldest first"
+    )
 
 
 class RoomEdit(Body):
@@ -52,6 +73,7 @@ class RoomEdit(Body):
     sender: Name
     target: Name
     text: str
+    speaker: Name | None = None
 
 
 class RoomReaction(Body):
@@ -101,11 +123,12 @@ class Delivered(Body):
 
 
 class MarkSeen(Body):
-    """Reacts with 👀."""
+    """Reacts to the event, once."""
 
     kind = "mark_seen"
     room: Name
     event: Name
+    emoji: str = "👀"
 
 
 class SetTyping(Body):

@@ -14,7 +14,7 @@ from genie_agent.core.redactor import Redactor
 from genie_agent.core.text import printable, without_middle
 from genie_agent.core.trust import TRUSTED
 from genie_agent.readers.runner import Readers
-from genie_agent.root.intake import crashes
+from genie_agent.root.intake import bursts, crashes
 from genie_agent.root.intake.controls import Controls, read_control
 from genie_agent.root.intake.incoming import Incoming, decline, history_for, sender_is_admitted
 from genie_agent.root.ledger import events, waits
@@ -30,6 +30,9 @@ from genie_agent.wire.files import Flake
 log = structlog.get_logger()
 
 _ASIDES_PER_WINDOW = 30
+
+# Messages, each with its text as it is stored.
+Pieces = list[tuple[Incoming, str]]
 
 
 @dataclass(frozen=True)
@@ -66,16 +69,50 @@ class Admission:
         if control := read_control(message.text):
             return await self.controls.use(message, control)
         body: dict[str, Any] = {"text": printable(message.text), **message.extras}
-        # Any other is about to be declined.
-        if len(message.text) <= self.settings.config.limits.message_size and sender_is_admitted(
-            self.settings.config, message
-        ):
+        body |= {"crlf": True} if "\r\n" in message.text else {}
+        before = []
+        if self._fits(message):  # Any other is about to be declined.
             body["text"] = await self.stored_text(message.text)
+            before = [(x, await self.stored_text(x.text)) for x in message.before if self._fits(x)]
         with self.trees.arriving(message.thread):
             if message.flake:
                 body |= await self._store_files(message.thread, message.flake, message.sender)
             # Nothing below waits, so no other message can come between the checks and the record.
-            return self._known(message) or self._record_question(message, body)
+            return (
+                self._known(message)
+                or self._continue_question(message, [*before, (message, body["text"])])
+                or self._record_question(message, body, before)
+            )
+
+    def _fits(self, message: Incoming) -> bool:
+        config = self.settings.config
+        is_short = len(printable(message.text).encode()) <= config.limits.message_size
+        return is_short and sender_is_admitted(config, message)
+
+    def _continue_question(self, message: Incoming, pieces: Pieces) -> int | None:
+        history = bursts.continued_by(self.ledger, message)
+        if history is None or not self._fits(message):
+            return None
+        with self.ledger.transaction(durable=True):
+            self._record_pieces(message.thread, history.arrival.event.key, pieces)
+            bursts.start_again(history)
+        return self.ledger.views.position_of(message.key)
+
+    def _record_pieces(self, thread: str, question: str, pieces: Pieces) -> None:
+        for piece, text in pieces:
+            if self.ledger.views.position_of(piece.key) is not None:
+                continue
+            event = events.MessageReceived(
+                *(piece.key, piece.sender, piece.room_event),
+                self.settings.config.profile(piece.sender).tier,
+                aside=True,
+                room_edit=piece.place.edit if piece.place else None,
+                part_of=question,
+            )
+            history = History(self.ledger, thread)
+            history.turn = history.enter(event, {"text": text, **piece.extras}).position
+            if text != printable(piece.text):
+                outbound.record(history, notices.REVOKE, ends_turn=False)
 
     def submit_scheduled(self, history: History, name: str, due: int) -> None:
         """A schedule's message. It holds no text, and its key keeps it from firing twice."""
@@ -151,7 +188,9 @@ class Admission:
         tree = await self.trees.receive(thread, flake.source, sender, self.readers)
         return {"tree": vars(tree), "attribute": flake.attribute}
 
-    def _record_question(self, message: Incoming, body: dict[str, Any]) -> int | None:
+    def _record_question(
+        self, message: Incoming, body: dict[str, Any], before: Pieces
+    ) -> int | None:
         facts = self._facts(message)
         verdict = rules.INBOUND.decide(facts)
         if not verdict.allowed and self._goes_unremarked(message, verdict):
@@ -164,6 +203,7 @@ class Admission:
             if not verdict.allowed:
                 return decline(history, message, self._warning_of_silence(message, verdict))
             self._resolve_call_for_human(history, message)
+            self._record_pieces(message.thread, message.key, before)
             received = history.enter(events.MessageReceived(*arrival, tier, message.console), body)
             history.turn = received.position
             if received.body["text"] != printable(message.text):

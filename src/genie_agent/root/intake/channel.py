@@ -20,7 +20,10 @@ class Channel:
 
     # Stored with each of its threads.
     name: ClassVar[str]
-    reaches_owner: ClassVar[bool] = False
+
+    @staticmethod
+    def reaches_owner(config: Config) -> bool:
+        return False
 
     @staticmethod
     def is_configured(config: Config) -> bool:

@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from genie_agent.core import rules
 from genie_agent.core.text import code_span
+from genie_agent.core.trust import TRUSTED
 from genie_agent.root.archive.archivist import Archivist
 from genie_agent.root.archive.removal import FileRemoval
 from genie_agent.root.archive.stores import ArchiveError
@@ -14,12 +15,14 @@ from genie_agent.root.intake.incoming import Incoming, decline, history_for, sen
 from genie_agent.root.ledger import erasure, events, waits
 from genie_agent.root.ledger.history import History
 from genie_agent.root.ledger.store import Ledger
-from genie_agent.root.policy import approvals, escalation
+from genie_agent.root.policy import approvals, blocks, escalation
 from genie_agent.root.policy.approvals import Approvals
 from genie_agent.root.policy.settings import Settings
 from genie_agent.root.posts import notices, outbound
+from genie_agent.wire.post import Post
 
 _CONTROLS_PER_QUESTION = 3
+_ANSWERS = ("answer", "expert_review")
 # Variation selectors and skin tones.
 _MODIFIERS = dict.fromkeys([0xFE0E, 0xFE0F, *range(0x1F3FB, 0x1F400)])
 _FILES_LEFT = (
@@ -27,7 +30,7 @@ _FILES_LEFT = (
     "`!human` calls my owner, whose log has the cause."
 )
 
-Effect = Callable[["Controls", History], str | None]
+Effect = Callable[["Controls", History, Incoming], str | Post | None]
 
 
 @dataclass(frozen=True)
@@ -39,8 +42,8 @@ class Control:
     # Runs in the transaction that records the control, and returns what to say.
     effect: Effect
     open_to: Literal["anyone", "asker", "trusted"] = "asker"
-    # A reaction shows by itself, so it needs no reply.
-    is_self_evident: bool = False
+    # What Genie reacts with in a room. Used by a reaction, it then needs no words.
+    reaction: str = ""
     # Slow work on the thread, before the record. It may return words to say instead.
     prepare: Callable[["Controls", str], Awaitable[str | None]] | None = None
 
@@ -54,6 +57,10 @@ def control(name: str, spellings: str, help: str, **traits: Any) -> Callable[[Ef
         return effect
 
     return declare
+
+
+def control_named(name: str) -> Control:
+    return next(each for each in CONTROLS if each.name == name)
 
 
 def read_control(text: str) -> Control | None:
@@ -93,9 +100,10 @@ class Controls:
             answer = _answer_meant(history, reaction_to)
             used = events.ControlUsed(*arrival, control.name, answer, reaction_to)
             history.turn = history.record(used).position
-            words = control.effect(self, history)
-            if words and not (reaction_to and control.is_self_evident):
-                outbound.record(history, notices.plain(instead or words))
+            said = control.effect(self, history, message)
+            if said and not (reaction_to and control.reaction):
+                said = instead or said
+                outbound.record(history, notices.plain(said) if isinstance(said, str) else said)
         return history.turn
 
     def _facts(self, message: Incoming, control: Control) -> rules.ControlUse:
@@ -120,7 +128,7 @@ class Controls:
 
 def _answer_meant(history: History, reaction_to: int | None) -> int | None:
     posts = history.ledger.read(history.thread_id, events.Posted, bodies=False)
-    answers = [post.position for post in posts if post.event.kind in ("answer", "expert_review")]
+    answers = [post.position for post in posts if post.event.kind in _ANSWERS]
     return reaction_to if reaction_to in answers else max(answers, default=None)
 
 
@@ -135,45 +143,68 @@ async def _remove_files(controls: Controls, thread: str) -> str | None:
     return None if await controls.removal.remove_files(thread) else _FILES_LEFT
 
 
-@control("done", "✅ !done", "accept the answer and close the thread", is_self_evident=True)
-def _done(_: Controls, history: History) -> str:
+@control("done", "✅ !done", "accept the answer and close the thread", reaction="🎉")
+def _done(_: Controls, history: History, _message: Incoming) -> str:
     waits.end_all(history, "cancelled")
     return "Closed as solved. Another message opens the thread again."
 
 
-@control("wrong", "👎", "record that the answer was wrong", is_self_evident=True)
-def _wrong(_: Controls, _history: History) -> str:
-    return "Noted: that answer was wrong."
+@control("wrong", "👎 !wrong", "record that the answer was wrong")
+def _wrong(_: Controls, _history: History, _message: Incoming) -> str:
+    return "Noted: that answer was wrong. Tell me what happened, and I will look again."
+
+
+@control("thanks", "", "", open_to="anyone", reaction="👍")
+def _thanks(_: Controls, _history: History, _message: Incoming) -> None:
+    return None
+
+
+@control("evidence", "!evidence", "show all that my last answer rests on", open_to="anyone")
+def _evidence(controls: Controls, history: History, message: Incoming) -> str | Post:
+    """All of it passed the guard with the answer. It goes in `details`, which erasure empties."""
+    posts = history.ledger.read(history.thread_id, events.Posted)
+    answers = [each for each in posts if each.event.kind in _ANSWERS or each.body.get("evidence")]
+    if not answers:
+        return "I have not answered anything here yet."
+    thread, body = history.thread, answers[-1].body
+    is_public = not thread.trusted and thread.still_sees(answers[-1].position)
+    if not is_public and controls.settings.config.profile(message.sender).tier != TRUSTED:
+        return "That answer was for trusted people, and so is its evidence."
+    if not (details := body.get("details")):
+        return "I evaluated and quoted nothing for that answer, or no longer have it."
+    return Post(kind="notice", body="", details=details)
 
 
 @control("deeper", "🔍 🔎 !deeper", "ask the expert", prepare=_bring_back)
-def _deeper(controls: Controls, history: History) -> str:
+def _deeper(controls: Controls, history: History, _message: Incoming) -> str:
     return escalation.deeper(controls.settings, history)
 
 
 @control("human", "!human", "call my owner")
-def _human(controls: Controls, history: History) -> str:
+def _human(controls: Controls, history: History, message: Incoming) -> str:
     if history.ledger.views.open_waits(history.thread_id, waits.HUMAN):
-        return "I have already called my owner to this thread."
+        return "You have already called for a human in this thread."
     waits.open_wait(history, waits.HUMAN, controls.settings.config.limits.human_wait_s)
+    call = [notices.owner_call(message.sender, history.thread_id), history.thread.link]
+    history.record(events.OwnerTold(by_matrix=False), {"text": " ".join(filter(None, call))})
     if not controls.owner_is_reachable:
-        return "This thread now waits for a human. Without Matrix, only `genie status` shows that."
+        return notices.NO_OWNER
     history.record(events.OwnerCalled())
     return "I have called my owner to this thread."
 
 
 @control("approve", "🔓 !approve", "agree to a request for approval")
-def _approve(controls: Controls, history: History) -> str | None:
+def _approve(controls: Controls, history: History, _message: Incoming) -> str | None:
     return controls.approvals.approve(history)
 
 
 @control("deny", "!deny", "refuse it")
-def _deny(_: Controls, history: History) -> str:
+def _deny(_: Controls, history: History, _message: Incoming) -> str:
     return approvals.deny(history)
 
 
 @control("stop", "!stop", "cancel what I am doing")
-def _stop(_: Controls, history: History) -> str:
+def _stop(_: Controls, history: History, _message: Incoming) -> str:
     pending = history.ledger.views.pending(history.thread_id)
     for turn in pending:
         history.record(events.TurnCancelled(), turn=turn)
@@ -185,8 +216,8 @@ def _stop(_: Controls, history: History) -> str:
 @control(
     "forget", "!forget", "erase this thread's text and files from my stores", prepare=_remove_files
 )
-def _forget(controls: Controls, history: History) -> str:
-    _stop(controls, history)
+def _forget(controls: Controls, history: History, message: Incoming) -> str:
+    _stop(controls, history, message)
     waits.end_all(history, "cancelled")
     erasure.erase_thread(history)
     if not history.thread.asked:
@@ -195,12 +226,18 @@ def _forget(controls: Controls, history: History) -> str:
 
 
 @control("trust", "!trust", "raise this thread's tier", open_to="trusted")
-def _trust(_: Controls, _history: History) -> str:
+def _trust(_: Controls, _history: History, _message: Incoming) -> str:
     return "This thread is trusted, until someone public writes in it."
 
 
+@control("block", "!block", "block the asker, or the id or glob after it", open_to="trusted")
+def _block(controls: Controls, history: History, message: Incoming) -> str:
+    words = "".join(message.text.split(maxsplit=1)[1:])
+    return blocks.block_in_thread(controls.settings, history, message.sender, words)
+
+
 @control("help", "!help", "show this list", open_to="anyone")
-def _help(_: Controls, _history: History) -> str:
+def _help(controls: Controls, _history: History, _message: Incoming) -> str:
     def line(each: Control) -> str:
         first, *_, last = *each.spellings, each.spellings[-1]
         shown = (code_span(x) if x.startswith("!") else x for x in dict.fromkeys([first, last]))
@@ -209,4 +246,9 @@ def _help(_: Controls, _history: History) -> str:
 
     opening = "I am Genie, a program that answers Nix questions. Paste or attach your files"
     closing = "Unless marked, these are for the asker and for trusted people."
-    return "\n".join([f"{opening}, and I evaluate them.\n", *map(line, CONTROLS), f"\n{closing}"])
+    absent = {
+        "deeper": not controls.settings.config.experts.by_tier,
+        "human": not controls.owner_is_reachable,
+    }
+    lines = [line(each) for each in CONTROLS if each.spellings and not absent.get(each.name)]
+    return "\n".join([f"{opening}, and I evaluate them.\n", *lines, f"\n{closing}"])

@@ -39,6 +39,10 @@ class Incoming:
     flake: Flake | None = None
     # More for the message's body.
     extras: dict[str, Any] = field(default_factory=dict)
+    # What its sender wrote just before it, as part of the same question.
+    before: tuple["Incoming", ...] = ()
+    # It is part of its sender's unanswered question, if that is no older than this.
+    reach_s: float = 0
 
     @property
     def room_event(self) -> str | None:

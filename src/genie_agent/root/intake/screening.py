@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from genie_agent.core.linear import run_linear
 from genie_agent.core.pasted import pasted_files
 from genie_agent.core.redactor import Redactor
-from genie_agent.root.intake import shared_files
+from genie_agent.root.intake import bursts, shared_files
 from genie_agent.root.ledger import events
 from genie_agent.root.ledger.events import MessageReceived, Record
 from genie_agent.root.ledger.history import History
@@ -35,9 +35,11 @@ class Screening:
 
         Returns whether the message may be answered.
         """
+        if history.thread.room and (matrix := self.settings.config.matrix):
+            await bursts.let_finish(history, matrix.pause_s)
         unjudged = _unjudged(history)
-        asides = [message for message in unjudged if message.event.aside]
-        questions = [message for message in unjudged if not message.event.aside]
+        asides = [message for message in unjudged if message.event.is_context]
+        questions = [message for message in unjudged if not message.event.is_context]
         if unjudged:
             self.activity.report(history.thread_id, "Checking the question")
         on_asides, on_questions = await asyncio.gather(
@@ -51,6 +53,11 @@ class Screening:
                 # It may have been edited or deleted while the guard was reading.
                 if history.ledger.at(message.position, MessageReceived).body == message.body:
                     self._record(history, message, verdict, pasted)
+        # What only led up to the question can be left out. What follows may be the heart of it.
+        rejected = history.ledger.read(history.thread_id, events.MessageRejected)
+        later = {each.position for each in history.pieces() if each.position > (history.turn or 0)}
+        if any(each.body and each.turn in later for each in rejected):
+            return False
         return any(admitted.body for admitted in history.in_turn(events.MessageAdmitted))
 
     async def _judge_question(self, history: History, message: Record[MessageReceived]) -> Verdict:
@@ -103,12 +110,13 @@ class Screening:
             return
         text = _admitted_text(message, verdict)
         admitted = events.MessageAdmitted(
-            event.sender, verdict.verdict if verdict else "skipped", event.aside
+            event.sender, verdict.verdict if verdict else "skipped", event.is_context
         )
         history.record(admitted, {"text": text}, turn=turn)
         files = pasted if shared_files.are_welcome(self.settings.config, history, message) else []
         for number, (name, code) in enumerate(files, 1):
-            file = {"name": name or f"pasted-{turn}-{number}.nix", "text": code}
+            as_sent = code.replace("\n", "\r\n") if message.body.get("crlf") else code
+            file = {"name": name or f"pasted-{turn}-{number}.nix", "text": as_sent}
             history.record(events.FileShared(attached=False), file, turn=turn)
         if tree := message.body.get("tree"):
             history.record(events.WorktreeAdded(), tree, turn=turn)
@@ -122,12 +130,13 @@ def _unjudged(history: History) -> list[Record[MessageReceived]]:
     edited = {verdict.turn for verdict in verdicts} - judged
     # Or its sender could interrupt the turn again and again.
     edits = ledger.read(thread, events.MessageEdited, after=history.began())
-    judged |= {edit.event.message for edit in edits} - {history.turn}
+    own = {piece.position for piece in history.pieces()}
+    judged |= {edit.event.message for edit in edits} - own
     return [
         message
         for message in ledger.read(thread, MessageReceived)
         if message.body and message.position not in judged
-        if message.event.aside or message.position in (history.turn, *edited)
+        if message.event.is_context or message.position in (*own, *edited)
     ]
 
 

@@ -30,7 +30,7 @@ def erase_traces(history: History, message: Record[Event], *, with_replies: bool
     own = [each for each in in_turn if each.event.erased is not Erased.AS_MESSAGE]
     ledger.erase(each for each in own if with_replies or each.event.erased is Erased.AS_READING)
     # A note is made of earlier questions and answers, never of a bystander's line.
-    if not getattr(message.event, "aside", False):
+    if not getattr(message.event, "is_context", False):
         _erase_notes(history, message.position)
     # Later answers are about its files, and can repeat them anywhere.
     files_go = with_replies and any(isinstance(each.event, events.FileShared) for each in own)

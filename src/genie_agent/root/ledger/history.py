@@ -70,8 +70,20 @@ class History:
         return self.in_turn(events.TurnStarted)[0].position
 
     def question(self) -> str:
-        """The turn's message, as guard-in let it through."""
-        return "".join(found.body.get("text", "") for found in self.in_turn(events.MessageAdmitted))
+        """The turn's message with its other pieces, as guard-in let them through."""
+        admitted = self.ledger.read(self.thread_id, events.MessageAdmitted)
+        texts = {each.turn: each.body["text"] for each in admitted if each.body}
+        return "\n\n".join(filter(None, (texts.get(each.position) for each in self.pieces())))
+
+    def pieces(self) -> list[Record[events.MessageReceived]]:
+        """The messages that make up the turn's question, in order."""
+        found = self.ledger.read(self.thread_id, events.MessageReceived, bodies=False)
+        key = next((each.event.key for each in found if each.position == self.turn), "")
+        return [
+            self.ledger.at(each.position, events.MessageReceived)
+            for each in found
+            if key in (each.event.key, each.event.part_of)
+        ]
 
     @cached_property
     def sender(self) -> str:

@@ -156,6 +156,14 @@ class Views:
         query = "SELECT count(*) FROM arrivals WHERE sender = ? AND role = ? AND at > ? AND at <= ?"
         return sum(self._value(query, sender, role, *self._span(since)) for sender in senders)
 
+    def last_question(self, sender: str, room: str, since: float) -> int | None:
+        query = """
+            SELECT max(a.position) FROM arrivals a JOIN threads t ON t.id = a.thread
+            WHERE a.sender = ? AND a.role = 'question' AND t.room = ? AND a.at > ? AND a.at <= ?
+        """
+        position: int | None = self._value(query, sender, room, *self._span(since))
+        return position
+
     def count_in(self, thread: str, role: str) -> int:
         query = "SELECT count(*) FROM arrivals WHERE thread = ? AND role = ?"
         return int(self._value(query, thread, role))

@@ -67,6 +67,10 @@ EXPERT_PROBLEMS: dict[str | None, str] = {
     "token": "its token was refused",
     "deadline": "it did not reply in time",
 }
+NO_OWNER = (
+    "I have no owner whom I can call, so nobody has been notified. "
+    "Your call is in `genie inbox`, where whoever runs me can read it."
+)
 HINT = "✅ solved · 👎 wrong · 🔍 ask the expert · !help for more"
 
 

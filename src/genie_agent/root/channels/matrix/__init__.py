@@ -4,6 +4,7 @@ import base64
 import contextlib
 
 from genie_agent.config.schema import Config
+from genie_agent.core import relayed
 from genie_agent.root.channels.matrix.delivery import Delivery
 from genie_agent.root.channels.matrix.events import RoomEvents, as_incoming
 from genie_agent.root.channels.matrix.link import RoomLink
@@ -26,7 +27,11 @@ _PATIENCE_S = 1
 
 class Matrix(Channel):
     name = "matrix"
-    reaches_owner = True
+
+    @staticmethod
+    def reaches_owner(config: Config) -> bool:
+        """The default owner has no account."""
+        return "owner_mxid" in config.model_fields_set
 
     @staticmethod
     def is_configured(config: Config) -> bool:
@@ -62,10 +67,11 @@ class Matrix(Channel):
     async def read(self, history: History, scope: Scope, event: str | None) -> list[Incoming]:
         thread, room = history.thread, history.thread.room or ""
         most = _RECENT if scope == "recent" else self._settings.config.limits.context_lines
-        request = ReadRoom(room=room, reader=history.sender, what=scope, event=event, limit=most)
+        config, reader = self._settings.config, relayed.account_of(history.sender)
+        request = ReadRoom(room=room, reader=reader, what=scope, event=event, limit=most)
         where = (room, thread.room_entry, thread.anchor or "")
         lines = (await self._link.ask(request, RoomLines)).lines
-        return [as_incoming(x, thread.id, Place(*where, x.event, x.edit)) for x in lines]
+        return [as_incoming(config, x, thread.id, Place(*where, x.event, x.edit)) for x in lines]
 
     async def download(self, history: History, event: str, size_max: int) -> bytes:
         request = Download(room=history.thread.room or "", event=event, size_max=size_max)

@@ -1,17 +1,22 @@
 """The channel's socket. Decides what each event in a room is to Genie."""
 
 import secrets
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from genie_agent.config.schema import Config
+from genie_agent.core import relayed
 from genie_agent.core.rules import MESSAGE_SIZE
 from genie_agent.core.stand_ins import holds_stand_in
 from genie_agent.core.text import printable
+from genie_agent.core.thanks import is_thanks
 from genie_agent.core.trust import TRUSTED
+from genie_agent.root.channels.matrix.conversations import Conversations
 from genie_agent.root.channels.matrix.slow_controls import SlowControls
 from genie_agent.root.intake import crashes
 from genie_agent.root.intake.admission import Admission
-from genie_agent.root.intake.controls import read_control
+from genie_agent.root.intake.controls import control_named, read_control
 from genie_agent.root.intake.incoming import Incoming, Place, sender_is_admitted
 from genie_agent.root.ledger import erasure, events, waits
 from genie_agent.root.ledger.events import Event, Record
@@ -22,7 +27,6 @@ from genie_agent.root.posts import notices, outbound
 from genie_agent.wire.envelope import Done
 from genie_agent.wire.matrix import (
     ChatMessage,
-    Room,
     RoomDeletion,
     RoomEdit,
     RoomMessage,
@@ -33,10 +37,19 @@ from genie_agent.wire.server import Table
 _EDITS_PER_WINDOW = 30
 
 
-def as_incoming(line: ChatMessage, thread: str, place: Place) -> Incoming:
-    extras: dict[str, Any] = {"attachment": line.attachment.name} if line.attachment else {}
-    key = f"matrix:{line.event}"
-    return Incoming("matrix", key, thread, line.sender, line.text, place, extras=extras)
+def as_incoming(config: Config, line: ChatMessage, thread: str, place: Place) -> Incoming:
+    extras: dict[str, Any] = {}
+    if file := line.attachment:
+        extras = {"attachment": file.name} | ({"is_image": True} if file.is_image else {})
+    key, sender = f"matrix:{line.event}", _sender(config, line.sender, line.speaker)
+    return Incoming("matrix", key, thread, sender, line.text, place, extras=extras)
+
+
+def _sender(config: Config, account: str, speaker: str | None) -> str:
+    if speaker is None:
+        return account
+    is_listed = config.matrix is not None and account in config.matrix.relays
+    return relayed.speaker_id(account, speaker if is_listed else relayed.ANYONE)
 
 
 class RoomEvents:
@@ -45,6 +58,7 @@ class RoomEvents:
         self._ledger = ledger
         self._views = ledger.views
         self._admission = admission
+        self._conversations = Conversations(settings, ledger)
         self._slow_controls = SlowControls()
         self.table: Table = {
             RoomMessage: self._message,
@@ -57,13 +71,25 @@ class RoomEvents:
         await self._slow_controls.close()
 
     async def _message(self, request: RoomMessage, _key: str) -> Done:
-        room, line = request.room, request.line
-        known = self._thread_of(request)
+        room, line, config = request.room, request.line, self._settings.config
+        control, sender = read_control(line.text), _sender(config, line.sender, line.speaker)
+        thanks = is_thanks(line.text) and not line.attachment
+        known = self._conversations.thread_of(request, sender, is_control=bool(control or thanks))
         if not (known or request.addressed):
             return Done()
         anchor = self._views.thread(known).anchor if known else request.thread_root
         place = Place(room.id, room.entry, anchor or line.event, line.event)
-        message = as_incoming(line, known or f"m{secrets.token_hex(5)}", place)
+        thread = known or f"m{secrets.token_hex(5)}"
+        before = (
+            as_incoming(config, each, thread, replace(place, event=each.event, edit=each.edit))
+            for each in request.before
+            if not read_control(each.text)
+        )
+        message = replace(
+            as_incoming(config, line, thread, place),
+            before=tuple(before),
+            reach_s=self._conversations.reach_s(request),
+        )
         if not known or not self._views.thread(known).asked:
             # It may come in the middle of a conversation, which its turn will fetch.
             earlier = {
@@ -71,16 +97,18 @@ class RoomEvents:
                 "event": request.thread_root or request.replies_to,
             }
             message.extras["refers_to"] = {what: event for what, event in earlier.items() if event}
-        if read_control(line.text):
+        if control:
             await self._slow_controls.finish(
                 message.thread, partial(self._admission.submit, message)
             )
             return Done()
         self._slow_controls.require_idle(message.thread)
-        if self._is_question(message, request.addressed):
-            await self._admission.submit(message)
-        else:
+        if not self._is_question(message, request.addressed):
             await self._overhear(message)
+        elif thanks:
+            await self._admission.controls.use(message, control_named("thanks"))
+        else:
+            await self._admission.submit(message)
         return Done()
 
     async def _overhear(self, message: Incoming) -> None:
@@ -88,16 +116,6 @@ class RoomEvents:
             if crashed < crashes.MOST_CRASHES:
                 text = await self._admission.stored_text(message.text)
                 self._admission.overhear(History(self._ledger, message.thread), message, text)
-
-    def _thread_of(self, request: RoomMessage) -> str | None:
-        room = request.room
-        if request.thread_root:
-            return self._views.thread_on(room.id, request.thread_root)
-        # Clients without threads reply instead.
-        replied_to = self._record_of(room, request.replies_to) if request.replies_to else None
-        if replied_to and (request.addressed or isinstance(replied_to.event, events.Posted)):
-            return replied_to.thread
-        return self._views.thread_on(room.id, request.line.event)
 
     def _is_question(self, message: Incoming, addressed: bool) -> bool:
         if addressed:
@@ -109,7 +127,10 @@ class RoomEvents:
         return profile.tier == TRUSTED and not self._views.open_waits(message.thread, waits.HUMAN)
 
     async def _reaction(self, request: RoomReaction, key: str) -> Done:
-        target, control = self._record_of(request.room, request.target), read_control(request.emoji)
+        target, control = (
+            self._conversations.record_of(request.room, request.target),
+            read_control(request.emoji),
+        )
         if target and control and not request.emoji.startswith("!"):
             message = self._from_room(request, key, target)
             if self._views.position_of(message.key) is None:
@@ -120,7 +141,7 @@ class RoomEvents:
         return Done()
 
     async def _edit(self, request: RoomEdit, key: str) -> Done:
-        if not self._record_of(request.room, request.target):
+        if not self._conversations.record_of(request.room, request.target):
             return Done()
         with self._ledger.attempts.at(f"edit:{key}") as crashed:
             is_unreadable = crashed >= crashes.MOST_CRASHES
@@ -129,12 +150,16 @@ class RoomEvents:
 
     async def _apply_edit(self, request: RoomEdit, key: str, stored: str | None) -> Done:
         """`stored` is the new text as it would be kept, unless that cannot be had."""
-        target = self._record_of(request.room, request.target)
+        target = self._conversations.record_of(request.room, request.target)
         if not (target and isinstance(target.event, events.Arrival)):
             return Done()
         message = self._from_room(request, key, target, request.text)
-        if target.event.sender != request.sender or self._views.position_of(message.key):
+        author = target.event.sender
+        if relayed.account_of(author) != request.sender or self._views.position_of(message.key):
             return Done()
+        # An edit can make a line a relayed one, and never the reverse.
+        speaker = _sender(self._settings.config, request.sender, request.speaker)
+        message = replace(message, sender=author if relayed.is_relayed(author) else speaker)
         if isinstance(target.event, events.MessageDeclined) and target.event.rule == MESSAGE_SIZE:
             if stored is not None:  # They have shortened it, as they were told.
                 await self._admission.submit(message)
@@ -170,7 +195,7 @@ class RoomEvents:
 
     async def _deletion(self, request: RoomDeletion, _key: str) -> Done:
         erasure.erase_copies(self._ledger, request.target)
-        target = self._record_of(request.room, request.target)
+        target = self._conversations.record_of(request.room, request.target)
         if target and getattr(target.event, "room_edit", None) == request.target:
             target = None if self._edited(target, after=target.position) else target
         elif not target and (worded := self._worded_by(request)):
@@ -220,12 +245,3 @@ class RoomEvents:
         anchor = self._views.thread(target.thread).anchor or ""
         place = Place(request.room.id, request.room.entry, anchor, request.target)
         return Incoming("matrix", f"matrix:{key}", target.thread, request.sender, text, place)
-
-    def _record_of(self, room: Room, event: str) -> Record[Event] | None:
-        ledger, position = self._ledger, self._views.position_in_room(room.id, event)
-        record = None if position is None else ledger.at(position, Event)
-        if record and isinstance(record.event, events.MessageDeclined):
-            # An edit may have shortened it, and then it was taken after all.
-            later = ledger.read(record.thread, events.MessageReceived, after=record.position)
-            return next((each for each in later if each.event.room_event == event), record)
-        return record

@@ -5,6 +5,7 @@ import contextlib
 
 from genie_agent.daemon.tasks import TasksByKey
 from genie_agent.root.channels.matrix.link import RoomLink
+from genie_agent.root.intake.controls import control_named
 from genie_agent.root.ledger import events
 from genie_agent.root.ledger.events import Event, Record
 from genie_agent.root.ledger.store import Ledger
@@ -32,11 +33,7 @@ class Presence:
         await self._typing.close()
 
     def show(self, record: Record[Event]) -> None:
-        if (
-            isinstance(event := record.event, events.MessageReceived)
-            and event.room_event
-            and not event.aside
-        ):
+        if _reaction(record.event):
             self._marks.ensure(str(record.position))
         self._update(record.thread)
 
@@ -54,9 +51,10 @@ class Presence:
                 self._activity.changed(room)
 
     async def _mark_seen(self, position: str) -> None:
-        message = self._ledger.at(int(position), events.MessageReceived)
+        message = self._ledger.at(int(position), events.Arrival)
         room = self._ledger.views.thread(message.thread).room
-        await self._try(MarkSeen(room=room or "", event=message.event.room_event or ""))
+        event, emoji = message.event.room_event or "", _reaction(message.event)
+        await self._try(MarkSeen(room=room or "", event=event, emoji=emoji))
 
     async def _type_while_busy(self, room: str) -> None:
         shown = False
@@ -70,3 +68,12 @@ class Presence:
     async def _try(self, request: Body) -> None:
         with contextlib.suppress(Refused):
             await self._link.ask(request, Done, _PATIENCE_S)
+
+
+def _reaction(event: Event) -> str:
+    match event:
+        case events.MessageReceived(room_event=str(), is_context=False):
+            return "👀"
+        case events.ControlUsed(room_event=str()):
+            return control_named(event.control).reaction
+    return ""

@@ -56,6 +56,8 @@ class MessageBody(TypedDict, total=False):
     attribute: str
     repository: str
     attachment: str
+    is_image: bool
+    crlf: bool
     refers_to: dict[str, str]
 
 
@@ -67,6 +69,17 @@ class MessageReceived(Arrival[MessageBody], stored_as="MessageReceived", erased=
     aside: bool = False
     # The edit that gave a fetched line its text. Deleting that withdraws the text too.
     room_edit: str | None = None
+    # The key of the question that this aside is a piece of.
+    part_of: str | None = None
+
+    @property
+    def is_context(self) -> bool:
+        return self.aside and self.part_of is None
+
+
+@dataclass(frozen=True)
+class QuestionContinued(Event[NoBody], stored_as="QuestionContinued"):
+    """Another piece of the question has come, so its turn starts again."""
 
 
 @dataclass(frozen=True)
