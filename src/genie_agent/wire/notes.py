@@ -102,8 +102,26 @@ class Uncovered(Shape):
     question: str
 
 
+class UncoveredError(Shape):
+    error: str = Field(description="Its message, without names, paths and numbers")
+    count: int
+    thread: str = Field(description="The latest that had it")
+
+
+class Success(Shape):
+    """Of the latest answered questions whose text is still in the ledger."""
+
+    questions: int = 0
+    reproduced: int = 0
+    repaired: int = Field(default=0, description="With a fix that a rule verified")
+    accepted: int = 0
+    escalated: int = 0
+    uncovered_errors: list[UncoveredError]
+
+
 class OutcomeReport(Body):
     kind = "outcome_report"
+    latest: Success
     by_kind: list[OutcomeGroup]
     by_week: list[OutcomeGroup]
     by_confidence: list[OutcomeGroup]

@@ -5,6 +5,12 @@ from genie_agent.cli.display import print_json
 from genie_agent.cli.link import query
 
 _OUTCOMES = ("adopted", "corrected", "redone", "ignored")
+_SHARES = {
+    "reproduced": "reproduced",
+    "repaired": "repaired by rule",
+    "accepted": "accepted",
+    "escalated": "escalated",
+}
 _WEEKS_SHOWN = 12
 
 
@@ -14,6 +20,7 @@ def run(arguments: Namespace) -> int:
     if arguments.json:
         print_json(tallies | {"outcomes": outcomes})
         return 0
+    _print_latest(outcomes["latest"])
     for subject, counts in tallies.items():
         print(f"{subject:<20}", ", ".join(f"{name} {count:,}" for name, count in counts.items()))
     if not tallies:
@@ -30,6 +37,19 @@ def run(arguments: Namespace) -> int:
     return 0
 
 
+def _print_latest(latest: dict[str, Any]) -> None:
+    if not (questions := latest["questions"]):
+        return
+    print(f"Of the latest {questions:,} question{'s' if questions > 1 else ''}")
+    for name, label in _SHARES.items():
+        print(f"  {label:<18}{latest[name]:>6,}{latest[name] / questions:>6.0%}")
+    if latest["uncovered_errors"]:
+        print("\nCommonest errors that no rule or note covered")
+    for each in latest["uncovered_errors"]:
+        print(f"{each['count']:>6,}  {each['error']}  (thread {each['thread']})")
+    print()
+
+
 def _print_groups(heading: str, groups: list[dict[str, Any]]) -> None:
     if groups:
         _print_row(f"\n{heading:<14}", ["answers", *_OUTCOMES, "tokens each"])
@@ -39,5 +59,5 @@ def _print_groups(heading: str, groups: list[dict[str, Any]]) -> None:
         _print_row(f"{group['name']:<14}", [f"{group['answers']:,}", *shares, cost])
 
 
-def _print_row(label: str, jails: list[str]) -> None:
-    print(label, *(f"{jail:>12}" for jail in jails))
+def _print_row(label: str, cells: list[str]) -> None:
+    print(label, *(f"{cell:>12}" for cell in cells))

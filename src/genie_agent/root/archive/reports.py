@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from genie_agent.core.text import one_line, printable, without_middle
 from genie_agent.root.archive.archivist import Archivist
 from genie_agent.root.archive.stores import ArchiveError
+from genie_agent.root.archive.success import read_success
 from genie_agent.root.ledger import events
 from genie_agent.root.ledger.events import Event, Record
 from genie_agent.root.ledger.store import Ledger
@@ -61,6 +62,7 @@ async def read_outcomes(
         return [notes.OutcomeGroup(**row) for row in outcomes.grouped(by)]
 
     return notes.OutcomeReport(
+        latest=await read_success(ledger),
         by_kind=groups("kind"),
         by_week=groups("week"),
         by_confidence=groups("confidence"),

@@ -88,6 +88,12 @@ class Outcomes:
         names = [column[0] for column in rows.description]
         return [dict(zip(names, row, strict=True)) for row in rows]
 
+    def latest(self, limit: int) -> list[tuple[int, int, str, str]]:
+        """The position, turn, kind and outcome of each, newest first."""
+        query = "SELECT position, turn, kind, strength FROM outcomes ORDER BY position DESC LIMIT ?"
+        rows = self._db.execute(query, [limit])
+        return [(at, turn, kind, OUTCOMES[strength]) for at, turn, kind, strength in rows]
+
     def uncovered(self, limit: int) -> list[tuple[int, str, int]]:
         """The latest answers for which no note was recalled, each with its thread and turn."""
         query = """
