@@ -42,6 +42,7 @@ let
     nh3
     prometheus-client
     psutil
+    pycryptodome
     pydantic
     (callPackage ./pyseccomp.nix { })
     rapidfuzz

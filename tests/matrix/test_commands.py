@@ -56,7 +56,7 @@ async def test_doctor_reports_on_a_running_bot(channel, site, bot, bob):
     assert token == ("ok", "matrix token", f"{bot.id} on device {bot.client.device_id}")
     assert [state for state, _, _ in rooms] == ["ok", "warn", "FAIL", "FAIL"]
     assert "joined, encrypted" in rooms[0][2]
-    assert (keys[0], "unverified device" in device[2]) == ("ok", True)
+    assert (keys[0], device[0], "cross-signed by" in device[2]) == ("ok", "ok", True)
     await channel.until_heard(await bob.say(muted, "still there?", to=bot.id))
 
 

@@ -185,7 +185,7 @@ async def test_an_unknown_token_ends_genie_with_the_remedy(site, bot, bob, chat)
     assert await asyncio.to_thread(up.wait, 60) == 2
     assert "(M_UNKNOWN_TOKEN). Run `genie matrix login`" in site.log
     assert bot.token not in site.log
-    assert not [*(site.state / "matrix").glob("account-*"), *site.state.glob("*/device.json")]
+    assert not (site.state / "matrix/device.json").exists()
 
 
 async def test_a_soft_logout_keeps_the_device(proxy, site):

@@ -117,7 +117,10 @@ def build_parser() -> argparse.ArgumentParser:
     link.add_argument("--remote", metavar="HOST:PORT", required=True, help="where root reaches it")
     link.add_argument("--root", metavar="HOST:PORT", help="where a dispatcher reaches root")
     command("matrix", "set up Matrix").add_argument(
-        "action", choices=["login"], help="login: ask for the password, and write the token file"
+        "action",
+        choices=["login", "sign", "reset-identity"],
+        help="login: write the token file; sign: use the account's recovery key to sign the bot's "
+        "device; reset-identity: replace the account's identity with one that Genie holds",
     )
     completion = command("completion", "print a shell's completion script")
     completion.add_argument("shell", choices=["bash", "zsh", "fish"])

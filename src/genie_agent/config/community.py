@@ -78,12 +78,12 @@ class Room(Section):
 
 
 class Matrix(Section):
-    homeserver: Url
-    """The account's server."""
     user_id: Mxid
     """The account's id."""
+    homeserver: Url | None = None
+    """Its client API. Without this, Genie finds it from `user_id`."""
     token_file: FilePath
-    """Its access token."""
+    """Its access token. `genie matrix login` writes it."""
     ca_file: FilePath | None = None
     """Certificate authorities to trust beside the system's, in PEM."""
     rooms: list[RoomEntry] = Field(default_factory=list)
@@ -110,6 +110,11 @@ class Matrix(Section):
     def is_bridged(self, sender: str) -> bool:
         account = relayed.account_of(sender)
         return account in self.relays or any(fnmatchcase(account, glob) for glob in self.puppets)
+
+    @property
+    def server(self) -> str:
+        """What to call the homeserver in messages."""
+        return self.homeserver or self.user_id.partition(":")[2]
 
     def admission_in(self, entry: str | None) -> Tier:
         """Direct chats, which have no entry, are for trusted senders only."""

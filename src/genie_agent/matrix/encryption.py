@@ -1,5 +1,6 @@
 """End-to-end encryption. Its sessions cost 11 MiB, so they load when something needs them."""
 
+import time
 from collections.abc import Collection
 from functools import partial
 from pathlib import Path
@@ -9,9 +10,16 @@ import structlog
 
 from genie_agent.matrix.api import Homeserver, Json, MatrixError
 from genie_agent.matrix.crashes import Crashes
-from genie_agent.matrix.device import FOREIGN_KEYS, forget_device, write_device
+from genie_agent.matrix.device import (
+    FOREIGN_IDENTITY,
+    FOREIGN_KEYS,
+    forget_device,
+    has_device,
+    write_device,
+)
 from genie_agent.matrix.events import ENCRYPTED
 from genie_agent.matrix.identity import Identity
+from genie_agent.matrix.signatures import Published
 from genie_agent.matrix.state import digest
 from genie_agent.wire.envelope import Refused
 
@@ -19,6 +27,8 @@ if TYPE_CHECKING:
     from genie_agent.matrix.sessions import Sessions
 
 log = structlog.get_logger()
+
+_SIGN_AGAIN_S = 60
 
 
 class Encryption:
@@ -30,28 +40,34 @@ class Encryption:
         # None if the device has keys that were made elsewhere.
         self._identity: Identity | None = None
         self._loaded: Sessions | None = None
+        # When to look at the device's signature next, if it is in doubt.
+        self._sign_at: float | None = 0
 
     async def start(self, device: str) -> None:
-        published = await self._server.published_fingerprint(self._user, device)
+        published = (await Published.fetch(self._server, self._user, device)).fingerprint
         identity = self._identity or Identity(self._server, self._folder, self._user, device)
         # Clients refuse a device whose keys change, so replacing them would mend nothing.
         if published not in (None, identity.device.fingerprint):
             log.error(FOREIGN_KEYS)
             return
         self._identity = identity
+        if not has_device(self._folder):
+            identity.erase_others()
         write_device(self._folder, identity.device)
         if published is None:
             await identity.publish()
+        await self._keep_signed(identity)
 
     def close(self) -> None:
         if self._loaded:
             self._loaded.close()
 
     def discard(self) -> None:
-        """The homeserver has ended the device, whose keys must then not be used again."""
+        """The homeserver has ended the session, so the next login makes a new device.
+
+        The keys go only then: a token that expired, or that a new login replaced, looks the same.
+        """
         forget_device(self._folder)
-        if self._identity:
-            self._identity.erase()
 
     async def absorb(self, batch: Json) -> None:
         """Takes the keys and device changes in a sync, and replaces the keys that were used."""
@@ -59,6 +75,9 @@ class Encryption:
         self.forget_devices([*lists.get("changed", ()), *lists.get("left", ())])
         if not self._identity:
             return
+        if self._user in lists.get("changed", ()) and self._sign_at is None:
+            self._sign_at = 0
+        await self._keep_signed(self._identity)
         for event in batch.get("to_device", {}).get("events", ()):
             if event.get("type") == ENCRYPTED:
                 sessions = self._sessions()
@@ -94,6 +113,31 @@ class Encryption:
         self, room: str, members: Collection[str], rules: Json, content: Json
     ) -> Json:
         return await self._sessions().encrypt(room, list(members), rules, content)
+
+    async def _keep_signed(self, identity: Identity) -> None:
+        """A failure stops nothing else, since most clients still talk to an unsigned device."""
+        if self._sign_at is None or time.monotonic() < self._sign_at:
+            return
+        self._sign_at = None
+        fetch = partial(Published.fetch, self._server, self._user, identity.device.id)
+        try:
+            published = await fetch()
+            if published.fingerprint != identity.device.fingerprint:
+                return
+            if not published.is_cross_signed:
+                from genie_agent.matrix.cross_signing import CrossSigning
+
+                if await CrossSigning(self._server, self._folder, self._user).sign(published):
+                    published = await fetch()
+                    log.info("signed the device", identity=published.master_key)
+                    # Not at once, should the homeserver keep losing the signature.
+                    self._sign_at = time.monotonic() + _SIGN_AGAIN_S
+                else:
+                    log.warning(FOREIGN_IDENTITY)
+            identity.described = {k: v for k, v in published.device.items() if k != "unsigned"}
+        except MatrixError as error:
+            log.warning("cannot sign the device; see `genie doctor`", error=str(error))
+            self._sign_at = time.monotonic() + _SIGN_AGAIN_S if error.passing else None
 
     def _sessions(self) -> "Sessions":
         if not self._identity:

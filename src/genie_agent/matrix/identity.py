@@ -32,13 +32,17 @@ class Identity:
         else:
             self.account = vodozemac.Account()
         self.device = Device(user, device, self.account.ed25519_key.to_base64())
+        # The device as others see it, with its owner's signature.
+        self.described: Json = {}
 
     def save(self) -> None:
         write_private(self._file, self.account.pickle(self._pickle_key).encode())
 
-    def erase(self) -> None:
-        self._file.unlink(missing_ok=True)
-        self.sessions_file.unlink(missing_ok=True)
+    def erase_others(self) -> None:
+        folder = self._file.parent
+        for file in [*folder.glob("account-*"), *folder.glob("keys-*.db")]:
+            if file not in (self._file, self.sessions_file):
+                file.unlink()
 
     async def publish(self) -> None:
         id = self.device.id
@@ -52,7 +56,10 @@ class Identity:
     async def replenish(self, batch: Json) -> None:
         """The fallback key serves when the others run out, as they may while the bot is down."""
         most = self.account.max_number_of_one_time_keys
-        left = batch.get("device_one_time_keys_count", {_SIGNED: most}).get(_SIGNED, 0)
+        if (counts := batch.get("device_one_time_keys_count")) is None:
+            # Some servers leave it out at zero, and some while it stays the same.
+            counts = (await self._server.call(Api.keys_upload(NO_TOKEN, {})))["one_time_key_counts"]
+        left = counts.get(_SIGNED, 0)
         fallback = _SIGNED not in batch.get("device_unused_fallback_key_types", [_SIGNED])
         if fallback or left <= most * 3 // 4:
             await self._upload(left, {}, fallback=fallback)

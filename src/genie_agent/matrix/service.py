@@ -8,19 +8,20 @@ from typing import Any
 
 import structlog
 
-from genie_agent.config.credentials import build_redactor, read_credential
+from genie_agent.config.credentials import build_redactor
 from genie_agent.config.locate import ConfigError
 from genie_agent.config.schema import Config
 from genie_agent.daemon.examination import examiner
 from genie_agent.daemon.lock import hold_lock
 from genie_agent.daemon.logs import configure_logs
 from genie_agent.daemon.reload import Reloader
-from genie_agent.matrix.api import Homeserver, MatrixError
+from genie_agent.matrix.api import MatrixError
 from genie_agent.matrix.apologies import Apologies
 from genie_agent.matrix.crashes import Crashes
 from genie_agent.matrix.device import state_folder
 from genie_agent.matrix.encryption import Encryption
 from genie_agent.matrix.forwarding import Forwarder
+from genie_agent.matrix.login import logged_in, read_login
 from genie_agent.matrix.posting import Poster
 from genie_agent.matrix.rooms import Rooms
 from genie_agent.matrix.state import State
@@ -47,14 +48,14 @@ async def service(config: Config) -> AsyncIterator[Rooms]:
     if not os.path.exists(settings.token_file):
         problem = f"{settings.token_file} does not exist"
         raise ConfigError(f"matrix.token_file: {problem}. Run `genie matrix login`.")
-    token = read_credential(config, "matrix.token_file")
-    configure_logs("matrix", build_redactor(config, token))
+    login = read_login(config)
+    configure_logs("matrix", build_redactor(config, login.access_token, login.refresh_token))
     folder = state_folder(config)
     async with contextlib.AsyncExitStack() as stack:
         stack.enter_context(hold_lock(folder / "lock", "genie-matrix"))
         state = stack.enter_context(contextlib.closing(State(folder, settings.user_id)))
         crashes, readers = Crashes(state), Readers(await probe())
-        server = await stack.enter_async_context(Homeserver(settings, token, readers))
+        server = await stack.enter_async_context(logged_in(config, readers))
         encryption = Encryption(server, folder, settings.user_id, crashes)
         stack.callback(encryption.close)
         root = Client(config.channel_socket)

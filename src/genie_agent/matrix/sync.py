@@ -11,7 +11,7 @@ from nio.api import Api
 
 from genie_agent.config.community import Matrix
 from genie_agent.config.locate import ConfigError
-from genie_agent.matrix.api import NO_TOKEN, Homeserver, Json, MatrixError
+from genie_agent.matrix.api import NO_TOKEN, UNKNOWN_TOKEN, Homeserver, Json, MatrixError
 from genie_agent.matrix.apologies import MISSED, Apologies
 from genie_agent.matrix.encryption import Encryption
 from genie_agent.matrix.events import ENCRYPTED, MESSAGE, is_own_join, part
@@ -83,7 +83,7 @@ class Sync:
                     await self._rooms.resolve()
                 await self._step()
             except MatrixError as error:
-                if error.code == "M_UNKNOWN_TOKEN":
+                if error.code == UNKNOWN_TOKEN:
                     if not error.soft_logout:
                         self._encryption.discard()
                     problem = "the homeserver does not know this token (M_UNKNOWN_TOKEN)"

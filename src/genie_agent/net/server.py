@@ -39,10 +39,18 @@ class Server:
         uds = str(socket) if socket else None
         self._transport = httpx.AsyncHTTPTransport(tls, limits=_LIMITS, proxy=proxy, uds=uds)
 
-    async def request(self, method: str, target: str, body: bytes, size_max: int) -> Response:
+    async def request(
+        self,
+        method: str,
+        target: str,
+        body: bytes,
+        size_max: int,
+        headers: Mapping[str, str] | None = None,
+    ) -> Response:
         """`target` is a quoted path and query. Raises HttpError."""
         url = self.url.copy_with(raw_path=target.encode())
-        request = httpx.Request(method, url, headers=self._headers, content=body)
+        sent = {**self._headers, **(headers or {})}
+        request = httpx.Request(method, url, headers=sent, content=body)
         return await send(self._transport, request, size_max)
 
     async def aclose(self) -> None:

@@ -1,4 +1,4 @@
-"""Whether the bot can do its work in Matrix. It only reads, so the daemon may be running."""
+"""Whether the bot can do its work in Matrix. The daemon may be running."""
 
 import re
 from collections.abc import AsyncIterator
@@ -7,20 +7,20 @@ from nio.api import Api
 
 from genie_agent.cli.checks.finding import Finding
 from genie_agent.config.community import Matrix
-from genie_agent.config.credentials import read_credential
 from genie_agent.config.locate import ConfigError
 from genie_agent.config.schema import Config
 from genie_agent.matrix.api import NO_TOKEN, Homeserver, Json, MatrixError
-from genie_agent.matrix.device import FOREIGN_KEYS, read_device, state_folder
+from genie_agent.matrix.cross_signing import CrossSigning
+from genie_agent.matrix.device import FOREIGN_IDENTITY, FOREIGN_KEYS, read_device, state_folder
+from genie_agent.matrix.login import logged_in, read_login
 from genie_agent.matrix.rooms import locate
+from genie_agent.matrix.signatures import Published
 
 _LOG_IN = "Run `genie matrix login`."
 _UPGRADES_MAX = 20
 _TOO_OLD = "the homeserver predates Matrix 1.11, so attachments may not download. Upgrade it."
-_UNVERIFIED = (
-    "it is not cross-signed, so clients mark its encrypted posts as from an unverified device, "
-    "and those set to exclude such devices send it no keys. Askers must allow unverified "
-    "devices, or use an unencrypted room."
+_UNSIGNED = (
+    "it is not cross-signed, so clients mark or hide its encrypted posts. Run `genie matrix sign`."
 )
 
 
@@ -28,12 +28,12 @@ async def check_matrix(config: Config) -> AsyncIterator[Finding]:
     if (settings := config.matrix) is None:
         return
     try:
-        token = read_credential(config, "matrix.token_file")
+        read_login(config)
     except ConfigError as error:
         yield Finding("FAIL", "matrix token", f"{error} `genie matrix login` writes it.")
         return
     try:
-        server = Homeserver(settings, token)
+        server = logged_in(config)
     except ConfigError as error:
         yield Finding("FAIL", "matrix", str(error))
         return
@@ -47,15 +47,20 @@ async def check_matrix(config: Config) -> AsyncIterator[Finding]:
             joined = (await server.call(Api.joined_rooms(NO_TOKEN)))["joined_rooms"]
             for entry in settings.rooms:
                 yield await _room(server, settings, entry, joined)
-            yield await _keys(config, server, settings, device)
-            yield Finding("warn", "matrix device", _UNVERIFIED)
+            published = await Published.fetch(server, settings.user_id, device)
+            try:
+                yield _keys(config, published)
+                yield _signature(config, server, published)
+            except PermissionError:
+                problem = f"cannot read {state_folder(config)}"
+                yield Finding("warn", "encryption", f"{problem}. Run this as the daemon's user.")
         except ConfigError as error:
             yield Finding("FAIL", "matrix token", str(error))
         except MatrixError as error:
             if error.status == 401:
                 yield Finding("FAIL", "matrix token", f"it was refused: {error}. {_LOG_IN}")
             else:
-                detail = f"{settings.homeserver}: {error}. Check matrix.homeserver."
+                detail = f"{settings.server}: {error}. Check matrix.user_id and matrix.homeserver."
                 yield Finding("FAIL", "matrix", detail)
 
 
@@ -107,15 +112,25 @@ async def _state(server: Homeserver, room: str, kind: str) -> Json | None:
         return None
 
 
-async def _keys(config: Config, server: Homeserver, settings: Matrix, device: str) -> Finding:
-    published = await server.published_fingerprint(settings.user_id, device)
-    if published is None:
+def _keys(config: Config, published: Published) -> Finding:
+    if (fingerprint := published.fingerprint) is None:
         return Finding("ok", "encryption", "`genie up` will publish this device's keys")
-    try:
-        own = read_device(state_folder(config), settings.user_id)
-    except PermissionError:
-        remedy = "Run this as the daemon's user"
-        return Finding("warn", "encryption", f"cannot read {state_folder(config)}. {remedy}.")
-    if own is None or own.fingerprint != published:
+    own = read_device(state_folder(config), published.user)
+    if own is None or own.fingerprint != fingerprint:
         return Finding("FAIL", "encryption", FOREIGN_KEYS)
-    return Finding("ok", "encryption", f"the device's keys are published; fingerprint {published}")
+    return Finding(
+        "ok", "encryption", f"the device's keys are published; fingerprint {fingerprint}"
+    )
+
+
+def _signature(config: Config, server: Homeserver, published: Published) -> Finding:
+    if published.is_cross_signed:
+        return Finding(
+            "ok", "matrix device", f"cross-signed by the identity {published.master_key}"
+        )
+    signing = CrossSigning(server, state_folder(config), published.user)
+    if published.master and not signing.holds_key_of(published):
+        return Finding("warn", "matrix device", FOREIGN_IDENTITY)
+    if published.fingerprint is None:
+        return Finding("ok", "matrix device", "`genie up` will cross-sign it")
+    return Finding("warn", "matrix device", _UNSIGNED)

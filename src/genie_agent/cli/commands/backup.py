@@ -13,7 +13,9 @@ from genie_agent.cli.errors import CommandFailed, UsageError
 from genie_agent.config.load import load
 from genie_agent.config.schema import Config
 from genie_agent.daemon.databases import damage_in
+from genie_agent.daemon.files import draft_of
 from genie_agent.daemon.folders import walk
+from genie_agent.matrix.device import RENEWED_FILE
 from genie_agent.root.ledger.health import FILE_NAME, problem_with_ledger
 
 _CACHES = {"inputs", "mirrors", "run", "workers"}
@@ -52,6 +54,7 @@ class _Copier:
         self._archive = archive
         self._scratch = scratch
         self._copied: set[tuple[Path, int]] = set()
+        self._credentials: set[Path] = set()
 
     def copy_all(self, config: Config) -> None:
         state = config.state_dir
@@ -59,6 +62,8 @@ class _Copier:
         matrix, ledger = config.state_of("matrix"), state / FILE_NAME
         skipped = {matrix, ledger, *others, *(state / name for name in _CACHES)}
         files = [path for path in state.iterdir() if path.is_dir() and path not in skipped]
+        # A restore must not put a spent token in the place of a good one.
+        self._credentials = {matrix / RENEWED_FILE, draft_of(matrix / RENEWED_FILE)}
         self._copy(state, is_plain=True)
         # Matrix's cursor must be no later than the ledger: a repeat is harmless, and a gap is not.
         # Files come and go, so they are taken both before and after the ledger that names them.
@@ -82,6 +87,8 @@ class _Copier:
                 self._copy(Path(path), is_plain=is_plain)
 
     def _copy(self, path: Path, *, is_plain: bool) -> None:
+        if path in self._credentials:
+            return
         version = (path, path.lstat().st_mtime_ns)
         if version in self._copied or (not is_plain and path.name.endswith(_TRANSIENT)):
             return
