@@ -197,15 +197,21 @@ async def test_options_are_looked_up_through_submodules(use, genie, site):
         f"nixosConfigurations.x = {{ config = {{ }}; options.web.hosts = {hosts}; }};"
     )
     await genie.ask(flake=flake)
-    assert json.loads(await use("options", option='web.hosts."a.org".port')) == {
-        "type": "integer",
-        "default": 80,
-        "description": "The port.",
-        "declaredIn": [],
-        "definedIn": ["web.nix"],
-    }
-    assert json.loads(await use("options", option="web.hosts"))["default"] is None
-    assert json.loads(await use("options", option="web.host"))["here"] == ["hosts"]
+    described = await use("options", option='web.hosts."a.org".port')
+    assert described == 'web.hosts."a.org".port\nType: integer\nDefault: 80\nDescription: The port.'
+    assert "Default" not in await use("options", option="web.hosts")
+    assert "Nearest: web.hosts\nweb has:\nhosts" in await use("options", option="web.host")
+
+
+async def test_a_long_list_of_options_comes_in_pages(use, genie, site):
+    member = 'n: { name = "o${toString n}"; value = { }; }'
+    many = f"builtins.listToAttrs (builtins.genList ({member}) 3000)"
+    flake = site.flake(f"nixosConfigurations.x = {{ config = {{ }}; options.web = {many}; }};")
+    await genie.ask(flake=flake)
+    pages = [await use("options", option="web", page=1)]
+    count = int(pages[0].rpartition(" ")[2].rstrip("]"))
+    pages += [await use("options", option="web", page=n) for n in range(2, count + 1)]
+    assert {f"o{n}" for n in range(3000)} <= set("\n".join(pages).split())
 
 
 async def test_nixpkgs_advice_to_pass_impure_is_not_blamed_on_genie(evaluate, site):

@@ -31,7 +31,9 @@ async def test_a_flake_is_evaluated_before_the_first_call_and_costs_no_more(geni
 
 async def test_the_first_request_is_under_8_kb_before_evidence(genie, model, room, site):
     token = site.secret("token", "x")
+    (site.state / "index.sqlite").touch()
     await genie.start(
+        index={"channel": model.url},
         web={"search_url": model.url},
         github={"broker_token_file": token, "repositories": ["o/r"]},
         experts={"public": {"token_file": token}},

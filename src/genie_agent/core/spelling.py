@@ -13,3 +13,8 @@ def nearest(word: str, names: Iterable[str], count: int = 3) -> list[str]:
         word, list(names), scorer=OSA.distance, processor=str.lower, score_cutoff=slips, limit=count
     )
     return [name for name, _, _ in found]
+
+
+def is_slip(word: str, name: str) -> bool:
+    """So close that the word is hardly another name."""
+    return OSA.distance(word.lower(), name.lower()) <= 1 + (len(word) > 9)

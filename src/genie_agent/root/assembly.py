@@ -15,6 +15,7 @@ from genie_agent.readers.runner import Readers
 from genie_agent.root import preflight
 from genie_agent.root.access.evaluations import Evaluations
 from genie_agent.root.access.files import Files
+from genie_agent.root.access.options import OwnOptions
 from genie_agent.root.access.outside import OutsideText
 from genie_agent.root.access.staffing import Staffing
 from genie_agent.root.agent.launchers import launcher_for
@@ -163,12 +164,14 @@ async def assemble(config: Config, stack: contextlib.AsyncExitStack) -> Parts:
     # What models can reach.
     files = Files(settings, trees, readers, redactor, evaluator)
     evaluations = Evaluations(evaluator, trees, sandbox.jailed)
+    own_options = OwnOptions(evaluations)
     sent_by = {name: tool.sends for name, tool in TOOLS.items() if tool.sends}
     outside = OutsideText(settings, guard, redactor, readers, sent_by)
     staffing = Staffing(settings, files, accounts)
     for_tools = {"settings": settings, "redactor": redactor, "readers": readers, "model": model}
     for_tools |= {"files": files, "trees": trees, "repositories": repositories, "library": library}
     for_tools |= {"evaluations": evaluations, "staffing": staffing, "approvals": approvals}
+    for_tools |= {"own_options": own_options}
     for_tools |= {"outside": outside, "channels": channels, "http": web.http, "index": index}
     for_tools |= {"github_reader": web.reader, "github_writer": web.writer}
     toolbox = Toolbox(settings, activity, redactor, sandbox.jailed, for_tools)

@@ -13,6 +13,7 @@ from genie_agent.core.errors import Refused
 from genie_agent.core.redactor import Redactor
 from genie_agent.root.evaluation import diagnosis, nix
 from genie_agent.root.evaluation.attempt import Attempt, Ran
+from genie_agent.root.evaluation.declarations import Declarations
 from genie_agent.root.evaluation.inputs import FetchFailed
 from genie_agent.root.evaluation.pins import FindCommit, reference_for
 from genie_agent.root.evaluation.query import NOBODY, Asker, Query
@@ -38,6 +39,7 @@ class Evaluator:
     ) -> None:
         self._resources = Resources(config, sandbox, redactor, find_commit)
         self.backend = self._resources.backend
+        self.declarations = Declarations(self._resources)
         self.slots = self._resources.slots
         self.forget = self._resources.forget
         self.keep_defaults_fresh = self._resources.pins.keep_fresh

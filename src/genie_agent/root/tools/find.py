@@ -7,7 +7,7 @@ from genie_agent.root.tools.tool import InTree, Tool
 
 
 class Arguments(InTree):
-    pattern: str = Field(max_length=200, description="A glob, such as *.nix")
+    pattern: str = Field(max_length=200, description="A glob")
     path: str = "."
 
 

@@ -55,7 +55,7 @@ async def git(
 
 TOOL = Tool(
     "git",
-    "Read a clone's history. diff without a revision shows your own changes.",
+    "Read a clone's history. A bare diff shows your changes.",
     Arguments,
     git,
     progress="Reading the history",

@@ -9,7 +9,7 @@ from genie_agent.root.tools.tool import InTree, Tool
 
 
 class Arguments(InTree):
-    pattern: str = Field(max_length=500, description="A regular expression")
+    pattern: str = Field(max_length=500, description="A regex")
     path: str = "."
 
 

@@ -37,7 +37,7 @@ async def recall(
 
 TOOL = Tool(
     "recall",
-    "Search the support notes by error text or symptom.",
+    "Search notes by error or symptom.",
     Arguments,
     recall,
     progress="Searching the notes",

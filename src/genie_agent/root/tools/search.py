@@ -25,7 +25,7 @@ async def search(caller: Caller, arguments: Arguments, *, index: Index) -> Outco
 
 TOOL = Tool(
     "search",
-    "Find packages, programs and options.",
+    "Find packages and options.",
     Arguments,
     search,
     progress="Searching packages and options",

@@ -84,9 +84,10 @@ let
       head (filter (side: side.kind != "missing") sides ++ sort (a: b: length a.above > length b.above) sides)
     else if match scalars name != null then place // { kind = "missing"; above = [ ]; }
     else if element type == null then
-      # Such as flake-parts' `perSystem`, which errors name with a system and people without.
       if unhidden inside == { } then place // { kind = "value"; }
-      else enter (if match ".*-(linux|darwin)" next != null then step place else place)
+      # Errors name flake-parts' `perSystem` with a system, and people without.
+      else if inside ? ${next} || name == "deferredModule" && match ".*-(linux|darwin)" next == null then enter place
+      else enter (step place)
     else if match ".*([aA]ttrsOf|dagOf)" name != null then inType (step place) (element type)
     else if name == "listOf" then
       if match "[[].*|[*]|[0-9]+" next != null then inType (step place) (element type)

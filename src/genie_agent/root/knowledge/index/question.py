@@ -32,6 +32,9 @@ _ASKS = re2.compile(
     r"|\b(?:how|where) (?:do|can|should|to|would)\b[^.?!\n]{0,20}"
     r"\b(?:install|enable|disable|configure|set|turn|get|find)\b"
 )
+_REFERS_BACK = re2.compile(
+    r"(?i)\b(?:(?:that|this|it|them|so)(?: \w+){0,3}\W*$|for (?:that|this|it)\b)"
+)
 _SENTENCE = re2.compile(r"[^\n]+?(?:[.?!](?:\s|$)|\n|$)")
 _CODE_BLOCK = re2.compile(r"(?s)```.*?(?:```|$)")
 _SYSTEMS = {
@@ -74,7 +77,7 @@ def wanted_from_index(message: str) -> str | None:
     for number, sentence in enumerate(sentences):
         if _ASKS.search(sentence):
             # "Is there an option for that?" has its subject in the sentence before.
-            is_bare = len(read(sentence).words) < 2 and not read(sentence).is_name
+            is_bare = bool(_REFERS_BACK.search(sentence))
             return " ".join(sentences[max(number - is_bare, 0) : number + 1])[-_SIZE:]
     return None
 

@@ -144,8 +144,9 @@ def _score(entry: Entry, worth: dict[str, list[tuple[int, float]]]) -> float:
     shares = []
     for level in levels:
         asked = [stem for stem in level if stem in worth]
-        if len(level) > 1 and (whole := "".join(level)) in worth:
-            credit([whole], 1)
+        whole = "".join(level)
+        if len(level) > 1 and (wholes := worth.keys() & (whole, words.stem(whole))):
+            credit(wholes, 1)
             asked = level
         else:
             credit(asked, 0.8 + 0.2 * len(asked) / (len(level) or 1))
