@@ -122,6 +122,12 @@ class PartEnded(Event[NoBody], stored_as="PartEnded"):
 
 
 @dataclass(frozen=True)
+class ModelProbed(Event[NoBody], stored_as="ModelProbed"):
+    model: str
+    drives_tools: bool
+
+
+@dataclass(frozen=True)
 class DraftChecked(Event[NoBody], stored_as="DraftChecked"):
     """Code found fault with a draft."""
 
