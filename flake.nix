@@ -12,15 +12,31 @@
         lib.genAttrs [ "x86_64-linux" "aarch64-linux" ] (
           system: make nixpkgs.legacyPackages.${system} self.packages.${system}.default
         );
+      # Built from this flake's nixpkgs, since a stable release may lack a new enough matrix-nio.
+      withPackage =
+        module:
+        { lib, pkgs, ... }:
+        {
+          imports = [ module ];
+          services.genie-agent.package =
+            lib.mkDefault
+              self.packages.${pkgs.stdenv.hostPlatform.system}.default;
+        };
     in
     {
       packages = forEachSystem (pkgs: _: { default = pkgs.callPackage ./nixos/package.nix { }; });
 
       apps = forEachSystem (
-        _: genie: {
+        pkgs: genie: {
           default = {
             type = "app";
             program = lib.getExe genie;
+            meta.description = "The genie command";
+          };
+          fix = {
+            type = "app";
+            program = "${pkgs.writeShellScript "genie-fix" ''exec ${lib.getExe genie} fix "$@"''}";
+            meta.description = "Repair a flake, a folder or a Nix file";
           };
         }
       );
@@ -41,14 +57,7 @@
         }
       );
 
-      # Built from this flake's nixpkgs, since a stable release may lack a new enough matrix-nio.
-      nixosModules.default =
-        { lib, pkgs, ... }:
-        {
-          imports = [ ./nixos/module.nix ];
-          services.genie-agent.package =
-            lib.mkDefault
-              self.packages.${pkgs.stdenv.hostPlatform.system}.default;
-        };
+      nixosModules.default = withPackage ./nixos/module.nix;
+      homeModules.default = withPackage ./nixos/home.nix;
     };
 }

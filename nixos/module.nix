@@ -49,7 +49,7 @@ let
   # The units name the file in the store, so a change of settings restarts the daemons.
   units = pkgs.runCommand "genie-agent-units" { } ''
     ${lib.getExe cfg.package} --config ${configFile} check
-    ${lib.getExe cfg.package} --config ${configFile} units $out/lib/systemd/system
+    ${lib.getExe cfg.package} --config ${configFile} units --exact $out/lib/systemd/system
   '';
 
   optionNames = {
@@ -60,27 +60,13 @@ let
     "experts.trusted.token_file" = "experts.trusted.tokenEnvironmentFile";
   };
 
-  # Every key that ends in _file or _files names a secret, but for certificate authorities.
-  credentialAssertions =
-    path: value:
+  optionAt =
+    path:
     let
       key = lib.concatStringsSep "." path;
       isTyped = optionNames ? ${key} && lib.hasAttrByPath path fromOptions;
     in
-    if lib.isList value then
-      lib.concatMap (credentialAssertions path) value
-    else if lib.isAttrs value && !lib.isDerivation value then
-      lib.concatLists (lib.mapAttrsToList (name: credentialAssertions (path ++ [ name ])) value)
-    else
-      lib.optional (builtins.match ".*_files?" key != null && !lib.hasSuffix "ca_file" key) {
-        assertion =
-          lib.isString value && lib.hasPrefix "/" value && !lib.hasPrefix builtins.storeDir value;
-        message = ''
-          services.genie-agent.${if isTyped then optionNames.${key} else "settings.${key}"}:
-          this would lie in the Nix store, which every user can read.
-          Give an absolute path in quotes, such as "/run/secrets/genie-token".
-        '';
-      };
+    if isTyped then optionNames.${key} else "settings.${key}";
 
   ptraceScope = config.boot.kernel.sysctl."kernel.yama.ptrace_scope" or null;
 in
@@ -88,7 +74,7 @@ in
   imports = [ ./options.nix ];
 
   config = lib.mkIf cfg.enable {
-    assertions = credentialAssertions [ ] cfg.settings ++ [
+    assertions = import ./credentials.nix lib optionAt cfg.settings ++ [
       {
         assertion = tiers == [ ] || builtins.match "[1-3]" (toString ptraceScope) != null;
         message = ''

@@ -53,7 +53,7 @@ in
     };
 
     matrix = optional (table {
-      homeserver = required types.str "The homeserver's address.";
+      homeserver = optional types.str "The homeserver's address. By default, it is found from `userId`.";
       userId = required types.str "The bot's account.";
       tokenFile = required types.path "A file with its token. `genie matrix login` writes one.";
       rooms = optional (types.listOf types.str) "Ids or aliases of the rooms to join.";

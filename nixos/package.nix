@@ -3,6 +3,7 @@
   python3Packages,
   bubblewrap,
   gitMinimal,
+  installShellFiles,
   nix,
   openssh,
   openssl,
@@ -73,6 +74,13 @@ python3Packages.buildPythonApplication {
   };
 
   build-system = [ python3Packages.hatchling ];
+
+  nativeBuildInputs = [ installShellFiles ];
+
+  postInstall = ''
+    installShellCompletion --cmd genie \
+      --bash <($out/bin/genie completion bash) --zsh <($out/bin/genie completion zsh)
+  '';
 
   makeWrapperArgs = [
     "--prefix PATH : ${lib.makeBinPath programs}"

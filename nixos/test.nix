@@ -57,7 +57,7 @@ module:
         machine.succeed("systemctl show -p NRestarts genie-root | grep =0")
 
     with subtest("a reload reaches root"):
-        machine.succeed("systemctl reload genie-agent.target")
+        machine.succeed("systemctl reload genie-root")
         machine.wait_until_succeeds("journalctl -u genie-root GENIE_EVENT=reloaded | grep reloaded")
   '';
 }

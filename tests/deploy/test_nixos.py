@@ -47,6 +47,7 @@ def build(tmp_path):
         file = tmp_path / "config.toml"
         file.write_text("".join(f"{k} = {toml(v)}\n" for k, v in host["settings"].items()))
         env = {"VENV": sys.prefix, "SETTINGS": file, "out": tmp_path}
+        env["PYTHONPATH"] = REPOSITORY / "src"
         (script,) = host["systemd"]["packages"]
         return subprocess.run(["/bin/sh", "-ec", script], env=env, capture_output=True, text=True)
 
@@ -90,6 +91,18 @@ def test_every_option_reaches_the_real_loader_and_the_units(build, tmp_path):
     assert set(host["users"]["users"]) == set(map(config.account, config.daemons))
     assert host["boot"]["kernel"]["sysctl"] == {"kernel.yama.ptrace_scope": 1}
     assert "User=bot-guard" in (tmp_path / "lib/systemd/system/genie-guard.service").read_text()
+
+
+@evaluates
+def test_a_switch_finds_a_file_for_each_unit_in_use_and_for_no_other(build, tmp_path):
+    build(evaluate(SMALLEST + EXPERT))
+    assert {file.name for file in (tmp_path / "lib/systemd/system").glob("*@*")} == {
+        "genie-dispatcher@public.service",
+        "genie-dispatcher@public.service.d",
+        "genie-dispatcher@public.socket",
+        "genie-expert@public.socket",
+    }
+    assert not list((tmp_path / "lib/systemd/system").glob("genie-matrix*"))
 
 
 @evaluates

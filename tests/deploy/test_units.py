@@ -2,7 +2,7 @@ import pytest
 
 from genie_agent.config.load import load
 from genie_agent.config.locate import ConfigError, credential_name
-from genie_agent.deploy.units import render
+from genie_agent.deploy.units import render, render_exactly
 from support.room import matrix_settings
 
 
@@ -90,6 +90,15 @@ def test_units_can_be_written_before_there_is_a_configuration(site):
     assert site.run("units", site.folder / "units").returncode == 0
     unit = (site.folder / "units/genie-dispatcher@.service").read_text()
     assert '--config "/etc/genie-agent/config.toml" %i\nUser=genie-agent-%i' in unit
+
+
+def test_a_switch_restarts_a_links_socket_with_its_daemon(site):
+    link = {"connect": "192.0.2.2:7400", "listen": "192.0.2.1:7400", "key_file": "/s/k"}
+    site.configure(experts={"public": {}}, links={"public": link | {"peer_certificate": "AAAA"}})
+    units = render_exactly(load(str(site.config), elsewhere=True))
+    assert "\nSockets=genie-root.socket genie-link-public.socket\n" in units["genie-root.service"]
+    assert "ListenStream=192.0.2.1:7400" in units["genie-link-public.socket"]
+    assert [name for name in units if "@" in name] == []
 
 
 def test_check_needs_no_files_users_or_groups(site):

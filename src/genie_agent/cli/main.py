@@ -39,7 +39,7 @@ def main() -> None:
 
 
 class _Version(argparse.Action):
-    def __call__(self, parser: argparse.ArgumentParser, *_: object) -> None:  # type: ignore[override]
+    def __call__(self, parser: argparse.ArgumentParser, *_: object) -> None:
         from importlib.metadata import version  # Too slow to load for every command.
 
         print(f"genie {version('genie-agent')}")
@@ -69,6 +69,7 @@ def build_parser() -> argparse.ArgumentParser:
             added.add_argument("--json", action="store_true", help="print JSON")
         return added
 
+    _add_setup(command("init", "ask a few questions, log in, and write the configuration"))
     command("up", "run every configured daemon, and restart one that dies")
     ask = command("ask", "ask a question and print the answer", json=True)
     ask.add_argument("text", metavar="TEXT", help="the question, or - for standard input")
@@ -110,7 +111,10 @@ def build_parser() -> argparse.ArgumentParser:
     command("check", "validate the configuration file alone")
     command("install", "set up users, systemd units and a starting configuration")
     command("install-nix", "give Genie a newer Nix of its own, on Debian")
-    command("units", "only write the systemd units").add_argument("folder", metavar="DIR")
+    command("uninstall", "stop the daemons and remove their units; the state stays")
+    units = command("units", "only write the systemd units")
+    units.add_argument("folder", metavar="DIR")
+    units.add_argument("--exact", action="store_true", help="no templates and no unused units")
     link = command("link", "make the keys that join root to a daemon on another host")
     link.add_argument("name", choices=["guard", "public", "trusted"])
     link.add_argument("folder", metavar="DIR", help="where to write the two keys")
@@ -126,6 +130,33 @@ def build_parser() -> argparse.ArgumentParser:
     completion.add_argument("shell", choices=["bash", "zsh", "fish"])
     _add_scoring(command("score", "measure the configured model or guard"), common)
     return parser
+
+
+def _add_setup(init: argparse.ArgumentParser) -> None:
+    def port(text: str) -> int:
+        if not 0 < int(text) < 65536:
+            raise ValueError
+        return int(text)
+
+    flag = init.add_argument
+    flag("--model-url", metavar="URL", help="default: a model server found on this host")
+    flag("--model", metavar="ID", help="default: the first that the server lists")
+    flag("--model-key-file", metavar="FILE", help="a file with the server's key")
+    flag("--user-id", metavar="MXID", help="the bot's account; its password is read from the input")
+    flag("--homeserver", metavar="URL", help="default: found from that id")
+    flag("--owner", metavar="MXID", help="your own Matrix id")
+    flag("--room", action="append", help="a room to join; repeat it for more")
+    flag("--public", action="store_true", help="answer everyone there, not only you")
+    flag("--system", action="store_true", help="install and start systemd units, as uid 0")
+    flag("--yes", action="store_true", help="ask no questions, and take the defaults")
+    flag(
+        "--ports",
+        nargs="+",
+        type=port,
+        metavar="PORT",
+        default=[8080, 11434, 8000, 1234],
+        help="where to look; default: those of llama.cpp, Ollama, vLLM and LM Studio",
+    )
 
 
 def _add_notes(notes: argparse.ArgumentParser, common: argparse.ArgumentParser) -> None:

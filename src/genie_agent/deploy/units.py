@@ -1,5 +1,6 @@
 """Fills in the unit templates for one configuration."""
 
+import re
 import sys
 import sysconfig
 from importlib.resources import files
@@ -14,8 +15,8 @@ from genie_agent.config.schema import Config
 TARGET = "genie-agent.target"
 DROP_IN = "credentials.conf"
 
-_STATE_ROOT = Path("/var/lib")
-_SHARED_PARTS = ("unit", "daemon", "jails", "reload")
+STATE_ROOT = Path("/var/lib")
+_SHARED_PARTS = ("unit", "daemon", "jails")
 _UNITS = ("root.service", "guard.service", "matrix.service", "dispatcher@.service", "agent.target")
 
 
@@ -28,14 +29,9 @@ def render(config: Config) -> dict[str, str]:
     if config.user is None:
         remedy = f'Add user = "genie-agent" at the top of {config.file}'
         raise ConfigError(f"user: under systemd, each daemon has an account. {remedy}.")
-    if _STATE_ROOT not in config.state_dir.parents:
+    if STATE_ROOT not in config.state_dir.parents:
         remedy = "Choose a folder there, and mount another disk on it if need be"
-        raise ConfigError(f"state_dir: systemd keeps state under {_STATE_ROOT}. {remedy}.")
-    root_sockets = ["root", *(["channel"] if config.matrix else [])]
-    root_sockets += [
-        f"link-{tier}" if tier in config.links.by_name else f"expert@{tier}"
-        for tier in config.experts.by_tier
-    ]
+        raise ConfigError(f"state_dir: systemd keeps state under {STATE_ROOT}. {remedy}.")
     services = [f"genie-{daemon}.service" for daemon in config.daemons]
     cluster = config.eval.kubernetes if config.eval.backend == "kubernetes" else None
     values = {
@@ -43,16 +39,25 @@ def render(config: Config) -> dict[str, str]:
         "programs": _plain(_programs()),
         "config": _plain(config.file or locate.SYSTEM_FILE),
         "user": config.user,
-        "state": _plain(config.state_dir.relative_to(_STATE_ROOT), spaces=False),
+        "state": _plain(config.state_dir.relative_to(STATE_ROOT), spaces=False),
         "state_mode": f"{state_mode(config, 'root'):04o}",
         "services": " ".join(services),
         "root_needs": " ".join(takewhile(lambda name: name != "genie-root.service", services)),
-        "root_sockets": " ".join(f"genie-{name}.socket" for name in root_sockets),
+        "root_sockets": " ".join(_root_sockets(config)),
     }
     values |= {part: _fill(f"{part}.conf", values).strip() for part in _SHARED_PARTS}
     units = {f"genie-{name}": _fill(f"genie-{name}", values) for name in _UNITS}
     drop_ins = {f"genie-{d}.service.d/{DROP_IN}": _credentials(config, d) for d in config.daemons}
     return units | _sockets(config, config.user) | _links(config) | drop_ins
+
+
+def render_exactly(config: Config) -> dict[str, str]:
+    """A file for each unit in use, and no other. NixOS stops a unit only when its file goes."""
+    units = render(config)
+    used = [f"genie-{d}.{kind}" for d in config.daemons for kind in ("service", "socket")]
+    used += _root_sockets(config) if "root" in config.daemons else []
+    exact = {name: units[re.sub(r"@\w+", "@", name)] for name in [TARGET, *used]}
+    return exact | {name: text for name, text in units.items() if name.endswith(DROP_IN)}
 
 
 def write(units: dict[str, str], folder: Path) -> None:
@@ -66,6 +71,15 @@ def state_mode(config: Config, daemon: str) -> int:
     memories = filter(None, (expert.memory_dir for expert in config.experts.by_tier.values()))
     passable = daemon == "root" and any(config.state_dir in each.parents for each in memories)
     return 0o711 if passable else 0o700
+
+
+def _root_sockets(config: Config) -> list[str]:
+    names = ["root", *(["channel"] if config.matrix else [])]
+    names += [
+        f"link-{tier}" if tier in config.links.by_name else f"expert@{tier}"
+        for tier in config.experts.by_tier
+    ]
+    return [f"genie-{name}.socket" for name in names]
 
 
 def _sockets(config: Config, user: str) -> dict[str, str]:

@@ -15,7 +15,8 @@ def run(arguments: Namespace) -> int:
         folders = {"state_dir": locate.SYSTEM_STATE, "runtime_dir": locate.SYSTEM_RUNTIME}
         config = Config.model_validate({"user": "genie-agent", **folders})
     try:
-        units.write(units.render(config), Path(arguments.folder))
+        rendered = units.render_exactly(config) if arguments.exact else units.render(config)
+        units.write(rendered, Path(arguments.folder))
     except OSError as error:
         raise CommandFailed(f"cannot write {error.filename}: {error.strerror}.") from None
     return 0
