@@ -31,6 +31,7 @@ _KINDS = [
     (values.Seconds, "seconds"),
     (values.Url, "URL"),
     (values.Mxid, "Matrix id"),
+    (values.MxidOrGlob, "Matrix id"),
     (values.HostAndPort, "host:port"),
 ]
 _BOUNDS = {"ge": "at least {}", "le": "at most {}", "max_length": "at most {} characters"}

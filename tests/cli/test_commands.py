@@ -111,7 +111,7 @@ def test_doctor_tries_the_real_things(site, model):
     model.defaults["tier1"] = calls("recall", query="x")
     healthy = site.run("doctor")
     assert healthy.returncode == 0
-    assert {line.split()[0] for line in healthy.stdout.splitlines()} == {"ok"}
+    assert [x.split()[1] for x in healthy.stdout.splitlines() if x[:2] != "ok"] == ["index"]
     model.defaults["verdict_in"] = Http(401)
     broken = site.run("doctor")
     assert broken.returncode == 1

@@ -149,3 +149,22 @@ def test_bash_completes_commands(site):
 
 def test_the_version_needs_no_command(site):
     assert re.fullmatch(r"genie \d+\.\d+\S*\n", site.run("--version").stdout)
+
+
+async def test_a_trusted_person_blocks_the_asker_from_the_room(room):
+    question = await room.say(STRANGER, "Why?")
+    await room.say(STRANGER, f"!block {FRIEND}", question)
+    await room.say(FRIEND, "!block", question)
+    await room.say(STRANGER, "And now?")
+    assert [post.kind for post in room.posts] == ["answer", "notice"]
+    assert f"I now ignore `{STRANGER}`" in room.posts[-1].body
+
+
+@pytest.mark.parametrize(
+    ("words", "patterns"),
+    [("@*:Spam.org too much", ["@*:spam.org"]), ("Mallory", []), (FRIEND, []), (OWNER, [])],
+)
+async def test_words_after_the_control_never_block_the_asker(room, genie, words, patterns):
+    await room.say(FRIEND, f"!block {words}", await room.say(STRANGER, "Why?"))
+    assert (await genie.client.call(operator.ListBlocks(), operator.BlockList)).patterns == patterns
+    assert room.posts[-1].body.startswith("I now ignore" if patterns else "Nobody was blocked")

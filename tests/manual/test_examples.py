@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from genie_agent.cli.main import _parser
+from genie_agent.cli.main import build_parser
 from genie_agent.root.knowledge.note_index import NoteIndex
 from support.daemons import until
 from support.manual import TOP, blocks
@@ -39,7 +39,7 @@ EXAMPLE_NOTE_ID = "412"
 def test_each_genie_command_is_well_formed():
     everything = "".join(script for _, script in SCRIPTS.values())
     lines = re.findall(r"(?m)^genie ([^&\n]*)", everything)
-    parsed = [_parser().parse_args(shlex.split(line, comments=True)) for line in lines]
+    parsed = [build_parser().parse_args(shlex.split(line, comments=True)) for line in lines]
     assert {"install", "matrix", "up"} <= {arguments.command for arguments in parsed}
 
 

@@ -52,7 +52,7 @@ class Upkeep:
                 await self._pass_on("matrix", request, Reloaded, _RELOAD_PATIENCE_S)
             except Refused as refusal:
                 if refusal.code != "down":  # It reads the file when it starts.
-                    problem = f"root has reloaded, but not genie-matrix: {refusal}"
+                    problem = f"genie-root has reloaded, but not genie-matrix: {refusal}"
                     raise Refused("partly", problem) from None
         return reloaded
 
@@ -60,7 +60,7 @@ class Upkeep:
         if request.daemon == "root":
             return await self._examine_root(request)
         if request.daemon not in self._routes:
-            raise Refused("down", "root was started without it.")
+            raise Refused("down", "genie-root was started without it.")
         return await self._pass_on(request.daemon, request, Examined, examination.PATIENCE_S + 5)
 
     async def _pass_on(
@@ -74,4 +74,4 @@ class Upkeep:
         except TimeoutError:
             raise Refused("timeout", f"it did not answer in {patience_s:g} s.") from None
         except OSError:
-            raise Refused("down", "root cannot reach it.") from None
+            raise Refused("down", "genie-root cannot reach it.") from None
