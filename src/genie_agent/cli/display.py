@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import sys
 from collections.abc import Callable, Iterator
 from itertools import groupby
@@ -40,6 +41,17 @@ def print_markdown(*pieces: str) -> None:
 
 def _is_diff(token: Any) -> bool:
     return bool(token.type == "fence" and token.info == "diff" and token.level == 0)
+
+
+def print_diff(diff: str) -> None:
+    """In a pipe it is exact, so that it applies."""
+    if not sys.stdout.isatty():
+        print(diff, end="", flush=True)
+    elif diff:
+        from genie_agent.core.text import printable
+
+        lines = printable(diff).removesuffix("\n").split("\n")
+        _print_diff(lines, coloured=not os.environ.get("NO_COLOR"))
 
 
 def _print_diff(lines: list[str], *, coloured: bool) -> None:

@@ -3,10 +3,13 @@
 import asyncio
 import contextlib
 import os
+from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
 
+from genie_agent.config import locate
 from genie_agent.config.credentials import read_credential, readable_redactor
 from genie_agent.config.load import load
 from genie_agent.config.locate import ConfigError
@@ -21,8 +24,13 @@ _READ_THE_ARCHIVE = (operator.ReadLog.kind, notes.ReadOutcomes.kind, notes.Expor
 _ABOUT_BLOCKS = (operator.Block.kind, operator.Unblock.kind, operator.ListBlocks.kind)
 
 
-def answer(file: str | None, kind: str, body: dict[str, Any]) -> dict[str, Any]:
+def answer(
+    file: str | None, kind: str, body: dict[str, Any], tell: Callable[[str], None] = lambda _: None
+) -> dict[str, Any]:
+    """`tell` gets news of a fix's progress."""
     try:
+        if kind in (operator.Evaluate.kind, operator.Fix.kind):
+            return asyncio.run(_evaluate(load(file), kind, body, tell)).model_dump()
         return asyncio.run(_answer(load(file), kind, body)).model_dump()
     except Refused as refusal:
         raise Failed(refusal.code, str(refusal)) from None
@@ -48,21 +56,45 @@ def _become_roots_user(config: Config) -> None:
         os.setuid(owner.st_uid)
 
 
+async def _evaluate(
+    config: Config, kind: str, body: dict[str, Any], tell: Callable[[str], None]
+) -> Body:
+    """Somebody waits for these two, so they import no more than they need."""
+    from genie_agent.root.evaluation.evaluator import Evaluator
+    from genie_agent.root.evaluation.isolation import isolate
+    from genie_agent.root.evaluation.one_off import PublicEvaluations
+    from genie_agent.root.worktrees.repositories import Repositories
+
+    os.umask(0o077)  # It may make root's caches.
+    redactor, finder = readable_redactor(config), None
+    if os.access(config.github.read_token_file or "", os.R_OK):
+        from genie_agent.root.web.clients import WebClients
+        from genie_agent.root.web.commits import commit_finder
+
+        token = read_credential(config, "github.read_token_file")
+        finder = commit_finder(config, WebClients(config, token, None), token)
+    if kind == operator.Evaluate.kind:
+        _become_roots_user(config)
+    elif config.user is not None:
+        # It stays the caller, who may have files to write, and so it keeps a cache of its own.
+        config = config.model_copy(update={"state_dir": Path(locate.read(None)["state_dir"])})
+    sandbox = await isolate(config)
+    helpers = Evaluator(config, sandbox, redactor, finder), Repositories(config, sandbox)
+    evaluations = PublicEvaluations(config, redactor, sandbox, *helpers)
+    if kind == operator.Evaluate.kind:
+        return await evaluations.evaluate(operator.Evaluate(**body))
+    return await evaluations.fix(operator.Fix(**body), tell)
+
+
 async def _answer(config: Config, kind: str, body: dict[str, Any]) -> Body:
-    from genie_agent.root import preflight
     from genie_agent.root.archive import reports, thread_list
     from genie_agent.root.archive.archivist import Archivist
     from genie_agent.root.archive.stores import store_for
-    from genie_agent.root.evaluation import one_off
-    from genie_agent.root.evaluation.evaluator import Evaluator
     from genie_agent.root.knowledge.library import Library
     from genie_agent.root.ledger.health import problem_with_ledger
     from genie_agent.root.ledger.store import FILE_NAME, Ledger
     from genie_agent.root.oversight import changes
     from genie_agent.root.posts import owner
-    from genie_agent.root.web.clients import WebClients
-    from genie_agent.root.web.commits import commit_finder
-    from genie_agent.root.worktrees.repositories import Repositories
     from genie_agent.root.worktrees.trees import TreeStore
 
     if kind == operator.Recall.kind:
@@ -72,15 +104,7 @@ async def _answer(config: Config, kind: str, body: dict[str, Any]) -> Body:
     secret = None
     if kind in _READ_THE_ARCHIVE:  # Now, while this process still may.
         secret = read_credential(config, "archive.s3.key_file")
-    elif kind == operator.Evaluate.kind and os.access(config.github.read_token_file or "", os.R_OK):
-        secret = read_credential(config, "github.read_token_file")
     _become_roots_user(config)
-    if kind == operator.Evaluate.kind:
-        sandbox = await preflight.isolate(config)
-        finder = commit_finder(config, WebClients(config, secret, None), secret)
-        helpers = Evaluator(config, sandbox, redactor, finder), Repositories(config, sandbox)
-        evaluations = one_off.PublicEvaluations(config, redactor, sandbox, *helpers)
-        return await evaluations.evaluate(operator.Evaluate(**body))
     if problem := problem_with_ledger(config.state_dir):
         raise Refused("ledger", problem)
     if kind in _ABOUT_BLOCKS:

@@ -45,7 +45,9 @@ class _Limits:
         return load(self._config_file).limits.worktree_excess
 
 
-def pack_flake(reference: str, config_file: str | None) -> dict[str, Any]:
+def pack_flake(
+    reference: str, config_file: str | None, as_if_tracked: Iterable[str] = ()
+) -> dict[str, Any]:
     """The `flake` of a request, from REF#ATTR. REF may also be a Nix file, or a folder of them."""
     location, _, attribute = reference.partition("#")
     # As in Nix, `path:` means every file, whether or not git tracks it.
@@ -66,12 +68,20 @@ def pack_flake(reference: str, config_file: str | None) -> dict[str, Any]:
         if not (named / "flake.nix").exists():
             source = _without_flake(named, folder, checkout, limits)
         elif checkout:
-            source = _flake_in(checkout, folder, limits)
+            source = _flake_in(checkout, folder, limits, as_if_tracked)
         else:
             source = {"files": _files(folder, _walk(folder), limits)}
     except OSError as error:
         raise UsageError(f"cannot read {error.filename}: {error.strerror}.") from None
     return {"source": source | {"name": folder.name or "flake"}, "attribute": attribute}
+
+
+def top_of(reference: str, source: dict[str, Any]) -> Path:
+    """The folder from which the paths in a packed `source` count."""
+    location = reference.partition("#")[0].removeprefix("path:").removeprefix("git+file://")
+    named = Path(os.path.realpath(os.path.expanduser(location or ".")))
+    folder = named if named.is_dir() else named.parent
+    return [folder, *folder.parents][len(Path(source.get("subfolder", "")).parts)]
 
 
 def pack_documents(location: str, config_file: str | None) -> dict[str, Any] | str:
@@ -88,8 +98,12 @@ def pack_documents(location: str, config_file: str | None) -> dict[str, Any] | s
     return {"name": folder.name or "project", "files": files}
 
 
-def _flake_in(top: Path, folder: Path, limits: _Limits) -> dict[str, Any]:
+def _flake_in(top: Path, folder: Path, limits: _Limits, added: Iterable[str]) -> dict[str, Any]:
     tracked, status = _git(top, "ls-files", f"{_STATUS} -unormal --ignored=matching")
+    if added := [f"{name}/" for name in added]:
+        (unknown,) = _git(top, "ls-files --others")
+        tracked += (name for name in unknown if f"{name}/".startswith(tuple(added)))
+        status = [line for line in status if f"{line[2:].removesuffix('/')}/" not in added]
     ignored = {line[2:] for line in status if line.startswith("! ")}
     others = (line[2:] for line in status if line.startswith(("? ", "! ")))
     hidden = [name for name in others if name.isprintable() and len(name) <= 512]

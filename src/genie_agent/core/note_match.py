@@ -10,7 +10,7 @@ _LEAST_WORDS = 3
 _SPAN = re2.compile(r"`([^`\n]+)`")
 # What differs from one occurrence of an error to the next.
 _VARYING = re2.compile(
-    r"""(?:^|\W)(?:['‘`][^'’]*['’]|"[^"]*")|…|<[^>]*>|\S*(?:/|\w\.\w|\d|\bfoo|\bbar\b)\S*"""  # noqa: RUF001
+    r"""(?:^|\W)(?:['‘`][^'’]*['’]|"[^"]*")|…|<[^>]*>|\S*(?:/|\w\.\w|\d|\bfoo|\bbar\b)\S*"""
 )
 _LINK = re2.compile(r"(?m)^See: \[[^\]\n]*\]\((https://[^\s()]+)\)$")
 

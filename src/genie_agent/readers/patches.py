@@ -9,7 +9,7 @@ from typing import TypedDict
 from genie_agent.core import diff, patch_review
 from genie_agent.core.patch_review import Comparison, Objection, Site
 from genie_agent.core.redactor import Redactor
-from genie_agent.core.stand_ins import holds_stand_in
+from genie_agent.core.stand_ins import holds_stand_in, marked
 from genie_agent.core.text import code_block, code_span, printable
 
 _POSTED_SIZE = 12_000
@@ -59,6 +59,11 @@ def probes(before: Path, after: Path, site: Site) -> Probes:
         return Probes(texts=list(patch_review.probes(file, site)), objection=None)
     except Objection as objection:
         return Probes(texts=[], objection=str(objection))
+
+
+def unified(patches: list[diff.Changes]) -> list[str]:
+    """For a terminal, where a changed line may show that it holds a secret."""
+    return [marked(diff.unified(changes)) for changes in patches]
 
 
 def digest(patch: str) -> str:

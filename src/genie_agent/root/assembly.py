@@ -227,6 +227,7 @@ async def assemble(config: Config, stack: contextlib.AsyncExitStack) -> Parts:
         operator.Recall: library.recall,
         operator.Search: partial(answer_search, index),
         operator.Evaluate: one_off.evaluate,
+        operator.Fix: one_off.fix,
         Watch: escalations.watch,
     }
     for_channels = {"settings": settings, "ledger": ledger, "admission": admission}

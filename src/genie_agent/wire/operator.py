@@ -1,6 +1,6 @@
 """Between the `genie` command and root."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
@@ -57,6 +57,32 @@ class Evaluated(EvalResult):
     kind = "evaluated"
     summary: str = Field(description="What was evaluated, and how")
     remarks: list[str]
+
+
+class Fix(Body):
+    kind = "fix"
+    flake: Flake
+    done: list[str] = Field(
+        default=[], description="Each earlier `tracking`, whose file is now sent"
+    )
+
+
+class Choice(Shape):
+    cause: str
+    diff: str
+
+
+class Fixed(Body):
+    kind = "fixed"
+    outcome: Literal["sound", "verified", "choices", "unfixed"]
+    cause: str
+    label: str
+    remarks: list[str]
+    diff: str = ""
+    choices: list[Choice] = Field(default=[])
+    files: dict[str, list[str]] = Field(default={}, description="Each text, before and after")
+    untracked: str = Field(default="", description="A file to send as if git tracked it")
+    tracking: str = Field(default="", description="Why, and the command that does so")
 
 
 class Recall(Body):

@@ -9,7 +9,7 @@ from genie_agent.cli.errors import CommandFailed, UsageError
 from genie_agent.config.load import load
 from genie_agent.config.schema import Config
 from genie_agent.core.errors import Refused
-from genie_agent.root import preflight
+from genie_agent.root.evaluation.isolation import isolate
 from genie_agent.root.knowledge.index.update import Update
 
 
@@ -36,6 +36,6 @@ async def _update(config: Config, folder: Path | None) -> None:
             stages.add(stage)
             print(stage, file=sys.stderr, flush=True)
 
-    sandbox = await preflight.isolate(config)
+    sandbox = await isolate(config)
     with spinner() as show:
         await Update(config, sandbox, show or log_once, print).run(folder)

@@ -235,6 +235,14 @@ class TreeStore:
         both = {name: (text(tree.unedited, name), text(tree, name) or "") for name in tree.changed}
         return {name: texts for name, texts in both.items() if texts[0] != texts[1]}
 
+    def changes_with(
+        self, thread: str, tree: Tree, files: Mapping[str, str]
+    ) -> dict[str, tuple[str | None, str]]:
+        """The same for files that are not written yet."""
+        top = self.path(thread, tree)
+        both = {x: (confine(top, x).read_bytes().decode(errors="replace"), files[x]) for x in files}
+        return {name: texts for name, texts in both.items() if texts[0] != texts[1]}
+
     def settled_folders(self, thread: str) -> set[str]:
         try:
             return set() if thread in self._arriving else set(os.listdir(self._folder / thread))

@@ -13,7 +13,7 @@ _SIZE = 400
 _MOST_WORDS = 16
 _LOOKED_AT = 4000
 
-_NAME = r"""['"`‘]?([\w][\w.+-]*)['"`’]?"""  # noqa: RUF001
+_NAME = r"""['"`‘]?([\w][\w.+-]*)['"`’]?"""
 _NOT_FOUND = re2.compile(
     rf"(?i)(?:command not found|unknown command): +{_NAME}|{_NAME}:? +command not found"
     rf"|the program {_NAME} is (?:not in your PATH|currently not installed)"

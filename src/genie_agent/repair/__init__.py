@@ -1,0 +1,1 @@
+"""Turns an evaluation error into candidate edits. Nothing here does I/O."""

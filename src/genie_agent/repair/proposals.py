@@ -1,0 +1,172 @@
+"""One step of a repair: from an error and the edits so far, to the edits to try next.
+
+What goes in and out is plain data, since this runs in a child.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
+from typing import Any, TypedDict
+
+from genie_agent.repair import diagnoses, edits, mending, rules, shape
+from genie_agent.repair.case import Candidate, Case, Unanswered
+from genie_agent.repair.diagnoses import AboutOption, BadSyntax, GonePackage, MissingModuleArgument
+from genie_agent.repair.edits import Edit
+from genie_agent.repair.source import Source
+
+_MOST_RIVALS = 4
+_MOST_TIERS = 8
+
+
+class State(TypedDict):
+    # The text of each file that was edited.
+    files: dict[str, str]
+    # What was written so far: the file, the start, the end, and the number of the step.
+    written: list[tuple[str, int, int, int]]
+    steps: int
+    # The error that the last step was for: its words, its file and its offset.
+    aim: tuple[str, str, int] | None
+
+
+class Move(TypedDict):
+    why: str
+    where: str
+    certain: bool
+    command: tuple[str, str, str] | None
+    state: State
+    # For each other way to write it, the shapes of the files that it edits.
+    also: list[dict[str, str]]
+
+
+class Proposal(TypedDict):
+    kind: str
+    # The moves of one tier are rivals.
+    tiers: list[list[Move]]
+    # A rule that comes after these tiers needs to know this: its key, its kind and its matter.
+    question: tuple[str, str, Any] | None
+    # The step that caused this error, or did not cure it.
+    blamed: int | None
+
+
+def propose(case: Case, state: State, *, only_warns: bool) -> Proposal:
+    failure = case.failure
+    found = (
+        diagnoses.diagnose_warnings(failure.trace) if only_warns else diagnoses.diagnose(failure)
+    )
+    kind = type(found[0]).__name__ if found else ""
+    aim = (failure.headline, *next(((x.name, at) for x, at in case.places()), ("", 0)))
+    is_syntax = any(isinstance(each, BadSyntax) for each in found)
+    if not (only_warns or is_syntax) and state["aim"] and aim == tuple(state["aim"]):
+        return Proposal(kind=kind, tiers=[], question=None, blamed=state["steps"] - 1)
+    # A guess that needs correcting was a wrong guess. A successor may have one of its own, though.
+    may_rewrite = only_warns or is_syntax or any(isinstance(x, GonePackage) for x in found)
+    sure: list[list[Move]] = []
+    unsure: list[list[Move]] = []
+    question = None
+    try:
+        for tier in _tiers(case, found):
+            allowed = [x for x in tier if may_rewrite or not _rewrites(x.edits, state)]
+            if moves := [_move(case, state, x, aim, is_syntax) for x in allowed[:_MOST_RIVALS]]:
+                for move in moves if allowed[_MOST_RIVALS:] else ():
+                    move["certain"] = False
+                (sure if any(move["certain"] for move in moves) else unsure).append(moves)
+    except Unanswered as unanswered:
+        question, unsure = (unanswered.question.key, *unanswered.question), []
+    blamed = None if only_warns or is_syntax else _blamed(case, found, state)
+    return Proposal(
+        kind=kind, tiers=[*sure, *unsure][:_MOST_TIERS], question=question, blamed=blamed
+    )
+
+
+def _tiers(case: Case, found: list[object]) -> Iterator[list[Candidate]]:
+    if BadSyntax() in found:
+        trials = (each for rule in rules.SYNTAX for each in rule.propose(BadSyntax(), case))
+        yield from _by_rank(mending.best(case, trials))
+    for rule in rules.RULES:
+        for diagnosis in [each for each in found if isinstance(each, rule.kind)][:_MOST_TIERS]:
+            yield from _by_rank(rule.propose(diagnosis, case))
+
+
+def _by_rank(candidates: Iterable[Candidate]) -> Iterator[list[Candidate]]:
+    useful = (each for each in candidates if each.edits or each.command)
+    for _, tier in groupby(sorted(useful, key=lambda x: x.rank), key=lambda x: x.rank):
+        yield list(tier)
+
+
+def _rewrites(changes: Sequence[Edit], state: State) -> bool:
+    return any(
+        edit.file == file and start <= edit.start < end and start < edit.end <= end
+        for edit in changes
+        for file, start, end, _ in state["written"]
+    )
+
+
+def _blamed(case: Case, found: list[object], state: State) -> int | None:
+    spans = [(source.name, at, at + 1) for source, at in list(case.places())[:1]]
+    for each in found:
+        if isinstance(each, AboutOption):
+            spans += ((x.source.name, x.key.start, x.binding.end) for x in case.definitions(each))
+        elif isinstance(each, MissingModuleArgument) and (source := case.source(each.file)):
+            formals = (x for x in source.nodes("formal") if x.text == each.name)
+            spans += ((source.name, x.start, x.end) for x in formals)
+    steps = (
+        step
+        for file, start, end, step in state["written"]
+        for name, low, high in spans
+        if name == file and start < high and low < end
+    )
+    return max(steps, default=None)
+
+
+def _move(
+    case: Case, state: State, candidate: Candidate, aim: tuple[str, str, int], is_syntax: bool
+) -> Move:
+    texts = _texts(case, candidate.edits)
+    ordered = {
+        name: edits.in_order(case.read(name), (x for x in candidate.edits if x.file == name))
+        for name in texts
+    }
+
+    def now(file: str, offset: int, *, is_end: bool = False) -> int:
+        before = (
+            x
+            for x in ordered.get(file, ())
+            if x.end <= offset and not (is_end and x.start == offset)
+        )
+        return offset + sum(len(x.text) - (x.end - x.start) for x in before)
+
+    written = [
+        (f, now(f, start), now(f, end, is_end=True), n) for f, start, end, n in state["written"]
+    ]
+    for name, changes in ordered.items() if not is_syntax else ():
+        shift = 0
+        for edit in changes:
+            written.append(
+                (name, edit.start + shift, edit.start + shift + len(edit.text), state["steps"])
+            )
+            shift += len(edit.text) - (edit.end - edit.start)
+    first = candidate.edits[-1] if candidate.edits else None
+    source = case.source(first.file) if first else None
+    return Move(
+        why=candidate.why,
+        where=f"{source.name}:{source.line_number(first.start)}" if source and first else "",
+        certain=candidate.certain,
+        command=candidate.command,
+        state=State(
+            files=state["files"] | texts,
+            written=written,
+            steps=state["steps"] + 1,
+            aim=(aim[0], aim[1], now(aim[1], aim[2])),
+        ),
+        also=[
+            {
+                name: shape.digest(Source(name, text, pasted=case.subject.pasted))
+                for name, text in _texts(case, way).items()
+            }
+            for way in candidate.also
+        ],
+    )
+
+
+def _texts(case: Case, changes: Sequence[Edit]) -> dict[str, str]:
+    names = dict.fromkeys(edit.file for edit in changes)
+    return {x: edits.applied(case.read(x), (e for e in changes if e.file == x)) for x in names}

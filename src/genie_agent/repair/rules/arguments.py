@@ -1,0 +1,155 @@
+"""A call whose arguments are not those of the function's header."""
+
+from collections.abc import Iterator
+
+from genie_agent.repair import definitions, edits, flakes, scopes, spelling, variables
+from genie_agent.repair.case import Candidate, Case, rule
+from genie_agent.repair.diagnoses import MissingArgument, UnexpectedArgument, UnknownInput
+from genie_agent.repair.edits import Edit
+from genie_agent.repair.source import Source
+from genie_agent.repair.tree import Node
+from genie_agent.repair.vocabulary import PACKAGE_OF
+
+
+@rule(UnexpectedArgument)
+def unexpected(error: UnexpectedArgument, case: Case) -> Iterator[Candidate]:
+    word, callee = error.name, _callee(case)
+    wanted = list(scopes.members(callee[1])) if callee else case.failure.suggestions
+    calls = [(s, given) for s, _, given in _calls(case, callee) if word in scopes.members(given)]
+    for source, given in calls[:1]:
+        key = scopes.members(given)[word]
+        near = spelling.nearest(word, set(wanted) - scopes.members(given).keys())
+        for name, certain in near:
+            why = f"The function has no argument `{word}`, but it has `{name}`."
+            yield Candidate(why, [edits.rename_key(source, key, name)], certain or bool(callee))
+        if near:
+            return
+    formals = callee[1].child("formals") if callee else None
+    opened = [edits.add_formal(callee[0], formals, "...")] if callee and formals else []
+    for source, given in calls[:1]:
+        key = scopes.members(given)[word]
+        dropped = [
+            edits.remove(source, key if key.within("inherit") else definitions.binding_of(key))
+        ]
+        # An override of someone else's package was meant to have an effect.
+        why = f"The function takes no argument `{word}`."
+        yield Candidate(why, dropped, certain=bool(callee), also=[opened] * bool(opened))
+    if opened and callee and formals and not calls:
+        named = [edits.add_formal(callee[0], formals, word)]
+        why = f"The function is also given `{word}`, so its header needs `...`."
+        yield Candidate(why, opened, also=[named])
+
+
+@rule(MissingArgument)
+def missing(error: MissingArgument, case: Case) -> Iterator[Candidate]:
+    word, callee = error.name, _callee(case)
+    formal = scopes.members(callee[1]).get(word) if callee else None
+    calls = list(_calls(case, callee))
+    wanted = scopes.members(callee[1]).keys() if callee else set()
+    for source, _, given in calls:
+        for key in scopes.members(given).values():
+            if key.text not in wanted and spelling.nearest(key.text, [word]):
+                why = f"The call has `{key.text}` where the function wants `{word}`."
+                yield Candidate(why, [edits.rename_key(source, key, word)])
+                if callee and formal:
+                    yield _renamed_formal(callee[0], formal, key.text, True)
+                return
+    for source, call, given in (each for each in calls if word not in scopes.members(each[2])):
+        yield from _supplied(source, call, given, word)
+    if not (callee and formal):
+        return
+    source = callee[0]
+    if word == "pkgs" and source.name == case.subject.file and case.subject.role == "call":
+        default = edits.insert(source, formal.end, " ? import <nixpkgs> { }")
+        yield Candidate("Nothing passes `pkgs` to this file, so it needs a default.", [default])
+    elif not scopes.uses_of(formal):
+        why = f"Nothing provides `{word}`, and nothing uses it."
+        yield Candidate(why, [edits.remove(source, formal)], rank=1)
+    else:
+        for name, certain in _near_packages(case, word, calls):
+            yield _renamed_formal(source, formal, name, certain, rank=1)
+
+
+@rule(UnknownInput)
+def undeclared_input(error: UnknownInput, case: Case) -> Iterator[Candidate]:
+    """Nix looks up an argument of `outputs` that is no input in its registry."""
+    if not (flake := case.flake):
+        return
+    word, outputs = error.name, flakes.outputs(flake)
+    formal = scopes.members(outputs).get(word) if outputs else None
+    followed = [
+        x.value for x in flakes.settings_of_inputs(flake) if x.value and x.value.text == f'"{word}"'
+    ]
+    near = spelling.nearest(word, flakes.inputs(flake))
+    for name, certain in near:
+        changes = [edits.replace(flake, value, f'"{name}"') for value in followed]
+        changes += _renamed_formal(flake, formal, name, certain).edits if formal else ()
+        yield Candidate(f"There is no input `{word}`, but there is `{name}`.", changes, certain)
+    if formal and not near and not scopes.uses_of(formal):
+        yield Candidate(f"`{word}` is no input, and is not used.", [edits.remove(flake, formal)])
+
+
+def _callee(case: Case) -> tuple[Source, Node] | None:
+    """The function, if it is the asker's. The error's own place is its header."""
+    for source, offset in list(case.places())[:1]:
+        if source.name == case.failure.sites[0].file and source.root:
+            line_end = source.line_end(offset)
+            headers = (x.parent for x in source.nodes("formals") if x.end > offset)
+            function = next((x for x in headers if x and x.start <= line_end), None)
+            return (source, function) if function else None
+    return None
+
+
+def _calls(case: Case, callee: tuple[Source, Node] | None) -> Iterator[tuple[Source, Node, Node]]:
+    """Those that may be of the function, each with the set that it is given."""
+    calls = list(case.nodes("apply"))
+    if callee and callee[1] is callee[0].root:
+        calls = [
+            (source, call)
+            for source in case.sources("/")
+            for call in source.nodes("apply")
+            if (path := call.call[1][0]).kind == "path"
+            if case.source(source.target(path.text)) is callee[0]
+        ]
+    elif callee:
+        calls = [x for x in calls if scopes.value_of(x[1].first.bare).bare is callee[1]]
+    else:
+        calls += [
+            (source, call)
+            for source in case.sources("override")
+            for call in source.nodes("apply")
+            if call.call[0] == "override"
+        ]
+    yield from ((source, call, call.last) for source, call in calls if call.last.kind == "set")
+
+
+def _supplied(source: Source, call: Node, given: Node, word: str) -> Iterator[Candidate]:
+    pkgs = variables.reach(source, call, "pkgs")
+    if word in scopes.visible(call):
+        edit = edits.append(source, given, f"inherit {word};")
+        yield Candidate(f"The function wants `{word}`, which the call does not pass on.", [edit])
+    elif call.call[0] == "import" and pkgs:
+        why = f"`import` passes nothing by itself. `callPackage` supplies `{word}`."
+        yield Candidate(why, [edits.replace(source, call.first.first, f"{pkgs}.callPackage")])
+
+
+def _near_packages(
+    case: Case, word: str, calls: list[tuple[Source, Node, Node]]
+) -> list[spelling.Near]:
+    names, package = case.failure.suggestions, PACKAGE_OF.get(word, "")
+    for source, call, _ in calls[:1] if package or not names else ():
+        function = call.first.first if call.first.kind == "apply" else call.first
+        if (holder := function.dotted.rpartition(".")[0]) and call.call[0] == "callPackage":
+            names = case.names_in(source, function, [holder], word, [package]).get(holder, names)
+    return [spelling.Near(package, True)] if package in names else spelling.nearest(word, names)
+
+
+def _renamed_formal(
+    source: Source, formal: Node, name: str, certain: bool, rank: int = 0
+) -> Candidate:
+    word, function = formal.text, next(formal.ancestors("lambda"))
+    header = Edit(source.name, formal.start, formal.start + len(word), name)
+    if name in scopes.members(function):
+        header = edits.remove(source, formal)
+    changes = [header, *(edits.replace(source, use, name) for use in scopes.uses_of(formal))]
+    return Candidate(f"Nothing provides `{word}`, but there is `{name}`.", changes, certain, rank)

@@ -1,0 +1,125 @@
+"""A bracket that is missing, stray, or of the wrong kind."""
+
+from collections.abc import Iterator
+
+from genie_agent.repair import layout, mending
+from genie_agent.repair.case import Candidate, Case, rule
+from genie_agent.repair.diagnoses import BadSyntax
+from genie_agent.repair.edits import Edit, delete, insert, replace
+from genie_agent.repair.source import Source
+from genie_agent.repair.tokens import CLOSER_OF
+
+_OPENER_OF = {"}": "{", "]": "[", ")": "("}
+_BEFORE_A_VALUE = ("=", ";", ":", "++", "//", "+", "in", "then", "else", "rec", "?", "inherit")
+
+
+@rule(BadSyntax)
+def unclosed(_: BadSyntax, case: Case) -> Iterator[Candidate]:
+    for source, at in mending.broken(case):
+        tokens = source.tokens
+        for closer in (each for each, count in layout.surplus(source).items() if count < 0):
+            for index in filter(None, mending.suspects(source, at)):
+                before, token = tokens[index - 1], tokens[index]
+                if (opener := _unclosed_before(source, index, closer)) is None:
+                    continue
+                line = source.line_number(opener)
+                why = f"The `{_OPENER_OF[closer]}` on line {line} is never closed."
+                is_at_an_end = token.kind in (";", ":", "end", *layout.CLOSERS)
+                rank = 1 if is_at_an_end or source.starts_line(token.start) else 3
+                for ending in (closer, f"{closer};"):
+                    edit = _closing(source, index, opener, ending)
+                    yield Candidate(why, [edit], rank=rank + (before.kind in CLOSER_OF))
+
+
+@rule(BadSyntax)
+def unopened(_: BadSyntax, case: Case) -> Iterator[Candidate]:
+    for source, at in mending.broken(case):
+        tokens = source.tokens
+        for closer in (each for each, count in layout.surplus(source).items() if count > 0):
+            opener, near = _OPENER_OF[closer], mending.suspects(source, at)
+            for index in dict.fromkeys([*near, *_after_outer_lines(source, near)]):
+                before, token = tokens[index - 1], tokens[index]
+                if index == 0 or (source.starts_line(token.start) and before.kind in (":", "in")):
+                    gap = "\n" if token.start > source.line_start(token.start) else " "
+                    start = source.line_start(token.start)
+                    edit = insert(source, start, opener + gap * (closer != ")" or gap == "\n"))
+                elif source.starts_line(token.start):
+                    edit = insert(source, before.end, f" {opener}")
+                elif token.kind != "." and before.kind != ".":
+                    edit = insert(source, token.start, opener + " " * (closer != ")"))
+                else:
+                    continue
+                is_likely = (
+                    index == 0 or before.kind in _BEFORE_A_VALUE or source.starts_line(token.start)
+                )
+                why = f"A `{opener}` is missing on line {source.line_number(edit.start)}."
+                yield Candidate(why, [edit], rank=1 if is_likely or closer == ")" else 3)
+
+
+@rule(BadSyntax)
+def stray(_: BadSyntax, case: Case) -> Iterator[Candidate]:
+    for source, at in mending.broken(case):
+        tokens, surplus = source.tokens, layout.surplus(source)
+        for index in mending.suspects(source, at):
+            token = tokens[index]
+            excess = surplus.get(token.kind, 0) - surplus.get(CLOSER_OF.get(token.kind, ""), 0)
+            if excess > 0 and token.kind != "${":
+                why = f"The `{token.kind}` on {mending.place(source, token)} is one too many."
+                ends = [token.end, *(x.end for x in tokens[index + 1 : index + 2] if x.kind == ";")]
+                yield from (
+                    Candidate(why, [delete(source, token.start, end)], rank=1) for end in ends
+                )
+
+
+@rule(BadSyntax)
+def wrong_kind(_: BadSyntax, case: Case) -> Iterator[Candidate]:
+    for source, at in mending.broken(case):
+        tokens, opened = source.tokens, []
+        for index, token in enumerate(tokens):
+            if token.kind in CLOSER_OF:
+                opened.append(index)
+            elif token.kind in layout.CLOSERS and opened:
+                first = opened.pop()
+                opener = tokens[first]
+                if not first < at <= index or opener.kind == "${":
+                    continue
+                for closer, opening in _OPENER_OF.items():
+                    pairs = ((opener, opening), (token, closer))
+                    changes = [replace(source, old, new) for old, new in pairs if old.kind != new]
+                    where = mending.place(source, opener)
+                    why = f"The brackets from {where} should be `{opening} {closer}`."
+                    if len(changes) == 1 or (changes and closer != ")"):
+                        yield Candidate(why, changes, rank=len(changes) * 2 - 1)
+                break
+
+
+def _unclosed_before(source: Source, index: int, closer: str) -> int | None:
+    """Where the innermost open bracket is, if that closer fits it."""
+    opened = []
+    for token in source.tokens[:index]:
+        if token.kind in CLOSER_OF or token.kind == "open":
+            opened.append(token)
+        elif opened and token.kind in (*layout.CLOSERS, "close"):
+            opened.pop()
+    return opened[-1].start if opened and CLOSER_OF.get(opened[-1].kind) == closer else None
+
+
+def _closing(source: Source, index: int, opener: int, ending: str) -> Edit:
+    before, token = source.tokens[index - 1], source.tokens[index]
+    if source.on_one_line(opener, before.end):
+        is_spaced = source.text[opener + 1 : opener + 2].isspace() and ending[0] != ")"
+        return insert(source, before.end, " " * is_spaced + ending)
+    if token.kind == ";" and source.starts_line(token.start):
+        return insert(source, token.start, ending)
+    if source.on_one_line(before.end, token.start) and token.kind != "end":
+        return insert(source, before.end, ending)
+    return insert(source, source.line_end(before.end), f"\n{source.indent(opener)}{ending}")
+
+
+def _after_outer_lines(source: Source, near: list[int]) -> Iterator[int]:
+    """For each closer, the token after the last line that is indented no more than it."""
+    tokens = source.tokens
+    for index in (n for n in near if tokens[n].kind in layout.CLOSERS):
+        depth = len(source.indent(tokens[index].start))
+        earlier = range(mending.line_of(source, index)[0], 0, -1)
+        yield next((n for n in earlier if len(source.indent(tokens[n - 1].start)) <= depth), 0)

@@ -1,0 +1,99 @@
+"""A misspelt variable, attribute or package, or a program's name in place of its package's."""
+
+from collections.abc import Iterator
+
+from genie_agent.repair import edits, scopes, spelling, variables, vocabulary
+from genie_agent.repair.case import Candidate, Case, rule
+from genie_agent.repair.diagnoses import MissingAttribute, UndefinedVariable
+from genie_agent.repair.edits import Edit
+from genie_agent.repair.source import Source
+from genie_agent.repair.tree import Node
+
+_PROGRAM = "The program `{}` is in the package `{}`."
+
+
+@rule(UndefinedVariable)
+def variable(error: UndefinedVariable, case: Case) -> Iterator[Candidate]:
+    word = error.name
+    for source, node in variables.undefined(case, word):
+        seen, names = scopes.visible(node), set(scopes.GLOBALS)
+        own = {x.keys[0] for x in node.ancestors("binding")}
+        names |= {name for name, declared in seen.items() if declared not in own}
+        names |= {"config", "lib", "pkgs"} if source.is_fragment else set()
+        is_sure = any(near.certain for near in spelling.nearest(word, names))
+        # A subject of `with`, or a name from which something is selected, is seldom a package.
+        if scopes.withs(node) and not (is_sure and node.within("select")):
+            found = variables.around(case, source, node)
+            if word in found.get("pkgs", ()):
+                return
+            names.update(*(found.get(source.of(each), ()) for each in scopes.withs(node)))
+            if (package := vocabulary.PACKAGE_OF.get(word, "")) in names:
+                changes = [_renamed(source, use, package) for use in variables.like(source, node)]
+                yield Candidate(_PROGRAM.format(word, package), changes)
+                return
+        for name, certain in spelling.nearest(word, names):
+            why = f"`{word}` is not defined. `{name}` is."
+            changes = [_renamed(source, use, name) for use in variables.like(source, node)]
+            declared = seen.get(name)
+            if declared and not declared.within("inherit") and not scopes.uses_of(declared):
+                # Nothing else uses that name, so the slip may as well be there.
+                other = Edit(source.name, declared.start, declared.start + len(name), word)
+                yield Candidate(why, changes, certain or len(name) > 2, also=[[other]])
+                if declared.kind == "formal":
+                    yield Candidate(f"The header has `{name}` for `{word}`.", [other], certain)
+            else:
+                is_own = declared is not None and not scopes.withs(node) and len(word) > 2
+                yield Candidate(why, changes, certain or (is_own and bool(node.within("select"))))
+
+
+@rule(MissingAttribute)
+def attribute(error: MissingAttribute, case: Case) -> Iterator[Candidate]:
+    word = error.name
+    for source, node in case.nodes("select", "inherit"):
+        if word not in node.names or case.failure.sites[0].file != source.name:
+            continue
+        key = node.keys[node.names.index(word)]
+        package = vocabulary.PACKAGE_OF.get(word, "")
+        names = case.failure.suggestions
+        # Nix lists five at most, and counts a swap of two letters as two slips.
+        is_sure = any(near.certain for near in spelling.nearest(word, names)) and len(names) < 5
+        if package or not is_sure:
+            origin = node.child("paren") if node.kind == "inherit" else None
+            holder = source.of(origin) if origin else source.text[node.start : key.start - 1]
+            inner = [f"pkgs.{x}" for x in vocabulary.PACKAGE_SETS if holder == "pkgs"]
+            sets = [holder, *inner]
+            place = origin or node
+            found = case.names_in(source, place, sets, word, [package] if package else [])
+            names = found.get(holder, names)
+            homes = [each for each in inner if word in found.get(each, ()) and not origin]
+            if homes and package not in names:
+                for home in homes:
+                    edit = Edit(source.name, node.start, key.end, f"{home}.{word}")
+                    yield Candidate(
+                        f"`{word}` is in `{home}`.", [edit], not spelling.nearest(word, names)
+                    )
+                if not spelling.nearest(word, names):
+                    return
+        if package in names:
+            yield Candidate(_PROGRAM.format(word, package), _all_like(source, node, key, package))
+            return
+        for name, certain in spelling.nearest(word, names):
+            why = f"There is no attribute `{word}`, but there is `{name}`."
+            yield Candidate(why, _all_like(source, node, key, name), certain)
+        return
+
+
+def _renamed(source: Source, use: Node, name: str) -> Edit:
+    return edits.replace(source, use, edits.dotted([name]))
+
+
+def _all_like(source: Source, node: Node, key: Node, name: str) -> list[Edit]:
+    if node.kind == "inherit":
+        return [_renamed(source, key, name)]
+    at, written = node.keys.index(key), source.text[node.start : key.end]
+    same = (x for x in source.nodes("select") if x.names[at:][:1] == (key.text,))
+    return [
+        edits.rename_key(source, each.keys[at], name)
+        for each in same
+        if source.text[each.start : each.keys[at].end] == written
+    ]

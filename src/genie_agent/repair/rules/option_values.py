@@ -1,0 +1,203 @@
+"""A value that says what was meant, but is not of its option's type."""
+
+import re
+from collections.abc import Iterator
+
+from genie_agent.repair import definitions, edits, scopes, spelling, variables
+from genie_agent.repair.case import Candidate, Case, rule
+from genie_agent.repair.definitions import Definition
+from genie_agent.repair.diagnoses import WrongOptionType
+from genie_agent.repair.edits import Edit
+from genie_agent.repair.source import Source
+from genie_agent.repair.tokens import NAME
+from genie_agent.repair.tree import Node
+
+_TRUTHS = {
+    "true": ("true", "yes", "on", "1", "enable", "enabled"),
+    "false": ("false", "no", "off", "0", "disable", "disabled"),
+}
+_NUMERIC = re.compile(r"integer|number|floating")
+_LIST = re.compile(r"(?:null or )?\(?(?:non-empty )?\(?list of (.*)")
+
+
+@rule(WrongOptionType)
+def convert(error: WrongOptionType, case: Case) -> Iterator[Candidate]:
+    takes = "items" if error.is_item else "a value"
+    said = f"`{edits.dotted(error.option)}` takes {takes} of type {error.type[:120]}."
+    found = case.definitions(error) or _inside_a_list(error, case)
+    for rank, definition in enumerate(found):
+        source, value = definition.source, definition.value
+        if not value:
+            yield from _without_enable(error, definition, said)
+            continue
+        value = definitions.unwrapped(value)
+        ways = (
+            _for_items(error, source, value)
+            if error.is_item
+            else _for_value(error, definition, value)
+        )
+        for changes, certain in ways:
+            yield Candidate(said, changes, certain, rank)
+
+
+def _inside_a_list(error: WrongOptionType, case: Case) -> list[Definition]:
+    """The path leaves the list out, so only its last name can be found."""
+    sources = filter(None, map(case.source, error.files))
+    return definitions.find(sources, error.option[-1:])
+
+
+def _without_enable(
+    error: WrongOptionType, definition: Definition, said: str
+) -> Iterator[Candidate]:
+    binding = definition.binding
+    if (
+        "boolean" in error.type
+        and binding.kind == "binding"
+        and binding.keys[-2:-1] == [definition.key]
+    ) and binding.names[-1] == "enable":
+        yield Candidate(
+            said, [Edit(definition.source.name, definition.key.end, binding.first.end, "")]
+        )
+
+
+def _for_value(
+    error: WrongOptionType, definition: Definition, value: Node
+) -> Iterator[tuple[list[Edit], bool]]:
+    source, type = definition.source, error.type
+    literal, listed = scopes.value_of(value), _LIST.match(type)
+    if value.kind == "if":
+        changes = [
+            edits.replace(source, branch, text)
+            for branch in value.children[1:]
+            for text, certain in _converted(source, branch, type)
+            if certain
+        ]
+        yield from [(changes, True)] * bool(changes)
+    elif listed and literal.kind != "list":
+        yield from _as_a_list(source, value, listed[1])
+    elif value.kind == "list" and not listed:
+        yield from _out_of_a_list(source, value, type)
+    elif type.endswith(("submodule", "module", "submodule)")) or type.startswith("attribute set"):
+        member = {"string": "text", "path": "source"}.get(
+            value.kind, "enable" * (value.text in _TRUTHS)
+        )
+        if member:
+            yield [edits.insert(source, definition.key.end, f".{member}")], True
+    elif ways := list(_converted(source, value, type)):
+        yield from (([edits.replace(source, value, text)], certain) for text, certain in ways)
+    elif "string" in type and re.fullmatch(r"-?\d+", error.value):
+        yield (
+            [edits.replace_operand(source, value, f"toString {edits.operand(source, value)}")],
+            True,
+        )
+    elif literal is not value:
+        for text, certain in _converted(source, literal, type):
+            yield [edits.replace(source, literal, text)], certain
+    elif "string" in type and error.value.startswith("<derivation"):
+        # A command, most likely, but which of the package's programs is not known.
+        lib = variables.reach(source, value, "lib") or "lib"
+        yield [edits.replace_operand(source, value, f"{lib}.getExe {source.of(value)}")], False
+
+
+def _for_items(
+    error: WrongOptionType, source: Source, value: Node
+) -> Iterator[tuple[list[Edit], bool]]:
+    lists = [
+        x for x in scopes.value_of(value).walk("list") if _is_part_of(x, scopes.value_of(value))
+    ]
+    items = [item for each in lists for item in each.children]
+    ways = {item: list(_converted(source, item, error.type)) for item in items}
+    if sure := {
+        item: found[0][0] for item, found in ways.items() if len(found) == 1 and found[0][1]
+    }:
+        yield [edits.replace(source, item, text) for item, text in sure.items()], True
+    for item, found in ways.items():
+        if item not in sure and source.of(item) == error.value:
+            yield from (([edits.replace(source, item, text)], certain) for text, certain in found)
+    for item in items if error.value.startswith("[") else ():
+        if item.kind == "list" and item.children:
+            inside = source.text[item.first.start : item.last.end]
+            yield [edits.replace(source, item, inside)], True
+        elif item.bare.call[0] in ("optional", "optionals") and (outer := item.within("list")):
+            added = f" ++ {edits.moved_text(source, item.bare)}"
+            yield [edits.remove(source, item), edits.insert(source, outer.end, added)], True
+    for call in value.walk("apply") if error.value.startswith("[") else ():
+        if call.call[0] == "optional" and call.last.kind == "list" and call.first.kind == "apply":
+            yield [edits.insert(source, call.first.first.end, "s")], True
+
+
+def _is_part_of(items: Node, value: Node) -> bool:
+    between = (x for x in items.ancestors() if x.start >= value.start and x.end <= value.end)
+    return not any(each.kind in ("binding", "list", "lambda") for each in between)
+
+
+def _as_a_list(source: Source, value: Node, type: str) -> Iterator[tuple[list[Edit], bool]]:
+    if value.kind == "set" and not value.children:
+        yield [edits.replace(source, value, "[ ]")], True
+    elif ways := list(_converted(source, value, type)):
+        yield from (
+            ([edits.replace(source, value, f"[ {text} ]")], certain) for text, certain in ways
+        )
+    elif value.kind == "string" and not value.children and re.search("[ ,]", value.text):
+        words = " ".join(f'"{word}"' for word in re.findall(r'[^\s,"]+', value.text))
+        yield [edits.replace(source, value, f"[ {words} ]")], False
+        yield edits.wrap(source, value, "[ ", " ]"), value.text.startswith(('"ssh-', '"ecdsa-'))
+    else:
+        is_atom = edits.operand(source, value) == source.of(value)
+        yield edits.wrap(source, value, *(("[ ", " ]") if is_atom else ("[ (", ") ]"))), True
+
+
+def _out_of_a_list(source: Source, value: Node, type: str) -> Iterator[tuple[list[Edit], bool]]:
+    if len(value.children) == 1:
+        yield [edits.replace(source, value, source.of(value.first))], True
+    elif not value.children and type.startswith(("attribute set", "lazy attribute set")):
+        yield [edits.replace(source, value, "{ }")], True
+    elif separator := re.search(r'strings concatenated with ("[^"]*")', type):
+        yield (
+            [edits.insert(source, value.start, f"builtins.concatStringsSep {separator[1]} ")],
+            True,
+        )
+
+
+def _converted(source: Source, node: Node, type: str) -> Iterator[tuple[str, bool]]:
+    """Each way to write a literal in that type, and whether it is sure to mean the same."""
+    is_string = node.kind == "string" and not node.children
+    if not (is_string or node.kind in ("number", "path") or node.text in _TRUTHS):
+        return
+    word = node.text.strip('"') if is_string else node.text
+    truth = next((name for name, words in _TRUTHS.items() if word.lower() in words), None)
+    members = re.findall(r'"([^"]*)"', type) if re.search(r"one of|singular enum", type) else []
+    alike = [each for each in members if each == word or (truth and each.lower() in _TRUTHS[truth])]
+    if is_string and word in members:
+        return
+    if "boolean" in type and truth and node.text != truth:
+        yield truth, True
+    elif alike:
+        yield from ((f'"{each}"', True) for each in alike)
+    elif members:
+        yield from (
+            (f'"{name}"', sure or not any(map(str.isdigit, name)))
+            for name, sure in spelling.nearest(word, members)
+        )
+    elif (
+        is_string
+        and (_NUMERIC.search(type) or "one of" in type)
+        and re.fullmatch(r"\d+(\.\d+)?|-\d+", word)
+    ):
+        yield (f"({word})" if word[0] == "-" and node.within("list") else word), True
+    elif node.kind == "number" and "floating" in type and "." not in word:
+        yield f"{word}.0", True
+    elif is_string and word == "null" and type.startswith("null or"):
+        yield "null", True
+    elif (
+        is_string
+        and "package" in type
+        and NAME.fullmatch(word.removeprefix("pkgs.").replace(".", ""))
+    ):
+        name = word.removeprefix("pkgs.")
+        yield name if "pkgs" in map(source.of, scopes.withs(node)) else f"pkgs.{name}", True
+    elif is_string and "path" in type and re.fullmatch(r"\.\.?/[\w./+-]*\w", word):
+        yield word, True
+    elif not is_string and "string" in type and not _NUMERIC.search(type) and not node.children:
+        is_relative = node.kind == "path" and word[0] != "/"
+        yield f'"${{{word}}}"' if is_relative else f'"{word}"', True

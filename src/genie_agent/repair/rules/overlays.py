@@ -1,0 +1,91 @@
+"""An overlay that refers to its own result, or that is never applied."""
+
+from collections.abc import Iterator
+
+from genie_agent.repair import definitions, edits, flakes, scopes
+from genie_agent.repair.case import Candidate, Case, rule
+from genie_agent.repair.diagnoses import (
+    Failure,
+    MissingAttribute,
+    Recursion,
+    UndefinedVariable,
+    diagnose,
+)
+from genie_agent.repair.source import Source
+from genie_agent.repair.tree import Node
+
+
+@rule(Recursion)
+def final_for_prev(_: Recursion, case: Case) -> Iterator[Candidate]:
+    for rank, (source, overlay) in enumerate(_overlays(case)):
+        final, prev = overlay.first, overlay.last.first
+        if final.text in ("prev", "super") and prev.text in ("final", "self"):
+            swapped = [
+                edits.replace(source, final, prev.text),
+                edits.replace(source, prev, final.text),
+            ]
+            yield Candidate(f"An overlay takes `{prev.text}` first.", swapped, rank=rank)
+            continue
+        name = "prev" if prev.text.startswith("_") else prev.text
+        own = [
+            node.first
+            for binding in overlay.last.last.result.children
+            for node in binding.walk("select")
+            if node.first.text in (final.text, "pkgs") and node.names[0] in binding.names[:1]
+        ]
+        if own:
+            changes = [edits.replace(source, node, name) for node in own]
+            changes += [edits.replace(source, prev, name)] * (name != prev.text)
+            why = f"In an overlay, `{own[0].text}` is the result. The original is in `{name}`."
+            yield Candidate(why, changes, rank=rank)
+
+
+@rule(Failure)
+def not_applied(failure: Failure, case: Case) -> Iterator[Candidate]:
+    kinds = (MissingAttribute, UndefinedVariable)
+    names = [each.name for each in diagnose(failure) if isinstance(each, kinds)]
+    for source, overlay in _overlays(case) if names else ():
+        if names[0] not in scopes.members(overlay.last.last.result):
+            continue
+        why = f"`{names[0]}` comes from an overlay that this nixpkgs is not given."
+        for rank, way in enumerate(_ways(case, source, overlay)):
+            yield Candidate(why, way, rank=rank)
+
+
+def _ways(case: Case, source: Source, overlay: Node) -> Iterator[list[edits.Edit]]:
+    binding = overlay.within("binding")
+    if overlay is source.root:
+        written = "(import OVERLAY_FILE)"
+    elif binding and binding.within("let"):
+        written = edits.dotted(binding.names)
+    elif binding and source.is_flake:
+        keys = definitions.chain(binding.keys[-1])[1:]
+        written = edits.dotted(["self", *(key.text for key in keys)])
+    else:
+        return
+    ways = [
+        [edits.append(other, each.last, written)]
+        for other in case.sources("overlays")
+        for each in other.nodes("binding")
+        if each.names[-1] == "overlays" and each.last.kind == "list"
+    ]
+    for way in [*ways, *flakes.ways_to_configure(case, f"overlays = [ {written} ];")][:4]:
+        target = case.source(way[0].file)
+        if target is source or (target and overlay is source.root):
+            path = target.path_to(source.name)
+            yield [edit._replace(text=edit.text.replace("OVERLAY_FILE", path)) for edit in way]
+
+
+def _overlays(case: Case) -> Iterator[tuple[Source, Node]]:
+    for source in case.sources(":"):
+        for node in source.nodes("lambda"):
+            inner = node.last
+            takes_two = (
+                inner.kind == "lambda" and node.first.kind == inner.first.kind == "parameter"
+            )
+            is_named_so = takes_two and {
+                node.first.text.strip("_"),
+                inner.first.text.strip("_"),
+            } & {"final", "prev", "self", "super"}
+            if is_named_so and inner.last.result.kind == "set":
+                yield source, node

@@ -1,0 +1,138 @@
+"""A name that lacks its `pkgs.`, `lib.` or `builtins.`, or its `with`, or has the wrong one."""
+
+from collections.abc import Iterator
+
+from genie_agent.repair import edits, scopes, variables, vocabulary
+from genie_agent.repair.case import Candidate, Case, rule
+from genie_agent.repair.diagnoses import MissingAttribute, UndefinedVariable
+from genie_agent.repair.edits import Edit
+from genie_agent.repair.source import Source
+from genie_agent.repair.tree import Node
+
+_SETS_OF_META = {"license": "licenses", "maintainers": "maintainers", "platforms": "platforms"}
+
+
+@rule(UndefinedVariable)
+def of_a_library(error: UndefinedVariable, case: Case) -> Iterator[Candidate]:
+    name = error.name
+    for source, node in variables.undefined(case, name):
+        lib = variables.reach(source, node, "lib")
+        binding = next(node.ancestors("binding"), None)
+        place = binding.names[-1] if binding else ""
+        if name == "lib" and lib:
+            yield _qualified(source, node, lib.removesuffix(".lib"))
+        elif name in vocabulary.BUILTINS and name != "fetchurl":
+            yield _qualified(source, node, "builtins", lib)
+        elif name in vocabulary.LIB:
+            yield from _with_header(source, node, lib, _qualified(source, node, lib or "lib"))
+        elif place == "type" and name in vocabulary.TYPES:
+            holder = "types" if _has(source, node, "types") else f"{lib or 'lib'}.types"
+            yield from _with_header(source, node, lib, _qualified(source, node, holder))
+        elif place in _SETS_OF_META and lib and not node.within("select"):
+            yield _qualified(source, node, f"{lib}.{_SETS_OF_META[place]}")
+
+
+@rule(UndefinedVariable)
+def of_nixpkgs(error: UndefinedVariable, case: Case) -> Iterator[Candidate]:
+    for source, node in variables.undefined(case, error.name):
+        pkgs = variables.reach(source, node, "pkgs")
+        is_used_as_package = node.within("select") or node.within("string") or _is_called(node)
+        if not (variables.is_among_packages(node) or is_used_as_package or node.within("inherit")):
+            return
+        if scopes.withs(node):
+            found = variables.around(case, source, node)
+            holders = [holder for holder, names in found.items() if error.name in names]
+            for holder in holders[:1] if holders[:1] == [pkgs] else holders:
+                yield _qualified(source, node, holder)
+            return
+        overlay = [
+            x
+            for x in node.ancestors("lambda")
+            if x.within("lambda") and x.first.kind == "parameter"
+        ]
+        holder = pkgs or (overlay[-1].first.text if overlay else "pkgs")
+        candidate, items = _qualified(source, node, holder), node.within("list")
+        bare = [x for x in scopes.unbound(items) if not scopes.withs(x)] if items else []
+        if items and len({each.text for each in bare}) > 1:
+            opening, closing = ("", "") if items.within("binding") else ("(", ")")
+            changes = edits.wrap(source, items, f"{opening}with {holder}; ", closing)
+            each_alone = [edits.insert(source, x.start, f"{holder}.") for x in bare]
+            why = f"The list names packages, so it needs `with {holder};`."
+            candidate = Candidate(why, changes, also=[each_alone])
+        yield from _with_header(source, node, pkgs or holder * bool(overlay), candidate, "pkgs")
+
+
+@rule(MissingAttribute)
+def wrong_holder(error: MissingAttribute, case: Case) -> Iterator[Candidate]:
+    name = error.name
+    for source, node in list(case.nodes("select"))[:1]:
+        if name not in node.names or node.first.kind != "variable":
+            return
+        key = node.keys[node.names.index(name)]
+        written, lib = source.text[node.start : key.start - 1], variables.reach(source, node, "lib")
+        if written.rpartition(".")[2] not in ("pkgs", "lib", "builtins", "nixpkgs", "stdenv"):
+            return
+        if name in vocabulary.LIB or (name in vocabulary.TYPES and written == "lib"):
+            meant = (lib or "lib") + ".types" * (name not in vocabulary.LIB)
+        elif name in vocabulary.BUILTINS and written != "lib":
+            meant = "builtins"
+        elif name in ("lib", "pkgs") and name in scopes.visible(node):
+            meant = ""
+        elif name == "mkDerivation" and written == "pkgs":
+            meant = "pkgs.stdenv"
+        elif written in ("lib", "builtins") and name.startswith(
+            ("write", "fetch", "mkShell", "run")
+        ):
+            meant = variables.reach(source, node, "pkgs") or written
+        else:
+            return
+        if meant != written:
+            whole = f"{meant}.{name}".removeprefix(".")
+            candidate = Candidate(
+                f"`{name}` is not in `{written}`. It is `{whole}`.",
+                [Edit(source.name, node.start, key.end, whole)],
+            )
+            yield from _with_header(source, node, lib or meant.removeprefix("lib"), candidate)
+
+
+def _qualified(source: Source, node: Node, holder: str, other: str = "") -> Candidate:
+    def prefixed(prefix: str) -> list[Edit]:
+        return [_with_prefix(source, use, prefix) for use in variables.like(source, node)]
+
+    also = [prefixed(other)] if other else []
+    if items := node.within("list"):
+        also.append([edits.insert(source, items.start, f"with {holder}; ")])
+    why = f"`{node.text}` is not in scope by itself. It is `{holder}.{node.text}`."
+    return Candidate(why, prefixed(holder), also=also)
+
+
+def _with_prefix(source: Source, use: Node, holder: str) -> Edit:
+    if not (inherit := use.within("inherit")):
+        return edits.replace(source, use, f"{holder}.{use.text}")
+    others = " ".join(name for name in inherit.names if name != use.text)
+    return edits.replace(
+        source, inherit, f"inherit {others}; " * bool(others) + f"inherit ({holder}) {use.text};"
+    )
+
+
+def _with_header(
+    source: Source, node: Node, reached: str, candidate: Candidate, name: str = "lib"
+) -> Iterator[Candidate]:
+    """Asks for `lib` or `pkgs` too, where that is not in scope."""
+    top = source.root
+    formals = top.child("formals") if top else None
+    if reached:
+        yield candidate
+    elif formals and (name == "lib" or formals.child("ellipsis")):
+        yield Candidate(candidate.why, [edits.add_formal(source, formals, name), *candidate.edits])
+    elif top and top.kind != "lambda" and not source.is_flake:
+        header = edits.insert(source, top.start, f"{{ {name}, ... }}:\n")
+        yield Candidate(candidate.why, [header, *candidate.edits])
+
+
+def _has(source: Source, node: Node, name: str) -> bool:
+    return name in scopes.visible(node) or "lib" in map(source.of, scopes.withs(node))
+
+
+def _is_called(node: Node) -> bool:
+    return bool((call := node.within("apply")) and call.first is node)

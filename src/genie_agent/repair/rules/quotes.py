@@ -1,0 +1,78 @@
+"""A quote that is missing, stray, typographic or single."""
+
+import re
+from collections.abc import Iterator
+
+from genie_agent.repair import layout, mending
+from genie_agent.repair.case import Candidate, Case, rule
+from genie_agent.repair.diagnoses import BadSyntax
+from genie_agent.repair.edits import Edit, insert
+from genie_agent.repair.source import Source
+
+_FOREIGN = re.compile(r"""[“”„‘’'`]([^\n"“”„‘’'`]*)["“”„‘’'`]""")
+_EDGE = re.compile(r"(?<=[\s=\[(])(?=[^\s=\[(])|(?<=[^\s;])(?=[\s;\])]|$)")
+_CODE = re.compile(r"(?:(?:lib|builtins|pkgs|config)\.\S+|mk[A-Z]\w+|toString|if|with|then|else) ")
+_SUSPECTS = 4
+
+
+@rule(BadSyntax)
+def foreign(_: BadSyntax, case: Case) -> Iterator[Candidate]:
+    """All of the file's at once, since an editor or a web page changes them all."""
+    for source, _at in mending.broken(case):
+        changes: list[Edit] = []
+        text = source.text
+        for _round in range(50):
+            tokens = Source(source.name, text, pasted=source.pasted).tokens
+            token = next((each for each in tokens if each.kind == "invalid"), None)
+            if not (token and (found := _FOREIGN.match(text, token.start))):
+                break
+            text = f'{text[: found.start()]}"{found[1]}"{text[found.end() :]}'
+            changes += (Edit(source.name, n, n + 1, '"') for n in (found.start(), found.end() - 1))
+        if changes:
+            yield Candidate("Nix takes only straight double quotes around a string.", changes)
+
+
+@rule(BadSyntax)
+def unpaired(_: BadSyntax, case: Case) -> Iterator[Candidate]:
+    for source, at in mending.broken(case):
+        error = source.tokens[at].start
+        odd = [each for each in layout.odd_strings(source) if each.start <= source.line_end(error)]
+        for string in dict.fromkeys([*odd[:_SUSPECTS], *odd[-1:]]):
+            why = f"A quote on line {source.line_number(string.start)} has no partner."
+            yield from _on_its_line(source, string, why)
+            if string.quote == "''" and (outside := layout.first_line_outside(source, string)):
+                yield from _at_its_end(source, string, outside)
+        opening = [None, *re.finditer(r"(?m)[=\"](?=[ \t]*\r?$)", source.text[:error])][-1]
+        if opening and any(each.quote == "''" for each in layout.odd_strings(source)):
+            why = f"An opening `''` is missing on line {source.line_number(opening.end())}."
+            yield Candidate(why, [insert(source, opening.end(), " ''")], rank=1)
+
+
+def _on_its_line(source: Source, string: layout.Quoted, why: str) -> Iterator[Candidate]:
+    start, quote = source.line_start(string.start), string.quote
+    line = source.text[start : source.line_end(string.start)]
+    for found in re.finditer("[”“’'\"]", line):
+        at = start + found.start()
+        if found[0] != quote:
+            yield Candidate(why, [Edit(source.name, at, at + 1, quote)])
+        elif '""' in line[max(found.start() - 1, 0) : found.end() + 1]:
+            yield Candidate(why, [Edit(source.name, at, at + 1, "")])
+    for found in _EDGE.finditer(line):
+        if not _CODE.match(line, found.start()) and line[found.end() : found.end() + 1] != "#":
+            # Of two readings, the one that leaves fewer words outside the string.
+            mended = Source("", line[: found.start()] + quote + line[found.start() :])
+            edit = insert(source, start + found.start(), quote)
+            yield Candidate(why, [edit], rank=len(mended.tokens))
+    if quote == '"' and line.count('"') == 4:
+        inner = [start + found.start() for found in re.finditer('"', line)][1:3]
+        escapes = [insert(source, at, "\\") for at in inner]
+        yield Candidate('A `"` inside a string is written `\\"`.', escapes, rank=1)
+
+
+def _at_its_end(source: Source, string: layout.Quoted, outside: int) -> Iterator[Candidate]:
+    why = f"The `''` on line {source.line_number(string.start)} is never closed."
+    width = source.text[outside] in "'\"’”"
+    yield Candidate(why, [Edit(source.name, outside, outside + width, "''")])
+    ending = f"{source.indent(string.start)}'';\n"
+    last = len(source.text[:outside].rstrip())
+    yield Candidate(why, [insert(source, source.text.index("\n", last) + 1, ending)], rank=1)

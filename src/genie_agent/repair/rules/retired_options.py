@@ -1,0 +1,41 @@
+"""Options that were renamed or removed."""
+
+from collections.abc import Iterator
+
+from genie_agent.repair import definitions, diagnoses
+from genie_agent.repair.case import Candidate, Case, rule
+from genie_agent.repair.diagnoses import ObsoleteRead, RemovedOption, RenamedOption
+from genie_agent.repair.edits import Edit, dotted
+
+
+@rule(RemovedOption)
+def removed(error: RemovedOption, case: Case) -> Iterator[Candidate]:
+    if found := case.definitions(error):
+        why = f"`{dotted(error.option)}` was removed, and has no effect. {error.advice[:300]}"
+        yield Candidate(why.strip(), [definitions.removal(each) for each in found])
+
+
+@rule(RenamedOption)
+def renamed(error: RenamedOption, case: Case) -> Iterator[Candidate]:
+    """All at once if that can be done, since they often share their first names."""
+    warned = diagnoses.diagnose_warnings(case.failure.trace)
+    every = [each for each in warned if isinstance(each, RenamedOption)]
+    for rank, renames in enumerate([every, [error]] if every[1:] else [every]):
+        found = {each: case.definitions(each) for each in renames}
+        targets = {x: each.to for each in renames for x in found[each]}
+        if targets and (changes := definitions.moves(targets)):
+            said = (f"`{dotted(x.option)}` is now `{dotted(x.to)}`" for x in renames if found[x])
+            yield Candidate("; ".join(said) + ".", changes, rank=rank)
+
+
+@rule(ObsoleteRead)
+def read(error: ObsoleteRead, case: Case) -> Iterator[Candidate]:
+    count = len(error.option)
+    changes = [
+        Edit(source.name, node.keys[0].start, node.keys[count - 1].end, dotted(error.to))
+        for source in case.sources(error.option[-1])
+        for node in source.nodes("select")
+        if node.first.text == "config" and node.names[:count] == error.option
+    ]
+    if changes:
+        yield Candidate(f"`{dotted(error.option)}` is now `{dotted(error.to)}`.", changes)

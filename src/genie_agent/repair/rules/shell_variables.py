@@ -1,0 +1,57 @@
+"""A shell's `${…}` in a string, which Nix takes for its own."""
+
+import re
+from collections.abc import Iterator
+
+from genie_agent.repair import layout, mending, scopes
+from genie_agent.repair.case import Candidate, Case, rule
+from genie_agent.repair.diagnoses import BadSyntax, UndefinedVariable, WrongType
+from genie_agent.repair.edits import Edit, insert
+from genie_agent.repair.source import Source
+from genie_agent.repair.tree import Node
+
+_WHY = "`{}` is meant for the shell, so its `$` must be escaped from Nix."
+_SHELLS_OWN = re.compile(
+    r"\$\{(?:[#!@*]\w*|\w+(?:\[[@*\w$]+\]|[%#/^,:])|\d)[^\n}]*\}|\$\{[\d@*#]\}"
+)
+_BUILD_VARIABLES = ("out", "pwd", "cur", "prev")
+
+
+@rule(UndefinedVariable)
+def plain(error: UndefinedVariable, case: Case) -> Iterator[Candidate]:
+    name = re.escape(error.name)
+    for source, node in list(case.nodes("variable"))[:1]:
+        if not (string := node.within("string")):
+            return
+        is_set = re.search(rf"\b{name}\+?=|\b(?:for|local|read(?: -\w+)*) {name}\b", string.text)
+        if is_set or error.name.isupper() or error.name in _BUILD_VARIABLES:
+            same = scopes.unbound(string if is_set else source.root or string, error.name)
+            changes = [_escape(source, each) for each in same if each.within("string")]
+            yield Candidate(_WHY.format(f"${{{error.name}}}"), changes)
+
+
+@rule(WrongType)
+def positional(error: WrongType, case: Case) -> Iterator[Candidate]:
+    for source, string in list(case.nodes("string"))[:1] if error.found == "integer" else ():
+        if digits := [x for x in string.children if x.kind == "number" and len(x.text) == 1]:
+            changes = [_escape(source, each) for each in digits]
+            yield Candidate(_WHY.format(f"${{{digits[0].text}}}"), changes)
+
+
+@rule(BadSyntax)
+def expansion(_: BadSyntax, case: Case) -> Iterator[Candidate]:
+    for source, at in mending.broken(case):
+        opened = [token for token in source.tokens[:at] if token.kind == "${"]
+        for token in opened[-3:]:
+            around = [x for x in layout.strings(source) if x.start < token.start < x.end]
+            if around and (found := _SHELLS_OWN.match(source.text, token.start)):
+                edit = insert(source, token.start, "\\" if around[-1].quote == '"' else "''")
+                yield Candidate(_WHY.format(found[0][:60].replace("`", "")), [edit])
+
+
+def _escape(source: Source, node: Node) -> Edit:
+    at = source.text.rindex("${", 0, node.start)
+    if node.parent and node.parent.text.startswith('"'):
+        return insert(source, at, "\\")
+    # Between two single quotes, a backslash escapes nothing.
+    return Edit(source.name, at - (source.text[at - 1] == "\\"), at, "''")

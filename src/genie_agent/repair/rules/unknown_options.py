@@ -1,0 +1,197 @@
+"""An option that is misspelt, is in the wrong place, or belongs to another module system."""
+
+from collections.abc import Iterator
+
+from genie_agent.core.options import Lookup
+from genie_agent.repair import definitions, edits, flakes, scopes, spelling
+from genie_agent.repair.case import Candidate, Case, rule
+from genie_agent.repair.definitions import Definition, Path
+from genie_agent.repair.diagnoses import UnknownOption
+from genie_agent.repair.edits import dotted
+
+_OF_ANY_MODULE = ("imports", "options", "config")
+# Names that only group others, and say nothing of their own.
+_GROUPING = ("settings", "config", "options", "extraConfig", "programs", "services", "home")
+_SYSTEM_AND_HOME = [
+    ("environment.systemPackages", "home.packages"),
+    ("environment.sessionVariables", "home.sessionVariables"),
+    ("environment.variables", "home.sessionVariables"),
+    ("environment.shellAliases", "home.shellAliases"),
+    ("system.stateVersion", "home.stateVersion"),
+    ("fonts.packages", "home.packages"),
+    ("programs.zsh.ohMyZsh", "programs.zsh.oh-my-zsh"),
+    ("programs.bash.interactiveShellInit", "programs.bash.initExtra"),
+    ("programs.zsh.interactiveShellInit", "programs.zsh.initContent"),
+    ("programs.git.config", "programs.git.settings"),
+    # No system has these two, but people mix the halves.
+    ("home.systemPackages", "home.packages"),
+    ("environment.systemPackages", "environment.packages"),
+]
+_MOST_LEAVES = 6
+
+
+@rule(UnknownOption)
+def misspelt(error: UnknownOption, case: Case) -> Iterator[Candidate]:
+    """The module system's own suggestions cost no evaluation, and usually do."""
+    names = [*case.failure.suggestions, *_OF_ANY_MODULE * (len(_own(error.option)) == 1)]
+    near = spelling.nearest(error.option[-1], names)
+    yield from _respelt(error, case, [each for each in near if each.certain])
+
+
+@rule(UnknownOption)
+def of_the_other_system(error: UnknownOption, case: Case) -> Iterator[Candidate]:
+    user = error.option[: len(error.option) - len(_own(error.option))]
+    for leaf in _leaves(error, case):
+        own = _own(leaf.option)
+        for pair in ([tuple(name.split(".")) for name in each] for each in _SYSTEM_AND_HOME):
+            for old, new in (pair, pair[::-1]):
+                is_for_a_user = (new is pair[1] and new[0] == "home") or old is pair[1]
+                if own[: len(old)] != old or len(old) + len(user) < len(error.option):
+                    continue
+                cut = len(leaf.keys) - (len(own) - len(old))
+                whole = Definition(leaf.source, (*user, *old), leaf.keys[:cut])
+                has_homes = old[0] == "home" and is_for_a_user and _users(case) and not user
+                if (
+                    cut > 0
+                    and not has_homes
+                    and (changes := definitions.moves({whole: (*user, *new)}))
+                ):
+                    yield Candidate(f"Here, `{dotted(old)}` is called `{dotted(new)}`.", changes)
+
+
+@rule(UnknownOption)
+def of_an_input(error: UnknownOption, case: Case) -> Iterator[Candidate]:
+    """The flake has the input that declares it, but does not import its module."""
+    name = error.option[0]
+    declared = flakes.inputs(case.flake) if case.flake and len(error.option) == 1 else []
+    for input in (
+        x
+        for x in declared
+        if x.removesuffix("-nix").removeprefix("nixos-").lower() == name or x == f"{name}nix"
+    ):
+        for source, builder, argument in flakes.configurations(case):
+            modules, reached = flakes.binding(argument, "modules"), scopes.reach(argument, input)
+            kind = {"nixo": "nixosModules", "darw": "darwinModules"}.get(
+                builder[:4], "homeManagerModules"
+            )
+            for rank, member in enumerate(
+                (name, "default") if modules and modules.kind == "list" else ()
+            ):
+                module = f"{reached or input}.{kind}.{member}"
+                why = f"`{name}` is declared by `{module}`, which is not among the modules."
+                yield Candidate(why, [edits.append(source, modules or argument, module)], rank=rank)
+
+
+@rule(UnknownOption)
+def by_the_declarations(error: UnknownOption, case: Case) -> Iterator[Candidate]:
+    if not (leaves := _leaves(error, case)):
+        return
+    bad, sample = len(error.option) - 1, leaves[:_MOST_LEAVES]
+    guesses = [
+        _moved(leaf.option, bad, start) for start in _other_starts(error, case) for leaf in sample
+    ]
+    found = case.options([*(leaf.option for leaf in sample), *guesses])
+    first = found.get(sample[0].option)
+    names = first.names if first and first.known == bad else case.failure.suggestions
+    near = spelling.nearest(error.option[-1], names)
+    yield from _respelt(error, case, near)
+    if not first:
+        return
+    starts = [
+        (start, True)
+        for start in _other_starts(error, case)
+        if all(_exists(found.get(_moved(leaf.option, bad, start))) for leaf in sample)
+    ]
+    for path in first.elsewhere:
+        tail = sample[0].option[bad + 1 :]
+        start = path[: len(path) - len(tail)]
+        fits = all(
+            (*start, *leaf.option[bad + 1 :]) in found[leaf.option].elsewhere for leaf in sample
+        )
+        if fits and start[-1:] == error.option[-1:]:
+            starts.append((start, _is_a_slip(error.option, start)))
+        elif fits and start == error.option[:-1]:
+            starts.append((start, error.option[-1] in (*_GROUPING, *start[-1:])))
+        elif fits and tail[1:] and bad == len(error.option) - len(_own(error.option)):
+            starts.append((start, not near))
+    if not starts and "settings" in names:
+        starts.append(((*error.option[:-1], "settings", error.option[-1]), False))
+    for start, certain in dict(starts[::-1]).items():
+        if changes := definitions.moves(dict.fromkeys(case.definitions(error), start)):
+            yield Candidate(
+                f"`{dotted(error.option)}` belongs at `{dotted(start)}`.", changes, certain, 1
+            )
+    yield from _to_the_system(error, case, leaves, found)
+
+
+def _respelt(error: UnknownOption, case: Case, near: list[spelling.Near]) -> Iterator[Candidate]:
+    found = case.definitions(error)
+    for name, certain in near if found else ():
+        meant = dotted((*error.option[:-1], name))
+        changes = [edits.rename_key(each.source, each.key, name) for each in found]
+        yield Candidate(
+            f"There is no option `{dotted(error.option)}`, but there is `{meant}`.",
+            changes,
+            certain,
+        )
+
+
+def _to_the_system(
+    error: UnknownOption, case: Case, leaves: list[Definition], found: dict[Path, Lookup]
+) -> Iterator[Candidate]:
+    """From a user's file to the system's own."""
+    user = len(error.option) - len(_own(error.option))
+    if not (user and all(_exists(found.get(x.option[user:])) for x in leaves[:_MOST_LEAVES])):
+        return
+    for source in flakes.main_modules(case)[:1]:
+        body, changes = definitions.module_body(source), []
+        for each in case.definitions(error):
+            binding, own = each.binding, _own(each.option)
+            if not body or each.source is source or any(binding.ancestors("apply")):
+                return
+            rest = edits.moved_text(each.source, binding)[each.key.end - binding.start :]
+            changes += [definitions.removal(each), edits.append(source, body, dotted(own) + rest)]
+        why = f"`{dotted(_own(error.option))}` is the system's option, not Home Manager's."
+        yield Candidate(why, changes, rank=1)
+
+
+def _leaves(error: UnknownOption, case: Case) -> list[Definition]:
+    return [leaf for each in case.definitions(error) for leaf in each.leaves()]
+
+
+def _own(option: Path) -> Path:
+    """Without the way from a system to a user's home."""
+    return option[3:] if option[:2] == ("home-manager", "users") and option[3:] else option
+
+
+def _users(case: Case) -> list[str]:
+    found = definitions.find(case.sources("home-manager"), ("home-manager", "users"))
+    names = (leaf.option[2] for each in found for leaf in each.leaves() if leaf.option[2:])
+    return list(filter(None, dict.fromkeys(names)))
+
+
+def _other_starts(error: UnknownOption, case: Case) -> list[Path]:
+    """Where it would be without some of the sets around it, or in a user's home."""
+    option, own = error.option, _own(error.option)
+    user = option[: len(option) - len(own)]
+    starts = [(*user, *own[n:]) for n in range(1, len(own))]
+    starts += [(*option[:n], option[-1]) for n in range(len(user) + 1, len(option) - 1)]
+    homes = [own] if user else [("home-manager", "users", name, *own) for name in _users(case)]
+    return list(dict.fromkeys(starts + homes))
+
+
+def _moved(leaf: Path, bad: int, start: Path) -> Path:
+    return (*start, *leaf[bad + 1 :])
+
+
+def _exists(lookup: Lookup | None) -> bool:
+    return (
+        lookup is not None
+        and lookup.kind != "missing"
+        and not (lookup.option and lookup.option.removed)
+    )
+
+
+def _is_a_slip(old: Path, new: Path) -> bool:
+    """A level too many or too few, or the wrong top one. Another program's option is a guess."""
+    return len(old) != len(new) or _own(old)[1:] == _own(new)[1:]

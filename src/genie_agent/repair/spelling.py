@@ -1,0 +1,73 @@
+"""Which name a misspelt one stands for, and whether that is beyond doubt."""
+
+import re
+from collections.abc import Iterable
+from itertools import pairwise
+from typing import NamedTuple
+
+_MOST = 4
+
+
+class Near(NamedTuple):
+    name: str
+    certain: bool
+
+
+def nearest(word: str, names: Iterable[str]) -> list[Near]:
+    """The closest only. A name that is two slips away is no rival to one that is one away."""
+    distances = {name: _distance(word, name) for name in names if name != word}
+    least = min(distances.values(), default=9)
+    if least > (2 if len(word) > 4 else 1):
+        return []
+    closest = sorted(name for name, distance in distances.items() if distance == least)
+    found = [Near(name, _is_a_slip(word, name, least)) for name in closest]
+    return sorted(found, key=lambda near: not near.certain)[:_MOST]
+
+
+def pattern_for(word: str) -> str:
+    """A POSIX pattern that every near name matches, by which Nix can thin out a large set."""
+    plain = _squashed(word)
+    cuts = [len(plain) * n // 3 for n in range(4)]
+    parts = (plain[start:end] for start, end in pairwise(cuts))
+    either = "|".join("[-_]?".join(f"[{c}{c.upper()}]" for c in part) for part in parts if part)
+    return f".*({either or '.'}).*"
+
+
+def _squashed(name: str) -> str:
+    return re.sub("[^a-z0-9]", "", name.lower())
+
+
+def _distance(word: str, name: str) -> float:
+    if abs(len(word) - len(name)) > 3:
+        return 9
+    if _squashed(word) == _squashed(name):
+        return 0.5
+    return min(_slips(word, name), _slips(word.lower(), name.lower()) + 0.5)
+
+
+def _slips(a: str, b: str) -> int:
+    """Letters added, left out, replaced, or swapped with a neighbour."""
+    rows = [list(range(len(b) + 1))]
+    for i, x in enumerate(a, 1):
+        row = [i]
+        for j, y in enumerate(b, 1):
+            best = min(rows[-1][j] + 1, row[-1] + 1, rows[-1][j - 1] + (x != y))
+            is_swap = i > 1 and j > 1 and x == b[j - 2] and y == a[i - 2]
+            row.append(min(best, rows[-2][j - 2] + 1) if is_swap else best)
+        rows.append(row)
+    return rows[-1][-1]
+
+
+def _is_a_slip(word: str, name: str, distance: float) -> bool:
+    """Not another version, and not another word: `htop` and `btop` are both real."""
+    if distance < 1 or (distance == 1 and sorted(word) == sorted(name) and name.isalpha()):
+        return True
+    if re.findall(r"\d+", word) != re.findall(r"\d+", name):
+        return False
+    if distance >= 2:
+        return len(name) >= 9 and word[:2] == name[:2]
+    if re.sub(r"(.)\1", r"\1", word) == re.sub(r"(.)\1", r"\1", name):
+        return True
+    if word[0].lower() != name[0].lower():
+        return len(name) >= 6
+    return len(name) >= 4

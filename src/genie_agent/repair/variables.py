@@ -1,0 +1,52 @@
+"""What the rules for an undefined variable all need to know."""
+
+from collections.abc import Iterator
+
+from genie_agent.repair import scopes, vocabulary
+from genie_agent.repair.case import Case
+from genie_agent.repair.source import Source
+from genie_agent.repair.tree import Node
+
+
+def undefined(case: Case, name: str) -> Iterator[tuple[Source, Node]]:
+    """Its place, if that is in the asker's files."""
+    for source, offset in case.places():
+        # Nix puts a name that is inherited at the start of the whole inherit.
+        later = (
+            (x for x in scopes.unbound(source.root, name) if x.end > offset) if source.root else ()
+        )
+        if (node := next(iter(later), None)) and case.failure.sites[0].file == source.name:
+            yield source, node
+        return
+
+
+def like(source: Source, node: Node) -> list[Node]:
+    """The uses of that name that are undefined for the same reason."""
+    subjects = [source.of(each) for each in scopes.withs(node)]
+    same = scopes.unbound(source.root or node, node.text)
+    return [
+        x for x in same if not scopes.withs(x) or [*map(source.of, scopes.withs(x))] == subjects
+    ]
+
+
+def around(case: Case, source: Source, node: Node) -> dict[str, list[str]]:
+    """The near names in each `with` around it. Nix itself suggests none of those."""
+    sets = [source.of(each) for each in scopes.withs(node)]
+    sets += filter(None, [reach(source, node, "pkgs")])
+    sets += (f"pkgs.{name}" for name in vocabulary.PACKAGE_SETS if sets[0] == "pkgs")
+    program = vocabulary.PACKAGE_OF.get(node.text, "")
+    return case.names_in(source, node, list(dict.fromkeys(sets)), node.text, [program])
+
+
+def reach(source: Source, node: Node, name: str) -> str:
+    """As `scopes.reach`, and evaluation gives a fragment the usual arguments."""
+    return scopes.reach(node, name) or name * (source.is_fragment and name in ("pkgs", "lib"))
+
+
+def is_among_packages(node: Node) -> bool:
+    """Whether its place calls for a package."""
+    binding = next(node.ancestors("binding"), None)
+    name = binding.names[-1].lower() if binding else ""
+    return name.endswith(("packages", "inputs", "package", "plugins", "paths", "portals")) or (
+        name in ("shell", "defaultusershell", "fonts", "formatter", "default", "drivers")
+    )

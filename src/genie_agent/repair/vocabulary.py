@@ -1,0 +1,58 @@
+"""Names that every Nix programmer shares, so that rules can tell them without asking Nix."""
+
+_words = str.split
+
+BUILTINS = frozenset(
+    _words("""
+    all any attrNames attrValues catAttrs ceil compareVersions concatLists concatMap
+    concatStringsSep deepSeq elem elemAt fetchurl filter filterSource floor foldl' fromJSON
+    functionArgs genList getAttr getEnv getFlake groupBy hasAttr hashFile hashString head
+    intersectAttrs isAttrs isBool isFunction isInt isList isPath isString length lessThan
+    listToAttrs mapAttrs match parseDrvName partition pathExists readDir readFile removeAttrs
+    replaceStrings seq sort split splitVersion stringLength substring tail toFile toJSON toXML
+    trace tryEval typeOf
+    """)
+)
+LIB = frozenset(
+    _words("""
+    attrByPath boolToString cleanSource concatLines concatMapStrings concatMapStringsSep
+    concatStrings escapeShellArg escapeShellArgs fakeHash fakeSha256 filterAttrs flatten foldl
+    foldr forEach genAttrs getBin getDev getExe getExe' getLib getName hasInfix hasPrefix
+    hasSuffix importJSON importTOML licenses literalExpression maintainers makeBinPath
+    makeLibraryPath makeSearchPath mapAttrs' mapAttrsToList mkAfter mkBefore mkDefault
+    mkEnableOption mkForce mkIf mkMerge mkOption mkOrder mkOverride mkPackageOption
+    nameValuePair nixosSystem optional optionalAttrs optionalString optionals pipe platforms
+    range recursiveUpdate removePrefix removeSuffix singleton splitString toInt toLower toUpper
+    types unique versionAtLeast versionOlder
+    """)
+)
+TYPES = frozenset(
+    _words("""
+    anything attrs attrsOf bool either enum float int ints lazyAttrsOf lines listOf nonEmptyStr
+    nullOr oneOf package path port raw str submodule
+    """)
+)
+MODULE_ARGUMENTS = frozenset(
+    {"config", "lib", "pkgs", "options", "modulesPath", "osConfig", "utils"}
+)
+PER_SYSTEM_ARGUMENTS = frozenset({"config", "lib", "pkgs", "system", "self'", "inputs'"})
+PER_SYSTEM_OUTPUTS = ("packages", "legacyPackages", "devShells", "checks", "apps", "formatter")
+# Where nixpkgs keeps packages that people look for at its top.
+PACKAGE_SETS = ("xorg", "kdePackages", "nodePackages", "python3Packages", "gnome", "xfce")
+# Programs whose package has another name.
+PACKAGE_OF = dict(
+    pair.split("=")
+    for pair in _words("""
+    7z=p7zip adb=android-tools ag=silver-searcher awk=gawk aws=awscli2 az=azure-cli btm=bottom
+    chrome=google-chrome code=vscode codium=vscodium convert=imagemagick diff=diffutils
+    dig=dnsutils fd-find=fd find=findutils gcloud=google-cloud-sdk golang=go gpg=gnupg
+    grep=gnugrep hg=mercurial http=httpie hx=helix ifconfig=nettools ip=iproute2 java=jdk
+    javac=jdk lspci=pciutils lsusb=usbutils magick=imagemagick make=gnumake mvn=maven nc=netcat
+    netstat=nettools node=nodejs notify-send=libnotify npm=nodejs npx=nodejs nslookup=dnsutils
+    nu=nushell nvim=neovim obs=obs-studio ping=iputils pkgconfig=pkg-config postgres=postgresql
+    ps=procps psql=postgresql python=python3 redis-cli=redis rg=ripgrep rust=rustc scp=openssh
+    sed=gnused sensors=lm_sensors smartctl=smartmontools sqlite3=sqlite ssh=openssh
+    svn=subversion tar=gnutar telegram=telegram-desktop tsc=typescript wg=wireguard-tools
+    wl-copy=wl-clipboard wl-paste=wl-clipboard xargs=findutils xmllint=libxml2
+    """)
+)
