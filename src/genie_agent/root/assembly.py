@@ -62,6 +62,7 @@ from genie_agent.root.turn.citations import Citations
 from genie_agent.root.turn.compose import Composer
 from genie_agent.root.turn.draft_check import DraftCheck
 from genie_agent.root.turn.groundwork import Groundwork
+from genie_agent.root.turn.name_check import NameCheck
 from genie_agent.root.turn.patch_check import PatchCheck
 from genie_agent.root.turn.turn import Turns
 from genie_agent.root.upkeep import Upkeep
@@ -181,9 +182,9 @@ async def assemble(config: Config, stack: contextlib.AsyncExitStack) -> Parts:
         Tier1(settings, accounts, workers, toolbox, activity, redactor),
         Citations(files),
     )
-    composer = Composer(
-        settings, model, citations, PatchCheck(evaluations, trees, readers, redactor)
-    )
+    name_check = NameCheck(settings, accounts, toolbox, own_options, index)
+    patch_check = PatchCheck(evaluations, trees, readers, redactor)
+    composer = Composer(settings, model, citations, patch_check, name_check)
     draft_check = DraftCheck(accounts, citations)
     changer = changes.PolicyChanger(settings, ledger, outbound)
     governor = Governor(changer)

@@ -1,5 +1,6 @@
 """Evidence in words. Code writes these from root's record, so no model can forge them."""
 
+from genie_agent.core import note_match
 from genie_agent.core.text import code_block, code_span, without_middle
 from genie_agent.wire.post import EvalEvidence, Evidence, FixEvidence, NoteEvidence, QuoteEvidence
 
@@ -41,12 +42,12 @@ def describe_evaluation(evaluation: EvalEvidence) -> str:
     return "\n\n".join(paragraphs + evaluation.remarks)
 
 
-def name_note(note: NoteEvidence, label: str = "Note") -> str:
-    return f"{label} {code_span(note.source)}: {note.title}"
+def name_note(note: NoteEvidence) -> str:
+    return f"Note {code_span(note.source)}: {note.title}"
 
 
-def describe_note(note: NoteEvidence, label: str = "Note") -> str:
-    return f"{name_note(note, label)}\n\n{note.text}"
+def describe_note(note: NoteEvidence) -> str:
+    return f"{name_note(note)}\n\n{note.text}"
 
 
 def evidence_block(evidence: list[Evidence]) -> str:
@@ -59,6 +60,7 @@ def _describe(item: EvalEvidence | NoteEvidence | QuoteEvidence) -> str:
         case EvalEvidence():
             return describe_evaluation(item)
         case NoteEvidence():
-            return describe_note(item, "Possibly related note")
+            link = note_match.link(item.text)
+            return name_note(item) + (f" (<{link}>)" if link else "")
         case QuoteEvidence():
             return f"Found in {code_span(item.source)}:\n\n{code_block(item.quote)}"

@@ -14,14 +14,15 @@ from genie_agent.root.ledger.history import History
 from genie_agent.root.policy.settings import Settings
 from genie_agent.root.posts import notices
 from genie_agent.root.posts.evidence import evidence_block
+from genie_agent.root.turn.background import background
 from genie_agent.root.turn.citations import Citations
+from genie_agent.root.turn.name_check import NameCheck
 from genie_agent.root.turn.patch_check import PatchCheck, describe_fix
 from genie_agent.root.worktrees.trees import Tree
 from genie_agent.wire.post import (
     EvalEvidence,
     Evidence,
     FixEvidence,
-    NoteEvidence,
     Post,
     QuoteEvidence,
 )
@@ -44,6 +45,7 @@ class Composer:
     model: ModelClient
     citations: Citations
     patch_check: PatchCheck
+    name_check: NameCheck
 
     async def answer_post(self, caller: Caller, draft: Draft) -> Post:
         history = caller.history
@@ -53,7 +55,7 @@ class Composer:
         if len(draft.gaps) > _GAPS_SHOWN:
             gaps.append(f"Only the first {_GAPS_SHOWN} gaps are shown.")
         gaps += _not_evaluated(history)
-        evidence = _turn_evidence(history, await self._patches(caller))
+        evidence = _turn_evidence(history, await self._patches(caller)) + background(history, draft)
         answer, untried = _without_failed_diffs(answer, evidence)
         gaps += untried
         shown = one_line(evidence_block(evidence))
@@ -91,6 +93,7 @@ class Composer:
         shortened = without_middle(text, self.settings.config.limits.answer_size)
         text = await run_linear(len(shortened), lambda: unlabelled(shortened))
         text, untried = _without_failed_diffs(text, evidence)
+        untried += await self.name_check.remarks(caller, text)
         fixes = [describe_fix(item) for item in evidence if isinstance(item, FixEvidence)]
         return Post(
             kind="expert_review",
@@ -124,7 +127,7 @@ def _summary(confidence: float, gaps: list[str], evidence: list[Evidence]) -> st
 
 def no_answer_post(history: History, reason: str) -> Post:
     """What root found out is worth having even when tier 1 made nothing of it."""
-    evidence = _turn_evidence(history, [])
+    evidence = _turn_evidence(history, []) + background(history, None)
     details = {"details": evidence_block(evidence), "evidence": evidence or None}
     return notices.no_answer(reason).model_copy(update=details)
 
@@ -158,5 +161,4 @@ def _turn_evidence(history: History, patches: list[Evidence]) -> list[Evidence]:
     evaluations = list(latest.values())
     # The first is the one that the asker named.
     del evaluations[1 : 1 - _EVALUATIONS_SHOWN]
-    notes = [item for item in found if isinstance(item, NoteEvidence)]
-    return [*evaluations, *(item for item in patches if item not in evaluations), *notes[:1]]
+    return [*evaluations, *(item for item in patches if item not in evaluations)]

@@ -12,6 +12,7 @@ from genie_agent.root.access.caller import Caller, Outcome
 from genie_agent.root.access.evaluations import clues_of
 from genie_agent.root.access.staffing import Staffing, may_split
 from genie_agent.root.intake import shared_files
+from genie_agent.root.knowledge.index.question import wanted_from_index
 from genie_agent.root.ledger.events import Body, Record, StepTaken, WorktreeAdded
 from genie_agent.root.policy.settings import Settings
 from genie_agent.root.posts.evidence import describe_note, name_note
@@ -58,6 +59,10 @@ class Groundwork:
         elif shares_code:
             await self._step(caller, "eval", pasted)
         await self._note_size(caller)
+        if self.toolbox.offered(caller, ["search"]) and (
+            wanted := wanted_from_index("\n".join(clues))
+        ):
+            await self._step(caller, "search", {"query": wanted})
         found = history.evidence(this_turn=True)
         clues += [item.result.stderr_tail for item in found if isinstance(item, EvalEvidence)][:1]
         await self._recall(caller, clues)
