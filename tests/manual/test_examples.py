@@ -18,8 +18,6 @@ from support.site import FRIEND
 # These need a booted host, a homeserver or a download, or would run this test again.
 RUN_ELSEWHERE = {
     "README.md": ("genie matrix login", "./scripts/test"),  # tests/matrix; .ci/run
-    "linux.md": ("genie install",),  # tests/deploy/test_booted.py
-    "operation.md": ("journalctl",),  # tests/deploy/test_booted.py
     "matrix.md": ("genie matrix login",),  # tests/matrix/test_commands.py
     "embedded-model.md": ("genie_agent.llm.embedded",),  # tests/llm
     "model-servers.md": ("",),  # Other projects' commands.
@@ -38,9 +36,10 @@ EXAMPLE_NOTE_ID = "412"
 
 def test_each_genie_command_is_well_formed():
     everything = "".join(script for _, script in SCRIPTS.values())
-    lines = re.findall(r"(?m)^genie ([^&\n]*)", everything)
+    everything += "".join(block.content for _, block in blocks("console"))
+    lines = re.findall(r"(?m)^(?:[$#] )?(?:sudo )?genie ([^&\n]*)", everything)
     parsed = [build_parser().parse_args(shlex.split(line, comments=True)) for line in lines]
-    assert {"install", "matrix", "up"} <= {arguments.command for arguments in parsed}
+    assert {"init", "matrix", "up"} <= {arguments.command for arguments in parsed}
 
 
 @pytest.mark.parametrize("script", RUN_HERE.values(), ids=RUN_HERE)
