@@ -5,14 +5,14 @@ import sys
 
 import pytest
 
-from genie_agent.matrix import apologies, backlog, forwarding
+from genie_agent.matrix import apologies, backlog, forwarding, root_link
 from support.daemons import until
 
 
 @pytest.fixture(autouse=True)
 def hurry(monkeypatch):
     monkeypatch.setattr(backlog, "_LONGEST_PAUSE_S", 0.02)
-    monkeypatch.setattr(forwarding, "DISK_PAUSE_S", 0.01)
+    monkeypatch.setattr(root_link, "DISK_PAUSE_S", 0.01)
 
 
 def poisoned(report):

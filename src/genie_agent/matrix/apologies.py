@@ -10,7 +10,7 @@ from genie_agent.matrix.api import MatrixError
 from genie_agent.matrix.events import part
 from genie_agent.matrix.posting import Poster
 from genie_agent.matrix.rooms import Rooms
-from genie_agent.matrix.state import State, digest
+from genie_agent.matrix.state import ASIDE, State, digest
 from genie_agent.matrix.timeline import Timeline
 from genie_agent.wire.envelope import Refused
 from genie_agent.wire.matrix import RoomMessage
@@ -19,8 +19,7 @@ log = structlog.get_logger()
 
 UNDECRYPTABLE = (
     "I could not decrypt a message in this room, because its key did not reach me. If it was "
-    "meant for me, please send it again, and check that your client shares keys with "
-    "unverified devices."
+    "meant for me, please send it again."
 )
 MISSED = (
     "Some messages here reached me too late, or were too many to catch up on. If you are still "
@@ -33,6 +32,10 @@ UNREADABLE = (
 DELAYED = (
     "A fault on my side keeps me from taking in this message. I will keep trying, and answer "
     "here if it passes. Asking again in other words may also work."
+)
+OUTAGE = (
+    "I am out of order at the moment. I have kept your message, and will answer it here when I am "
+    "back."
 )
 _TELL_AGAIN_S = 86400
 
@@ -50,7 +53,7 @@ class Apologies:
         if 0 <= time.time() - float(self._state.get(fact) or 0) < _TELL_AGAIN_S:
             return
         try:
-            await self._poster.post(room, layout.pieces(words), digest(words, event))
+            await self._poster.post(room, layout.pieces(words), ASIDE + digest(words, event))
         except (MatrixError, Refused) as error:
             log.warning("could not tell the room", room=room, error=str(error))
         else:
@@ -65,11 +68,25 @@ class Apologies:
 
     async def for_delay(self, message: RoomMessage) -> None:
         """Once for each message."""
+        await self._to_asker(message, DELAYED, message.line.event)
+
+    async def for_outage(self, message: RoomMessage) -> None:
+        """Once for each person in a room, however often they ask and the channel restarts."""
+        if (outage := self._state.get("outage")) is None:
+            self._state.set("outage", outage := message.line.event)
+        asker = (message.room.id, message.line.sender, message.line.speaker or "")
+        await self._to_asker(message, OUTAGE, outage, *asker)
+
+    def outage_is_over(self) -> None:
+        if self._state.get("outage"):
+            self._state.set("outage", None)
+
+    async def _to_asker(self, message: RoomMessage, words: str, *occasion: str) -> None:
         room, event = message.room.id, message.line.event
         try:
             if await self._expects_answer(message):
-                root, name = message.thread_root or event, digest(DELAYED, event)
-                await self._poster.reply(room, root, event, layout.pieces(DELAYED), name)
+                root, name = message.thread_root or event, ASIDE + digest(words, *occasion)
+                await self._poster.reply(room, root, event, layout.pieces(words), name)
         except (MatrixError, Refused) as error:
             log.warning("could not tell the asker", room=room, error=str(error))
 

@@ -1,7 +1,9 @@
 """End-to-end encryption. Its sessions cost 11 MiB, so they load when something needs them."""
 
+import asyncio
+import contextlib
 import time
-from collections.abc import Collection
+from collections.abc import Awaitable, Callable, Collection
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -21,6 +23,7 @@ from genie_agent.matrix.events import ENCRYPTED
 from genie_agent.matrix.identity import Identity
 from genie_agent.matrix.signatures import Published
 from genie_agent.matrix.state import digest
+from genie_agent.net.backoff import pauses
 from genie_agent.wire.envelope import Refused
 
 if TYPE_CHECKING:
@@ -28,7 +31,10 @@ if TYPE_CHECKING:
 
 log = structlog.get_logger()
 
+Members = Callable[[], Awaitable[Collection[str]]]
+
 _SIGN_AGAIN_S = 60
+_MEND_PAUSE_S = 1
 
 
 class Encryption:
@@ -42,6 +48,9 @@ class Encryption:
         self._loaded: Sessions | None = None
         # When to look at the device's signature next, if it is in doubt.
         self._sign_at: float | None = 0
+        self._is_restocked = False
+        self._to_greet: list[Members] = []
+        self._needs_mending = asyncio.Event()
 
     async def start(self, device: str) -> None:
         published = (await Published.fetch(self._server, self._user, device)).fingerprint
@@ -84,11 +93,56 @@ class Encryption:
                 self._crashes.reading(digest(ascii(event)), partial(sessions.take_key, event))
                 await sessions.make_room()
         try:
-            await self._identity.replenish(batch)
-            if self._loaded:
-                await self._loaded.mend()
+            # Keys are lost only between runs, so once is enough, whatever strangers send.
+            if self._loaded and self._loaded.lacked_one_time_key and not self._is_restocked:
+                await self._restock(self._identity)
+            else:
+                await self._identity.replenish(batch)
         except MatrixError as error:
             log.warning("key upkeep failed", error=str(error))
+
+    async def distrust_stored_keys(self) -> None:
+        """Others have gone on from where the stored sessions and one-time keys stand."""
+        if self._identity:
+            self._sessions().retire_sessions()
+            try:
+                await self._restock(self._identity)
+            except MatrixError as error:
+                log.warning("key upkeep failed", error=str(error))
+
+    def greet(self, members: Members) -> None:
+        """Opens new sessions with their devices, which then send their rooms' keys again."""
+        if self._identity:
+            self._to_greet.append(members)
+
+    def expect_key(self, room: str, event: Json) -> None:
+        """For a new event. If its key is missing, the next mending asks for it."""
+        is_sealed = event.get("type") == ENCRYPTED and event.get("content")
+        if self._identity and is_sealed and event["sender"] != self._user:
+            self._sessions().expect_key(room, event)
+
+    def start_mending(self) -> None:
+        if self._to_greet or (self._loaded and self._loaded.mending.has_work):
+            self._needs_mending.set()
+
+    async def keep_mending(self) -> None:
+        """Apart from the sync, since it waits for other people's servers."""
+        waits = pauses(_MEND_PAUSE_S, 300)
+        while await self._needs_mending.wait():
+            self._needs_mending.clear()
+            try:
+                while self._to_greet:
+                    with contextlib.suppress(Refused):  # The bot has left that room.
+                        await self._sessions().greet(await self._to_greet[0]())
+                    del self._to_greet[0]
+                await self._sessions().mend()
+                waits = pauses(_MEND_PAUSE_S, 300)
+            except MatrixError as error:
+                log.warning("cannot mend encryption yet", error=str(error))
+                if not error.passing:
+                    del self._to_greet[:1]
+            await asyncio.sleep(next(waits))
+            self.start_mending()
 
     def forget_devices(self, users: Collection[str]) -> None:
         if self._loaded:
@@ -113,6 +167,10 @@ class Encryption:
         self, room: str, members: Collection[str], rules: Json, content: Json
     ) -> Json:
         return await self._sessions().encrypt(room, list(members), rules, content)
+
+    async def _restock(self, identity: Identity) -> None:
+        await identity.restock()
+        self._is_restocked = True
 
     async def _keep_signed(self, identity: Identity) -> None:
         """A failure stops nothing else, since most clients still talk to an unsigned device."""

@@ -1,6 +1,5 @@
 """Hands events to root. One that it cannot take yet waits, and holds up only its own thread."""
 
-import asyncio
 import time
 from dataclasses import replace
 from functools import partial
@@ -10,16 +9,17 @@ import structlog
 from genie_agent.matrix import events, wording
 from genie_agent.matrix.api import Json, MatrixError
 from genie_agent.matrix.apologies import MISSED, UNDECRYPTABLE, UNREADABLE, Apologies
-from genie_agent.matrix.backlog import Backlog
+from genie_agent.matrix.backlog import WAITING_MAX, Backlog
 from genie_agent.matrix.bursts import Bursts
 from genie_agent.matrix.crashes import Crashes
 from genie_agent.matrix.encryption import Encryption
 from genie_agent.matrix.events import Report
+from genie_agent.matrix.restores import resumed
 from genie_agent.matrix.rooms import Rooms
+from genie_agent.matrix.root_link import DOWN, RootLink
 from genie_agent.matrix.state import State, Waiting
 from genie_agent.matrix.timeline import Timeline
-from genie_agent.wire.client import Client
-from genie_agent.wire.envelope import Done, Refused
+from genie_agent.wire.envelope import Refused
 from genie_agent.wire.matrix import RoomDeletion, RoomEdit, RoomMessage
 
 log = structlog.get_logger()
@@ -28,13 +28,13 @@ KEY_WAIT_S = 20.0
 # After this long the asker is told, and the rest of the thread may pass.
 PATIENCE_S = 120.0
 GIVE_UP_S = 7 * 86400
-DISK_PAUSE_S = 2.0
+_LOOK_FOR_ROOT_S = 1
 
 
 class Forwarder:
     def __init__(
         self,
-        root: Client,
+        root: RootLink,
         state: State,
         rooms: Rooms,
         encryption: Encryption,
@@ -53,6 +53,11 @@ class Forwarder:
         self.backlog = Backlog(state)
 
     @property
+    def next_due(self) -> float | None:
+        due = self.backlog.next_due
+        return time.time() + _LOOK_FOR_ROOT_S if self._root.is_down else due
+
+    @property
     def undecryptable(self) -> int:
         return int(self._state.get("undecryptable") or 0)
 
@@ -61,6 +66,9 @@ class Forwarder:
         id = event["event_id"]
         if event["sender"] == self._rooms.user:
             return
+        if self._root.is_down and len(self._state.waiting) >= WAITING_MAX:
+            await self._root.until_up()  # The homeserver keeps the rest meanwhile.
+            await self.revisit()
         topic = self.backlog.topic_of(room, id, events.related(event))
         waiting = Waiting(id, room, topic, session="", since=time.time())
         if (clear := self._encryption.decrypt(room, event)) is None:
@@ -76,11 +84,15 @@ class Forwarder:
                 await self._apologies.for_lateness(report)
         elif self.backlog.holds(topic) or not await self._hand_over(report, clear):
             await self._hold_back(waiting)
+            if self._root.is_down and isinstance(report, RoomMessage):
+                await self._apologies.for_outage(report)
 
     async def revisit(self) -> None:
         """Tries again each waiting event whose key or time has come."""
         for queue in self.backlog.due(self._encryption.has_key):
             for waiting in queue:
+                if self._root.is_down and not waiting.session:
+                    break
                 try:
                     settled = await self._settle(waiting)
                 except MatrixError as error:
@@ -112,6 +124,10 @@ class Forwarder:
         report = await self._read(room, clear)
         if report is None or await self._hand_over(report, clear):
             return True
+        if self._root.is_down:
+            if isinstance(report, RoomMessage):
+                await self._apologies.for_outage(report)
+            return False
         if waited_s >= PATIENCE_S and isinstance(report, RoomMessage):
             await self._apologies.for_delay(report)
         if waited_s >= GIVE_UP_S:
@@ -127,7 +143,7 @@ class Forwarder:
         report = self._crashes.reading(event["event_id"], read)
         if report is None and self._crashes.is_set_aside(event["event_id"]):
             await self._apologies.to_room(id, UNREADABLE, event["event_id"])
-        return report
+        return resumed(self._state, report)
 
     async def _hand_over(self, report: Report, event: Json) -> bool:
         room, me = report.room, self._rooms.joined[report.room.id].me
@@ -138,16 +154,17 @@ class Forwarder:
                 clear = self._encryption.decrypt(room.id, original) if original else None
                 read = partial(events.asked_by_edit, clear or {}, event, room, me)
                 if clear and (question := self._crashes.reading(report.target, read)):
-                    await self._call(question, report.target)  # Root takes only the first.
+                    await self._root.call(question, report.target)  # Root takes only the first.
             if isinstance(report, RoomMessage):
                 report = await self._bursts.with_lead_in(report, event, me)
             if isinstance(report, RoomDeletion) and await self._is_forged(report, event):
                 return True
-            await self._call(report, event["event_id"])
+            await self._root.call(report, event["event_id"])
+            self._apologies.outage_is_over()
         except Refused as refusal:
             if refusal.code == "not_admitted":
                 raise
-            if refusal.code != "busy":
+            if refusal.code not in ("busy", DOWN):
                 log.error("root refused an event", id=event["event_id"], code=refusal.code)
             return False
         except MatrixError as error:
@@ -160,18 +177,6 @@ class Forwarder:
             return False
         target = await self._timeline.event(report.room.id, report.target)
         return bool(events.part(target, "content"))
-
-    async def _call(self, report: Report, key: str) -> None:
-        """Waits while root is down or its disk is full: the homeserver keeps the rest meanwhile."""
-        while True:
-            try:
-                await self._root.call(report, Done, key)
-            except Refused as refusal:
-                if refusal.code != "disk":
-                    raise
-                await asyncio.sleep(DISK_PAUSE_S)
-            else:
-                return
 
     async def _hold_back(self, waiting: Waiting) -> None:
         if oldest := self.backlog.add(waiting):

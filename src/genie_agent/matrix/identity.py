@@ -15,6 +15,7 @@ from genie_agent.matrix.state import digest
 
 _ALGORITHMS = ["m.olm.v1.curve25519-aes-sha2", "m.megolm.v1.aes-sha2"]
 _SIGNED = "signed_curve25519"
+_CLAIMS_MAX = 500
 
 
 class Identity:
@@ -63,6 +64,20 @@ class Identity:
         fallback = _SIGNED not in batch.get("device_unused_fallback_key_types", [_SIGNED])
         if fallback or left <= most * 3 // 4:
             await self._upload(left, {}, fallback=fallback)
+
+    async def restock(self) -> None:
+        """Replaces the homeserver's keys, since a backup lacks the private halves of later ones.
+
+        No request deletes them, so it uses them up.
+        """
+        await self._upload(self.account.max_number_of_one_time_keys, {}, fallback=True)
+        user, id = self.device.user, self.device.id
+        for _ in range(_CLAIMS_MAX):
+            found = await self._server.call(Api.keys_claim(NO_TOKEN, {user: [id]}))
+            claimed = found.get("one_time_keys", {}).get(user, {}).get(id, {}).values()
+            if all(key.get("fallback") for key in claimed):
+                break
+        await self._upload(0, {}, fallback=False)
 
     async def _upload(self, left: int, request: Json, *, fallback: bool) -> None:
         account: Any = self.account  # Its type stubs lack the fallback key.

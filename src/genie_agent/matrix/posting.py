@@ -13,15 +13,13 @@ from genie_agent.matrix.api import NO_TOKEN, Homeserver, Json, MatrixError, path
 from genie_agent.matrix.encryption import Encryption
 from genie_agent.matrix.events import ENCRYPTED, MESSAGE, part
 from genie_agent.matrix.rooms import Rooms
-from genie_agent.matrix.state import State, digest
+from genie_agent.matrix.state import TRANSACTION_FIELD, State, digest
 from genie_agent.matrix.timeline import Timeline, TooLong
 from genie_agent.readers.runner import Readers
 from genie_agent.wire.envelope import Done
 from genie_agent.wire.matrix import Deliver, Delivered, MarkSeen, SetTyping, TellOwner
 
 _TYPING_MS = 30_000
-# The field that names a post's transaction. It stays outside the encryption.
-_MARK = "org.genie_agent.transaction"
 _CLOCK_SKEW_S = 3600
 
 log = structlog.get_logger()
@@ -112,6 +110,9 @@ class Poster:
         self, room: str, pieces: list[layout.Piece], name: str, relation: Json | None = None
     ) -> Delivered:
         """Once for each `name`, however often it is called."""
+        if twin := self._state.lost_twin(name, part(relation, "m.in_reply_to").get("event_id")):
+            return Delivered(events=twin)
+        name = self._state.unused_name(name)
         related = {"m.relates_to": relation} if relation else {}
         numbered = enumerate(await layout.contents(pieces, self._readers))
         sent = [await self._send(room, content | related, f"{name}.{n}") for n, content in numbered]
@@ -137,7 +138,7 @@ class Poster:
         if (rules := joined.encryption) is not None:
             members = await self._rooms.members(room)
             kind, content = ENCRYPTED, await self._encryption.encrypt(room, members, rules, content)
-        content = content | {_MARK: transaction}
+        content = content | {TRANSACTION_FIELD: transaction}
         sent = await self._server.call(Api.room_send(NO_TOKEN, room, kind, content, transaction))
         self._state.add_sent(transaction, event := str(sent["event_id"]))
         return event
@@ -152,7 +153,7 @@ class Poster:
                 if event["origin_server_ts"] < (since - _CLOCK_SKEW_S) * 1000:
                     break
                 is_own = event["sender"] == self._rooms.user
-                if is_own and part(event, "content").get(_MARK) == transaction:
+                if is_own and part(event, "content").get(TRANSACTION_FIELD) == transaction:
                     return str(event["event_id"])
         except (MatrixError, TooLong) as error:
             if isinstance(error, MatrixError) and error.passing:

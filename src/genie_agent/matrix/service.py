@@ -24,6 +24,7 @@ from genie_agent.matrix.forwarding import Forwarder
 from genie_agent.matrix.login import logged_in, read_login
 from genie_agent.matrix.posting import Poster
 from genie_agent.matrix.rooms import Rooms
+from genie_agent.matrix.root_link import RootLink
 from genie_agent.matrix.state import State
 from genie_agent.matrix.sync import Sync
 from genie_agent.matrix.timeline import Timeline
@@ -58,7 +59,7 @@ async def service(config: Config) -> AsyncIterator[Rooms]:
         server = await stack.enter_async_context(logged_in(config, readers))
         encryption = Encryption(server, folder, settings.user_id, crashes)
         stack.callback(encryption.close)
-        root = Client(config.channel_socket)
+        root = RootLink(Client(config.channel_socket))
         stack.push_async_callback(root.close)
         rooms = Rooms(config, settings, server, state)
         timeline = Timeline(server, rooms, encryption, crashes)
@@ -87,7 +88,8 @@ async def service(config: Config) -> AsyncIterator[Rooms]:
         is_root = is_account(config.account("root"))
         await stack.enter_async_context(listen(config.matrix_socket, table, is_root))
         async with asyncio.TaskGroup() as tasks:
-            running = [tasks.create_task(sync.run()), tasks.create_task(rooms.keep_joining())]
+            loops = (sync.run(), rooms.keep_joining(), encryption.keep_mending())
+            running = [tasks.create_task(loop) for loop in loops]
             log.info("ready", user=settings.user_id)
             yield rooms
             for task in running:

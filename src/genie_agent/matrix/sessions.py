@@ -4,6 +4,8 @@ This is the only file that uses nio's internals: its `Olm` machine and its store
 """
 
 import asyncio
+import base64
+import json
 import math
 import secrets
 import sqlite3
@@ -17,17 +19,27 @@ if sys.modules.get("h2", True) is None:  # Daemons keep it from httpx, but nio n
     del sys.modules["h2"]
 
 import structlog
+import vodozemac
 from nio.api import Api
-from nio.crypto import GroupSessionStore, Olm, OlmAccount, decrypt_attachment
+from nio.crypto import (
+    GroupSessionStore,
+    InboundGroupSession,
+    Olm,
+    OlmAccount,
+    OlmDevice,
+    Session,
+    decrypt_attachment,
+)
 from nio.events import MegolmEvent, ToDeviceEvent
 from nio.exceptions import EncryptionError
 from nio.responses import KeysClaimResponse, KeysQueryResponse
 from nio.store import SqliteStore
 
-from genie_agent.matrix.api import NO_TOKEN, Homeserver, Json
+from genie_agent.matrix.api import NO_TOKEN, Homeserver, Json, MatrixError
 from genie_agent.matrix.events import ENCRYPTED, MESSAGE, part
 from genie_agent.matrix.identity import Identity
 from genie_agent.matrix.key_shares import StoredKey, fairest_first
+from genie_agent.matrix.mending import Mending, MissingKey, Sender
 from genie_agent.wire.envelope import Refused
 
 log = structlog.get_logger()
@@ -40,9 +52,12 @@ KEYS_MAX = 5000
 TRIM_EVERY = 1000
 # Of one user.
 _DEVICES_MAX, _DEVICES_AT_ONCE = 500, 10
+_RECIPIENTS_AT_ONCE = 20
 _TABLES = ("olmsessions", "megolminboundsessions")
 # Whose device each key is. nio knows that only of those that the bot has written to.
 _OWNERS = "CREATE TABLE IF NOT EXISTS key_owners (key TEXT PRIMARY KEY, user TEXT) WITHOUT ROWID"
+_RETIRED = "CREATE TABLE IF NOT EXISTS retired_sessions (id TEXT PRIMARY KEY) WITHOUT ROWID"
+_OLM, _MEGOLM = "m.olm.v1.curve25519-aes-sha2", "m.megolm.v1.aes-sha2"
 _DROP_OWNERS = """
 DELETE FROM key_owners WHERE key NOT IN (
     SELECT sender_key FROM olmsessions UNION SELECT sender_key FROM megolminboundsessions
@@ -58,6 +73,77 @@ SELECT session_id, sender_key, owner, owner IN (SELECT user_id FROM devicekeys) 
 """
 
 
+class _Machine(Olm):  # type: ignore[misc]
+    """nio's machine, changed where it would lose keys or leave a session broken."""
+
+    def __init__(self, identity: Identity, store: SqliteStore, mending: Mending) -> None:
+        super().__init__(identity.device.user, identity.device.id, store)
+        self._identity = identity
+        self._mending = mending
+        # Sessions from a backup. They may still read, but writing would use their keys twice.
+        rows = store.database.execute_sql("SELECT id FROM retired_sessions")
+        self.retired = {id for (id,) in rows}
+
+    def session_for(self, device: OlmDevice) -> Session | None:
+        sound = (s for s in self.session_store[device.curve25519] if s.id not in self.retired)
+        return max(sound, key=lambda session: session.use_time, default=None)
+
+    def seal(self, device: OlmDevice, kind: str, content: Json) -> Json:
+        """Names the sending device in full, so that a client need not know it yet."""
+        session, own = self.session_for(device), self._identity
+        assert session
+        payload = {
+            "type": kind,
+            "content": content,
+            "sender": own.device.user,
+            "sender_device": own.device.id,
+            "keys": {"ed25519": own.device.fingerprint},
+            "recipient": device.user_id,
+            "recipient_keys": {"ed25519": device.ed25519},
+        } | ({"sender_device_keys": own.described} if own.described else {})
+        form, data = session.encrypt(json.dumps(payload)).to_parts()
+        self.save_session(device.curve25519, session)
+        body = {"type": form, "body": base64.b64encode(data).decode().rstrip("=")}
+        sender = {"algorithm": _OLM, "sender_key": own.account.curve25519_key.to_base64()}
+        return sender | {"ciphertext": {device.curve25519: body}}
+
+    def room_key(self, room: str, id: str) -> InboundGroupSession | None:
+        by_sender = self.inbound_group_store[room].values()
+        return next((sessions[id] for sessions in by_sender if id in sessions), None)
+
+    def create_group_session(
+        self, sender_key: str, signing_key: str, room: str, id: str, session_key: str
+    ) -> None:
+        self._keep(id, InboundGroupSession(session_key, signing_key, sender_key, room))
+
+    def _handle_forwarded_room_key_event(self, sender: str, sender_key: str, payload: Json) -> None:
+        """Only a key that was asked for, and only from the device that made it."""
+        content = payload["content"]
+        room, id = content["room_id"], content["session_id"]
+        asked = self._mending.missing.get((room, id))
+        is_maker = asked and asked.sender in (Sender(sender, sender_key), Sender(sender, ""))
+        if is_maker and content["sender_key"] == sender_key:
+            made = (content["session_key"], payload["keys"]["ed25519"], sender_key, room)
+            self._keep(id, InboundGroupSession.import_session(*made))
+
+    def _keep(self, id: str, key: InboundGroupSession) -> None:
+        """A key that is sent again starts at a later message, and must not replace the first."""
+        held = self.room_key(key.room_id, id)
+        if key.id != id or (held and held.first_known_index <= key.first_known_index):
+            return
+        if held:
+            key.sender_key = held.sender_key
+        self.inbound_group_store.add(key)
+        self.save_inbound_group_session(key)
+
+    def _mark_device_for_unwedging(self, sender: str, sender_key: str) -> None:
+        """nio's own overlooks unknown devices, and any session under an hour old."""
+        self._mending.note_broken(Sender(sender, sender_key))
+
+    def check_if_wedged(self, _event: MegolmEvent) -> None:
+        """nio's own would queue a request for every old message that cannot be read."""
+
+
 class Sessions:
     def __init__(self, server: Homeserver, identity: Identity) -> None:
         self._server = server
@@ -68,8 +154,11 @@ class Sessions:
         account = OlmAccount(identity.account)
         store.save_account(account)
         store.database.execute_sql(_OWNERS)
+        store.database.execute_sql(_RETIRED)
         self._keys_taken = 0
-        self._olm = Olm(user, device, store)
+        self.mending = Mending()
+        self.lacked_one_time_key = False
+        self._olm = _Machine(identity, store, self.mending)
         self._olm.account = account  # Not the copy that nio has just loaded.
         self._devices_known_until: dict[str, float] = {}
         self._claim_again_at: dict[tuple[str, str], float] = {}
@@ -86,6 +175,9 @@ class Sessions:
             sessions = len(self._olm.session_store[key])
             try:
                 self._olm.handle_to_device_event(ToDeviceEvent.parse_event(event))
+            except vodozemac.SessionCreationException:
+                self.lacked_one_time_key = True
+                self.mending.note_broken(Sender(event["sender"], key))
             except Exception as error:  # nio raises all kinds at malformed input.
                 if isinstance(error.__context__, sqlite3.OperationalError):
                     # The disk's fault. The homeserver sends it again after the restart.
@@ -140,8 +232,10 @@ class Sessions:
     def decrypt(self, room: str, event: Json) -> Json | None:
         try:
             # Senders need no longer name their device, but nio insists.
-            device = {"sender_key": self._sender_key(room, event["content"]["session_id"])}
-            named = event | {"content": device | {"device_id": ""} | event["content"]}
+            key = self._olm.room_key(room, event["content"]["session_id"])
+            assert key
+            named = event | {"content": {"device_id": ""} | event["content"]}
+            named["content"]["sender_key"] = key.sender_key
             inner = self._olm.decrypt_megolm_event(MegolmEvent.from_dict(named), room).source
             kind, content = inner["type"], dict(inner["content"])
         except Exception:  # As above.
@@ -151,7 +245,27 @@ class Sessions:
         return event | {"type": kind, "content": content} if kind in _MAY_BE_INSIDE else event
 
     def has_key(self, room: str, session: str) -> bool:
-        return self._sender_key(room, session) is not None
+        """One that reaches back to the earliest message that waits for it."""
+        key, asked = self._olm.room_key(room, session), self.mending.missing.get((room, session))
+        return bool(key and (asked is None or key.first_known_index <= asked.message_index))
+
+    def expect_key(self, room: str, event: Json) -> None:
+        content = part(event, "content")
+        try:
+            index = vodozemac.MegolmMessage.from_base64(content["ciphertext"]).message_index()
+        except Exception:  # As above.
+            return
+        session, device = (str(content.get(x, ""))[:64] for x in ("session_id", "sender_key"))
+        key = self._olm.room_key(room, session)
+        if key is None or key.first_known_index > index:
+            sender = Sender(event["sender"], device)
+            self.mending.note_missing(MissingKey(room, session, sender, index))
+
+    def retire_sessions(self) -> None:
+        query = self._olm.store.database.execute_sql
+        query("DELETE FROM retired_sessions")
+        query("INSERT INTO retired_sessions SELECT session_id FROM olmsessions")
+        self._olm.retired = {session.id for session in self._olm.session_store}
 
     async def encrypt(self, room: str, members: list[str], rules: Json, content: Json) -> Json:
         """`rules` is the content of the room's `m.room.encryption`."""
@@ -159,7 +273,7 @@ class Sessions:
             readers = await self._reachable_devices(members)
             # A new key for new readers, so that nobody reads on after leaving.
             if readers != self._recipients.get(room) or self._key_is_spent(room, rules):
-                await self._share_new_key(room, members)
+                await self._share_new_key(room, readers)
                 self._recipients[room] = readers
             sealed: Json = self._olm.group_encrypt(room, {"type": MESSAGE, "content": content})
         return sealed | _relation(content)
@@ -180,36 +294,57 @@ class Sessions:
         active = self._olm.device_store.active_user_devices
         return {(user, device.id) for user in users for device in active(user)}
 
-    async def mend(self) -> None:
-        """Opens a new Olm session with each device whose messages stopped decrypting."""
-        if self._olm.wedged_devices:
-            await self._claim(self._olm.get_users_for_key_claiming())
-            self._olm.wedged_devices.clear()
-            self._recipients.clear()  # Keys sent over the broken sessions may not have arrived.
-        while self._olm.outgoing_to_device_messages:
-            message = self._olm.outgoing_to_device_messages.pop()
-            # The others ask for keys, which nio accepts from no one but this account.
-            if message.type == ENCRYPTED:
-                await self._to_devices(message.as_dict())
+    async def greet(self, users: Collection[str]) -> None:
+        await self._to_devices(await self._reachable_devices(list(users)), "m.dummy", {})
 
-    def _sender_key(self, room: str, session: str) -> str | None:
-        by_sender = self._olm.inbound_group_store[room].items()
-        return next((sender for sender, sessions in by_sender if session in sessions), None)
+    async def mend(self) -> None:
+        """Opens new sessions in the place of broken ones, then asks for missing keys."""
+        broken, missing = self.mending.next_broken(), self.mending.next_to_ask()
+        try:
+            await self.devices({each.user for each in (*broken, *(key.sender for key in missing))})
+            if devices := {(s.user, id) for s in broken for id in self._device_ids(s)}:
+                await self._claim(devices)
+                # What was sent over the broken sessions may not have arrived.
+                self._recipients = {k: v for k, v in self._recipients.items() if not v & devices}
+                await self._to_devices(devices, "m.dummy", {})
+            for key in missing:
+                await self._ask_for(key)
+        except MatrixError as error:
+            if error.passing:
+                self.mending.put_back(broken, missing)
+            raise
+
+    async def _ask_for(self, key: MissingKey) -> None:
+        if self.has_key(key.room, key.session):
+            return
+        for id in self._device_ids(key.sender):
+            maker = self._olm.device_store[key.sender.user][id].curve25519
+            wanted = {"room_id": key.room, "session_id": key.session, "sender_key": maker}
+            request = {
+                "action": "request",
+                "body": wanted | {"algorithm": _MEGOLM},
+                "request_id": secrets.token_hex(16),
+                "requesting_device_id": self._identity.device.id,
+            }
+            await self._send("m.room_key_request", {key.sender.user: {id: request}})
+
+    def _device_ids(self, sender: Sender) -> list[str]:
+        active = self._olm.device_store.active_user_devices(sender.user)
+        return [each.id for each in active if sender.key in ("", each.curve25519)][
+            :_DEVICES_AT_ONCE
+        ]
 
     async def _reachable_devices(self, members: list[str]) -> set[tuple[str, str]]:
         """Those with an Olm session. One that had no key to open it with is tried again later."""
         devices, now = await self.devices(members), time.monotonic()
-        due = [d for d in self._without_session(members) if self._claim_again_at.get(d, 0) <= now]
-        wanted = defaultdict(list)
-        for user, device in due:
-            wanted[user].append(device)
-        await self._claim(wanted)
+        due = [d for d in self._without_session(devices) if self._claim_again_at.get(d, 0) <= now]
+        await self._claim(due)
         self._claim_again_at.update(dict.fromkeys(due, now + ASK_AGAIN_S))
-        return devices - self._without_session(members)
+        return devices - self._without_session(devices)
 
-    def _without_session(self, users: list[str]) -> set[tuple[str, str]]:
-        missing = self._olm.get_missing_sessions(users)
-        return {(user, device) for user, devices in missing.items() for device in devices}
+    def _without_session(self, devices: set[tuple[str, str]]) -> set[tuple[str, str]]:
+        known = self._olm.device_store
+        return {(user, id) for user, id in devices if not self._olm.session_for(known[user][id])}
 
     def _key_is_spent(self, room: str, rules: Json) -> bool:
         """A room can shorten the usual week and hundred messages."""
@@ -234,22 +369,36 @@ class Sessions:
             log.warning("unreadable device keys", user=user, error=type(error).__name__)
         await asyncio.sleep(0)
 
-    async def _share_new_key(self, room: str, members: list[str]) -> None:
+    async def _share_new_key(self, room: str, readers: set[tuple[str, str]]) -> None:
         self._olm.create_outbound_group_session(room)
-        for _, body in self._olm.share_group_session_parallel(room, members, True):
-            await self._to_devices(body)
-        self._olm.outbound_group_sessions[room].shared = True
+        key = self._olm.outbound_group_sessions[room]
+        content = {"room_id": room, "session_id": key.id, "session_key": key.session_key}
+        await self._to_devices(readers, "m.room_key", content | {"algorithm": _MEGOLM})
+        key.shared = True
 
-    async def _claim(self, devices: dict[str, list[str]]) -> None:
+    async def _claim(self, devices: Collection[tuple[str, str]]) -> None:
         if not devices:
             return
-        found = await self._server.call(Api.keys_claim(NO_TOKEN, devices))
+        wanted = defaultdict(list)
+        for user, device in devices:
+            wanted[user].append(device)
+        found = await self._server.call(Api.keys_claim(NO_TOKEN, wanted))
         for user, keys in found.get("one_time_keys", {}).items():
             for device, key in keys.items():
                 await self._take(KeysClaimResponse({user: {device: key}}, {}), user)
 
-    async def _to_devices(self, body: Json) -> None:
-        await self._server.call(Api.to_device(NO_TOKEN, ENCRYPTED, body, secrets.token_hex(16)))
+    async def _to_devices(self, devices: set[tuple[str, str]], kind: str, content: Json) -> None:
+        listed = sorted(devices)
+        for at in range(0, len(listed), _RECIPIENTS_AT_ONCE):
+            messages: defaultdict[str, Json] = defaultdict(dict)
+            for user, id in listed[at : at + _RECIPIENTS_AT_ONCE]:
+                if self._olm.session_for(device := self._olm.device_store[user][id]):
+                    messages[user][id] = self._olm.seal(device, kind, content)
+            await self._send(ENCRYPTED, messages)
+
+    async def _send(self, kind: str, messages: Json) -> None:
+        body = {"messages": messages}
+        await self._server.call(Api.to_device(NO_TOKEN, kind, body, secrets.token_hex(16)))
 
 
 def _relation(content: Json) -> Json:

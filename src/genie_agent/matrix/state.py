@@ -6,6 +6,11 @@ import time
 from dataclasses import astuple, dataclass
 from pathlib import Path
 
+# The field that names a post's transaction. It stays outside the encryption.
+TRANSACTION_FIELD = "org.genie_agent.transaction"
+# Begins the name of a post that leaves its question unanswered.
+ASIDE = "aside-"
+
 _SENT_KEPT_S = 30 * 86400
 _PRUNE_EVERY_S = 86400
 
@@ -19,6 +24,10 @@ CREATE TABLE IF NOT EXISTS waiting (
     event TEXT PRIMARY KEY, room TEXT, topic TEXT, session TEXT, since REAL
 );
 CREATE TABLE IF NOT EXISTS sent (txn TEXT PRIMARY KEY, event TEXT, at REAL) WITHOUT ROWID;
+-- Posts made after the backup that this state came from, and which post each now stands in for.
+CREATE TABLE IF NOT EXISTS lost_posts (
+    event TEXT PRIMARY KEY, name TEXT, question TEXT, stands_for TEXT, at REAL
+);
 """
 
 
@@ -102,3 +111,32 @@ class State:
         if now >= self._prune_at:
             self._prune_at = now + _PRUNE_EVERY_S
             self._db.execute("DELETE FROM sent WHERE at < ?", [now - _SENT_KEPT_S])
+            self._db.execute("DELETE FROM lost_posts WHERE at < ?", [now - _SENT_KEPT_S])
+
+    def remembers_posts_since(self) -> float:
+        (oldest,) = self._db.execute("SELECT min(at) FROM sent").fetchone()
+        return float(oldest or self.get("first start") or 0)
+
+    def add_lost_post(self, event: str, name: str, question: str) -> None:
+        row = [event, name, question, time.time()]
+        self._db.execute("INSERT OR IGNORE INTO lost_posts VALUES (?, ?, ?, NULL, ?)", row)
+
+    def lost_twin(self, name: str, question: str | None) -> list[str]:
+        """The events of the lost post that said what this one would. Each serves one post."""
+        if name.startswith(ASIDE):
+            return self._lost_events("name", name)
+        if not (self._lost_events("stands_for", name) or self.sent(f"{name}.0")) and question:
+            first = "SELECT name FROM lost_posts WHERE question = ? AND stands_for IS NULL"
+            claim = f"UPDATE lost_posts SET stands_for = ? WHERE name = ({first} ORDER BY rowid)"
+            self._db.execute(claim, [name, question])
+        return self._lost_events("stands_for", name)
+
+    def unused_name(self, name: str) -> str:
+        """A restored ledger counts again from where it was, and servers drop a repeated name."""
+        while self._lost_events("name", name):
+            name = digest(name)
+        return name
+
+    def _lost_events(self, column: str, value: str) -> list[str]:
+        query = f"SELECT event FROM lost_posts WHERE {column} = ? ORDER BY rowid"
+        return [event for (event,) in self._db.execute(query, [value])]

@@ -5,6 +5,7 @@ import json
 import math
 import time
 from collections.abc import AsyncIterator
+from functools import partial
 
 import structlog
 from nio.api import Api
@@ -16,6 +17,7 @@ from genie_agent.matrix.apologies import MISSED, Apologies
 from genie_agent.matrix.encryption import Encryption
 from genie_agent.matrix.events import ENCRYPTED, MESSAGE, is_own_join, part
 from genie_agent.matrix.forwarding import Forwarder
+from genie_agent.matrix.restores import Restores
 from genie_agent.matrix.rooms import Rooms
 from genie_agent.matrix.state import State
 from genie_agent.matrix.timeline import Timeline, TooLong
@@ -33,6 +35,8 @@ _TIMELINE_LIMIT = 20
 _HELD_SIZE = 4 * 1024 * 1024
 # Fewer old events may only come from a server whose clock is wrong, with new ones behind them.
 _OLD_IN_A_ROW = 50
+# Of each room's latest events, this many ids are kept to know where a gap ends.
+_SEEN_KEPT = 3
 _STATE = ["m.room.member", "m.room.encryption", "m.room.tombstone"]
 _TIMELINE = [*_STATE, MESSAGE, ENCRYPTED, "m.reaction", "m.room.redaction"]
 
@@ -70,6 +74,7 @@ class Sync:
         self._forwarder = forwarder
         self._without_own = _filter(not_senders=[settings.user_id])
         self._apologies = apologies
+        self._restores = Restores(state, timeline, encryption, settings.user_id)
         if float(state.get("first start") or math.inf) > time.time():  # Or the clock was ahead.
             state.set("first start", str(time.time() - _FIRST_START_GRACE_S))
         self.healthy = False
@@ -100,28 +105,46 @@ class Sync:
         cursor = self._state.get("cursor")
         batch = await self._fetch(cursor)
         rooms = part(batch, "rooms")
+        restored = []
+        if not self._rooms.synced.is_set():
+            restored = await self._restores.look(part(rooms, "join"), cursor)
         self._encryption.forget_devices(self._rooms.absorb(rooms))
+        for id in restored:
+            if self._rooms.served(id) and self._rooms.joined[id].encryption is not None:
+                self._encryption.greet(partial(self._rooms.members, id))
         if not self.healthy:
             log.info("syncing")
             self.healthy = True
         await self._encryption.absorb(batch)
         await self._forwarder.revisit()
-        recent = time.time() - RECENT_S
         for id, update in part(rooms, "join").items():
             if self._rooms.served(id):
-                async for event in self._new_events(id, part(update, "timeline"), cursor):
-                    await self._forwarder.take(
-                        id, event, stale=event["origin_server_ts"] < recent * 1000
-                    )
+                await self._forward(id, part(update, "timeline"), cursor)
+        self._restores.caught_up()
+        self._encryption.start_mending()
         if batch["next_batch"] == cursor:
             await asyncio.sleep(_SHORTEST_POLL_S)  # In case the server does not hold requests.
         else:
             self._state.set("cursor", batch["next_batch"])
 
+    async def _forward(self, room: str, timeline: Json, cursor: str | None) -> None:
+        recent, taken = time.time() - RECENT_S, []
+        async for event in self._new_events(room, timeline, cursor):
+            taken.append(event["event_id"])
+            self._encryption.expect_key(room, event)
+            if not self._restores.is_dealt_with(room, event):
+                stale = event["origin_server_ts"] < recent * 1000
+                await self._forwarder.take(room, event, stale=stale)
+        if taken:
+            self._state.set(f"seen {room}", json.dumps([*self._seen(room), *taken][-_SEEN_KEPT:]))
+
+    def _seen(self, room: str) -> list[str]:
+        return list(json.loads(self._state.get(f"seen {room}") or "[]"))
+
     async def _fetch(self, cursor: str | None) -> Json:
         """Leaves out the bot's own events, except where its own join may be among them."""
         if self.healthy and cursor:
-            due = self._forwarder.backlog.next_due
+            due = self._forwarder.next_due
             wait_s = _POLL_S if due is None else min(max(due - time.time(), 0.05), _POLL_S)
             batch = await self._sync(cursor, filter=self._without_own, timeout=int(wait_s * 1000))
             if all(
@@ -153,9 +176,12 @@ class Sync:
         found: list[tuple[str, str]] = []
         room_left = _HELD_SIZE
         new = 0  # How many of them reach back to the earliest that is not old.
+        seen = self._seen(room)
         try:
-            async for event in self._newest_first(room, timeline, cursor):
+            async for event in self._timeline.newest_since(room, timeline, cursor, types=_TIMELINE):
                 if len(found) - new == _OLD_IN_A_ROW or is_own_join(event, self._settings.user_id):
+                    break
+                if cursor and event["event_id"] in seen:
                     break
                 room_left -= len(text := json.dumps(event))
                 found.append((event["event_id"], text if room_left >= 0 else ""))
@@ -170,12 +196,3 @@ class Sync:
             if held := json.loads(text) if text else await self._timeline.event(room, id):
                 yield held
                 await asyncio.sleep(0)  # Reading them all at once would hold up posts.
-
-    async def _newest_first(
-        self, room: str, timeline: Json, cursor: str | None
-    ) -> AsyncIterator[Json]:
-        for event in reversed(timeline.get("events", [])):
-            yield event
-        if timeline.get("limited") and (start := timeline.get("prev_batch")):
-            async for event in self._timeline.backwards(room, start, cursor, types=_TIMELINE):
-                yield event

@@ -109,6 +109,19 @@ class Timeline:
         messages = partial(Api.room_messages, NO_TOKEN, room, end=stop, message_filter=only or None)
         return self._pages(lambda at: messages(start=at, limit=_PAGE), "end", start)
 
+    async def newest_since(
+        self, room: str, synced: Json, cursor: str | None, **only: list[str]
+    ) -> AsyncIterator[Json]:
+        """A sync's timeline, then what `only` lets through of the gap before it.
+
+        Some servers read on past the cursor, so the caller must know where to stop.
+        """
+        for event in reversed(synced.get("events", [])):
+            yield event
+        if synced.get("limited") and (start := synced.get("prev_batch")):
+            async for event in self.backwards(room, start, cursor, **only):
+                yield event
+
     async def _newest_first(self, request: ReadRoom) -> AsyncIterator[Json]:
         if request.what == "recent":
             async for event in self.backwards(request.room):
