@@ -79,7 +79,8 @@ def _rows(section: type[Section], prefix: str = "", filled: Any = None) -> Itera
 @cache
 def _docstrings(section: type[Section]) -> dict[str, str]:
     body = ast.parse(inspect.getsource(section)).body[0].body
-    found = {
+    inherited = {} if section.__base__ is Section else _docstrings(section.__base__)
+    found = inherited | {
         key.target.id: " ".join(below.value.value.split())
         for key, below in pairwise(body)
         if isinstance(key, ast.AnnAssign) and isinstance(below, ast.Expr)
@@ -101,7 +102,7 @@ def _type(annotation: Any, marks: tuple[Any, ...] = ()) -> str:
     if origin is list:
         return f"list: {_type(arguments[0])}"
     if origin is dict:
-        return "tables by name"
+        return "tables by name" if any(sections_in(annotation)) else "free-form table"
     if issubclass(annotation, Section):
         return "table"
     kinds = (name for each, name in _KINDS if all(mark in marks for mark in _marks(each)))

@@ -8,10 +8,11 @@ import pytest
 from genie_agent.cli.checks.models import check_models
 from genie_agent.config.load import load
 from genie_agent.config.models import Model
-from genie_agent.llm import client
+from genie_agent.llm import endpoint
 from genie_agent.llm.client import Misconfigured, ModelClient, ModelError, OverContext
+from genie_agent.llm.errors import Rejected
 from support.github import Reply, WebServer
-from support.model import calls, says
+from support.model import calls, draft, says
 
 HELLO = Reply(200, says("Hello"))
 FROM_OLLAMA = Reply(200, says("Hello") | {"system_fingerprint": "fp_ollama"})
@@ -19,8 +20,8 @@ FROM_OLLAMA = Reply(200, says("Hello") | {"system_fingerprint": "fp_ollama"})
 
 @pytest.fixture
 def server(monkeypatch):
-    monkeypatch.setattr(client, "_FIRST_PAUSE_S", 0)
-    monkeypatch.setattr(client, "_LOADING_PAUSE_S", 0)
+    monkeypatch.setattr(endpoint, "_FIRST_PAUSE_S", 0)
+    monkeypatch.setattr(endpoint, "_LOADING_PAUSE_S", 0)
     with contextlib.closing(WebServer()) as server:
         yield server
 
@@ -79,7 +80,7 @@ async def test_a_model_that_is_loading_is_waited_for(ask):
         (500, "tools param requires --jinja flag", Misconfigured, False, 1),
         (400, '"auto" tool choice requires --enable-auto-tool-choice', Misconfigured, False, 1),
         (400, "library/gemma3:latest does not support tools", Misconfigured, False, 1),
-        (404, "model 'Qwen3' not found", ModelError, False, 1),
+        (404, "model 'Qwen3' not found", Rejected, False, 1),
         (502, "Bad Gateway", ModelError, False, 3),
         (429, "Too many tokens, please wait", ModelError, True, 3),
         (503, "server busy, please try again.", ModelError, True, 3),
@@ -113,11 +114,16 @@ async def test_no_templates_marker_reaches_the_server(server, ask, marker):
     ],
 )
 async def test_the_doctor_compares_the_contexts(server, site, listed, state):
-    fenced = says(f"```\n{json.dumps({'verdict': 'allow'})}\n```")
+    objects = {"draft": draft(), "verdict_in": {"verdict": "allow"}}
+    objects["verdict_out"] = {"verdict": "pass"}
+
+    def answer(request):
+        if name := request.json.get("response_format", {}).get("json_schema", {}).get("name"):
+            return Reply(200, says(f"```\n{json.dumps(objects[name])}\n```"))
+        return Reply(200, calls("recall", query="x"))
+
     server.pages["/v1/models"] = Reply(200, {"data": [listed]})
-    server.pages["/v1/chat/completions"] = lambda request: Reply(
-        200, calls("recall", query="x") if "tools" in request.json else fenced
-    )
+    server.pages["/v1/chat/completions"] = answer
     site.configure(model={"base_url": f"{server.url}/v1", "id": "qwen3", "context_tokens": 16384})
     findings = [finding async for finding in check_models(load(site.config))]
     assert [finding.state for finding in findings] == [state, state]

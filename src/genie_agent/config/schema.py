@@ -13,7 +13,7 @@ from genie_agent.config.experts import Experts
 from genie_agent.config.index import Index
 from genie_agent.config.limits import Limits
 from genie_agent.config.links import REMOTE_DAEMONS, Links
-from genie_agent.config.models import Guard, Model, Tape, Tier1
+from genie_agent.config.models import Guard, Model, ServedModel, Tape, Tier1, for_guard
 from genie_agent.config.outside import GitHub, Net, Web
 from genie_agent.config.oversight import Doubter, Governor, Schedule, ScheduleName
 from genie_agent.config.upkeep import Archive, Metrics
@@ -123,8 +123,7 @@ class Config(Section):
         own = guard.get("model", {})
         if not isinstance(own, dict):
             return raw
-        inherited = {key: value for key, value in model.items() if key != "key_file"}
-        return raw | {"guard": guard | {"model": inherited | own}}
+        return raw | {"guard": guard | {"model": for_guard(model, own)}}
 
     @field_validator("runtime_dir")
     @classmethod
@@ -295,11 +294,18 @@ class Config(Section):
         return self.guard.timeout_s or (60 if self.guard.model else 300)
 
     @property
+    def models(self) -> dict[str, ServedModel]:
+        """Every model that is set, by its table."""
+        found: dict[str, ServedModel | None] = {}
+        for key, model in (("model", self.model), ("guard.model", self.guard.model)):
+            found |= {key: model, f"{key}.standby": model.standby if model else None}
+        return {key: model for key, model in found.items() if model}
+
+    @property
     def credential_files(self) -> dict[str, Path]:
         """Every file that holds a secret, by the key that names it."""
         files = {
-            "model.key_file": self.model and self.model.key_file,
-            "guard.model.key_file": self.guard.model and self.guard.model.key_file,
+            **{f"{key}.key_file": model.key_file for key, model in self.models.items()},
             "archive.s3.key_file": self.archive.s3 and self.archive.s3.key_file,
             "eval.kubernetes.token_file": self.eval.kubernetes and self.eval.kubernetes.token_file,
             "matrix.token_file": self.matrix and self.matrix.token_file,

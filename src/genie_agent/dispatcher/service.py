@@ -8,6 +8,7 @@ import structlog
 from genie_agent.config.credentials import build_redactor
 from genie_agent.config.schema import Config
 from genie_agent.core.trust import Tier
+from genie_agent.daemon.examination import examiner
 from genie_agent.daemon.lock import hold_lock
 from genie_agent.daemon.logs import configure_logs
 from genie_agent.dispatcher import preflight
@@ -17,6 +18,8 @@ from genie_agent.dispatcher.journal import Journal
 from genie_agent.dispatcher.reviewer import Reviewer
 from genie_agent.wire.envelope import FRAME_SIZE
 from genie_agent.wire.routes import client_for, listen_for
+from genie_agent.wire.server import Table
+from genie_agent.wire.upkeep import Examine
 
 log = structlog.get_logger()
 
@@ -39,8 +42,7 @@ async def service(config: Config, tier: Tier) -> AsyncIterator[None]:
         stack.push_async_callback(conversations.close)
         frame_size = FRAME_SIZE + limits.worktree_size * 4 // 3 + limits.worktree_files * 256
         path = config.dispatcher_socket(tier)
-        await stack.enter_async_context(
-            listen_for(config, "root", tier, path, conversations.table, frame_size)
-        )
+        table: Table = {**conversations.table, Examine: examiner(config, f"dispatcher@{tier}")}
+        await stack.enter_async_context(listen_for(config, "root", tier, path, table, frame_size))
         log.info("ready", conversations=len(journal.threads()))
         yield

@@ -21,9 +21,10 @@ log = structlog.get_logger()
 @contextlib.asynccontextmanager
 async def service(config: Config) -> AsyncIterator[None]:
     key = read_credential(config, "guard.model.key_file")
-    redactor = build_redactor(config, key)
+    standby_key = read_credential(config, "guard.model.standby.key_file")
+    redactor = build_redactor(config, key, standby_key)
     configure_logs("guard", redactor)
-    client = open_client("guard", config.guard.model, key, config.tape, redactor)
+    client = open_client("guard", config.guard.model, key, config.tape, redactor, standby_key)
     judge = Judge(client, redactor, config.guard_timeout_s)
     table: Table = {ScreenIn: judge.screen_in, ScreenOut: judge.screen_out, Ping: _ping}
     async with listen_for(config, "root", "guard", config.guard_socket, table):

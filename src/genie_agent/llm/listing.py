@@ -5,16 +5,17 @@ from pydantic import AliasChoices, AliasPath, BaseModel, Field, ValidationError
 # Relative to `base_url`. Ollama has the size only in its own list, and only of loaded models.
 MODELS = "models"
 OLLAMA_MODELS = "../api/ps"
+LM_STUDIO_MODELS = "../api/v0/models"
 
 
 class _Model(BaseModel, defer_build=True):
     name: str = Field(validation_alias=AliasChoices("id", "name"))
     owned_by: str = ""
-    # In the words of vLLM, llama.cpp and Ollama.
+    # In the words of vLLM, llama.cpp, LM Studio and Ollama.
     context: int | None = Field(
         None,
         validation_alias=AliasChoices(
-            "max_model_len", AliasPath("meta", "n_ctx"), "context_length"
+            "max_model_len", AliasPath("meta", "n_ctx"), "loaded_context_length", "context_length"
         ),
     )
 

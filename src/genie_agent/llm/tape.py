@@ -7,9 +7,11 @@ the exchanges. It is made above the connection, so no key or address comes near 
 import hashlib
 import json
 import os
+import re
 from collections import defaultdict, deque
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 from pydantic import BaseModel, ValidationError
 
@@ -17,9 +19,14 @@ from genie_agent.config.locate import ConfigError
 from genie_agent.config.models import Model, Tape
 from genie_agent.core.redactor import Redactor
 from genie_agent.core.stand_ins import marked
+from genie_agent.llm import today
 from genie_agent.llm.client import ModelClient, ModelError, OverContext, or_embedded
 from genie_agent.llm.embedded import catalog
 from genie_agent.llm.reply import Reply
+from genie_agent.llm.thoughts import without_thoughts
+
+# The share of words that two requests must have in common, on a tape of the first format.
+_ALIKE = 0.5
 
 
 class _Label(BaseModel):
@@ -28,6 +35,8 @@ class _Label(BaseModel):
     model: str
     context_tokens: int
     weak: bool
+    # Format 1 has prompts that are worded otherwise today.
+    format: int = 1
 
 
 class _Exchange(BaseModel):
@@ -36,10 +45,16 @@ class _Exchange(BaseModel):
     error: str = ""
     over_context: bool = False
     busy: bool = False
+    down: bool = False
 
 
 def open_client(
-    daemon: str, model: Model | None, key: str | None, tape: Tape | None, redactor: Redactor
+    daemon: str,
+    model: Model | None,
+    key: str | None,
+    tape: Tape | None,
+    redactor: Redactor,
+    standby_key: str | None = None,
 ) -> ModelClient:
     """For the configured model, or else the embedded one, or for a tape of either."""
     if tape and tape.mode == "replay":
@@ -47,24 +62,30 @@ def open_client(
     served = or_embedded(model)
     weak = model is None and served.id == catalog.FALLBACK.name
     if tape:
-        return _Recorder(served, key, weak, tape.folder / f"{daemon}.jsonl", redactor)
-    return ModelClient(served, key, weak=weak)
+        return _Recorder(served, key, standby_key, weak, tape.folder / f"{daemon}.jsonl", redactor)
+    return ModelClient(served, key, weak=weak, standby_key=standby_key)
 
 
 class _Recorder(ModelClient):
     def __init__(
-        self, model: Model, key: str | None, weak: bool, file: Path, redactor: Redactor
+        self,
+        model: Model,
+        key: str | None,
+        standby_key: str | None,
+        weak: bool,
+        file: Path,
+        redactor: Redactor,
     ) -> None:
-        super().__init__(model, key, weak=weak)
+        super().__init__(model, key, weak=weak, standby_key=standby_key)
         self._redactor = redactor
-        label = _Label(model=model.id, context_tokens=model.context_tokens, weak=weak)
+        label = _Label(model=model.id, context_tokens=model.context_tokens, weak=weak, format=2)
         try:
             file.parent.mkdir(parents=True, exist_ok=True)
             with file.open("a+b") as stream:
                 stream.seek(0)
                 if not (first := stream.readline()):
                     stream.write(f"{label.model_dump_json()}\n".encode())
-                elif first.strip() != label.model_dump_json().encode():
+                elif not _same_model(first, label):
                     raise ConfigError(
                         f"tape.folder: {file} is of another model. Name a new folder."
                     )
@@ -75,15 +96,19 @@ class _Recorder(ModelClient):
         self._file = file
 
     async def complete(self, request: dict[str, Any], lane: str) -> Reply:
+        asked = _as_taped(request)
         try:
             reply = await super().complete(request, lane)
         except ModelError as error:
             too_long = isinstance(error, OverContext)
-            self._append(
-                _Exchange(request=request, error=str(error), over_context=too_long, busy=error.busy)
-            )
+            kinds: dict[str, Any] = {
+                "over_context": too_long,
+                "busy": error.busy,
+                "down": error.down,
+            }
+            self._append(_Exchange(request=asked, error=str(error), **kinds))
             raise
-        self._append(_Exchange(request=request, reply=reply))
+        self._append(_Exchange(request=asked, reply=replace(reply, thoughts=None)))
         return reply
 
     def _append(self, exchange: _Exchange) -> None:
@@ -96,7 +121,7 @@ class _Player(ModelClient):
     """A request that was made several times gets its replies in order, and then the last again."""
 
     def __init__(self, file: Path, redactor: Redactor) -> None:
-        label, self._exchanges = _read(file)
+        label, self._exchanges, self._outlines = _read(file)
         self._redactor = redactor
         # The address is never used.
         model = Model(base_url="http://tape.invalid", id=label.model)
@@ -104,17 +129,66 @@ class _Player(ModelClient):
         super().__init__(model, None, weak=label.weak)
 
     async def complete(self, request: dict[str, Any], lane: str) -> Reply:
-        found = self._exchanges.get(_fingerprint(self._redactor.redact_json(request)))
+        request = self._redactor.redact_json(request)
+        found = self._exchanges.get(_fingerprint(request)) or self._nearest(request)
         if not found:
             raise ModelError("this request is not on the tape (`tape.folder`); record it anew")
+        while len(found) > 1 and found[0].down:  # The turn waited that out.
+            found.popleft()
         exchange = found.popleft() if len(found) > 1 else found[0]
         if exchange.reply is None:
             kind = OverContext if exchange.over_context else ModelError
             raise kind(exchange.error, busy=exchange.busy)
         return exchange.reply
 
+    def _nearest(self, request: dict[str, Any]) -> deque[_Exchange] | None:
+        if not self._outlines:
+            return None
+        wanted = _Outline.of(request)
+        likeness, key = max((wanted.likeness(each), key) for key, each in self._outlines.items())
+        return self._exchanges[key] if likeness[0] >= _ALIKE else None
 
-def _read(file: Path) -> tuple[_Label, dict[bytes, deque[_Exchange]]]:
+
+class _Outline(NamedTuple):
+    """A request less Genie's own wording: what it is for, how far the turn is, and its words."""
+
+    step: tuple[str, int]
+    question: frozenset[str]
+    words: frozenset[str]
+
+    @classmethod
+    def of(cls, request: dict[str, Any]) -> Self:
+        purpose = request.get("response_format", {}).get("json_schema", {}).get("name", "")
+        messages = request.get("messages", [])
+        said = "\n".join(str(m.get("content")) for m in messages if m.get("role") == "user")
+        results = sum(message.get("role") == "tool" for message in messages)
+        # A message stands before the evidence, and a post begins with the model's answer.
+        opening = re.sub(
+            r"^\S+ writes:|</?text>|^Give your verdict.*|(?s:\n\n.*)", "", said, flags=re.M
+        )
+        return cls((purpose, results), frozenset(opening.split()), frozenset(said.split()))
+
+    def likeness(self, other: Self) -> tuple[float, float]:
+        if self.step != other.step:
+            return 0, 0
+        pairs = (self.question, other.question), (self.words, other.words)
+        first, second = (len(a & b) / max(len(a | b), 1) for a, b in pairs)
+        return first, second
+
+
+def _same_model(line: bytes, label: _Label) -> bool:
+    try:
+        return _Label.model_validate_json(line).model_copy(update={"format": label.format}) == label
+    except ValidationError:
+        return False
+
+
+def _as_taped(request: dict[str, Any]) -> dict[str, Any]:
+    return request | {"messages": list(map(without_thoughts, request["messages"]))}
+
+
+def _read(file: Path) -> tuple[_Label, dict[bytes, deque[_Exchange]], dict[bytes, _Outline]]:
+    outlines: dict[bytes, _Outline] = {}
     exchanges: dict[bytes, deque[_Exchange]] = defaultdict(deque)
     number = 1
     try:
@@ -125,17 +199,23 @@ def _read(file: Path) -> tuple[_Label, dict[bytes, deque[_Exchange]]]:
                 if line.strip():
                     exchange = _Exchange.model_validate_json(line)
                     without_request = exchange.model_copy(update={"request": {}})
-                    exchanges[_fingerprint(exchange.request)].append(without_request)
+                    exchanges[key := _fingerprint(exchange.request)].append(without_request)
+                    if label.format == 1:
+                        outlines[key] = _Outline.of(exchange.request)
     except OSError as error:
         remedy = 'Record it first, with mode = "record"'
         raise ConfigError(f"tape.folder: cannot read {file}: {error.strerror}. {remedy}.") from None
     except ValidationError:
         remedy = "Delete that line, or record the tape anew"
         raise ConfigError(f"tape.folder: line {number} of {file} is damaged. {remedy}.") from None
-    return label, exchanges
+    return label, exchanges, outlines
 
 
 def _fingerprint(request: dict[str, Any]) -> bytes:
     # What is left of a budget depends on which calls happen to be in flight.
     asked = {name: value for name, value in request.items() if name != "max_tokens"}
-    return hashlib.sha256(marked(json.dumps(asked, sort_keys=True)).encode()).digest()
+    # Thoughts are not taped, and with them come the server's own ids and grouping of calls.
+    calls = [c["function"] for m in asked.get("messages", []) for c in m.get("tool_calls", [])]
+    said = [(m.get("role"), m["content"]) for m in asked.get("messages", []) if m.get("content")]
+    text = json.dumps(asked | {"messages": [said, calls]}, sort_keys=True)
+    return hashlib.sha256(marked(today.SENTENCE.sub("", text)).encode()).digest()

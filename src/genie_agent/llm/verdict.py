@@ -3,14 +3,20 @@
 import json
 from typing import Any, TypeVar
 
-from pydantic import BaseModel
+from pydantic import BaseModel, ValidationError
+from pydantic_core import from_json, to_json
+
+from genie_agent.llm.schema import as_variant
 
 Verdict = TypeVar("Verdict", bound=BaseModel)
 
 
 def read_verdict(shape: type[Verdict], text: str) -> Verdict:
     """Raises ValueError. Of a repeated key JSON parsers keep the last, `allow` after `reject`."""
-    verdict = shape.model_validate_json(text)
+    try:
+        verdict = shape.model_validate_json(text)
+    except ValidationError:
+        verdict = shape.model_validate_json(to_json(as_variant(shape, from_json(text))))
     json.loads(text, object_pairs_hook=_refuse_repeats)
     return verdict
 

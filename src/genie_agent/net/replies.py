@@ -62,9 +62,15 @@ async def stream(
 
 
 async def send(
-    transport: httpx.AsyncBaseTransport, request: httpx.Request, size_max: int
+    transport: httpx.AsyncBaseTransport,
+    request: httpx.Request,
+    size_max: int,
+    is_enough: Callable[[bytes], bool] | None = None,
 ) -> Response:
-    """A chunk may inflate a thousandfold, so inflating too stops one byte past `size_max`."""
+    """`is_enough` gets each piece of the body as it comes, and may end the reading.
+
+    A chunk may inflate a thousandfold, so inflating too stops one byte past `size_max`.
+    """
     body = bytearray()
     async with stream(transport, request) as response:
         encoding = response.headers.get("content-encoding", "").lower()
@@ -73,7 +79,10 @@ async def send(
         inflater = None if encoding in ("", "identity") else zlib.decompressobj(_GZIP_OR_ZLIB)
         async for chunk in response.aiter_raw():
             room = size_max + 1 - len(body)
-            body += inflater.decompress(chunk, room) if inflater else chunk[:room]
+            piece = inflater.decompress(chunk, room) if inflater else chunk[:room]
+            body += piece
+            if is_enough and is_enough(piece):
+                break
             if len(body) > size_max or (inflater and inflater.unused_data):
                 break
     cut = len(body) > size_max

@@ -2,7 +2,7 @@
 
 import contextlib
 import ssl
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from ipaddress import ip_address, ip_network
 from pathlib import Path
 from urllib.request import getproxies, proxy_bypass
@@ -15,6 +15,8 @@ from genie_agent.net.urls import plain_url
 
 # llama.cpp and vLLM hang up after 5 s, and a router may forget a connection without a word.
 _LIMITS = httpx.Limits(max_connections=None, max_keepalive_connections=8, keepalive_expiry=4)
+# A host that is switched off refuses nothing, and would use up the caller's whole deadline.
+_EXTENSIONS = {"timeout": {"connect": 15}}
 
 
 class Server:
@@ -46,12 +48,13 @@ class Server:
         body: bytes,
         size_max: int,
         headers: Mapping[str, str] | None = None,
+        is_enough: Callable[[bytes], bool] | None = None,
     ) -> Response:
         """`target` is a quoted path and query. Raises HttpError."""
         url = self.url.copy_with(raw_path=target.encode())
         sent = {**self._headers, **(headers or {})}
-        request = httpx.Request(method, url, headers=sent, content=body)
-        return await send(self._transport, request, size_max)
+        request = httpx.Request(method, url, headers=sent, content=body, extensions=_EXTENSIONS)
+        return await send(self._transport, request, size_max, is_enough)
 
     async def aclose(self) -> None:
         await self._transport.aclose()

@@ -119,15 +119,18 @@ async def assemble(config: Config, stack: contextlib.AsyncExitStack) -> Parts:
         return resource
 
     key = read_credential(config, "model.key_file")
+    standby_key = read_credential(config, "model.standby.key_file")
     read_token = read_credential(config, "github.read_token_file")
     broker_token = read_credential(config, "github.broker_token_file")
     s3_key = read_credential(config, "archive.s3.key_file")
     cluster_token = read_credential(config, "eval.kubernetes.token_file")
-    redactor = build_redactor(config, key, read_token, broker_token, s3_key, cluster_token)
+    redactor = build_redactor(
+        config, key, standby_key, read_token, broker_token, s3_key, cluster_token
+    )
     configure_logs("root", redactor)
 
     # What root stands on.
-    model = closing(open_client("root", config.model, key, config.tape, redactor))
+    model = closing(open_client("root", config.model, key, config.tape, redactor, standby_key))
     delegation = cgroup.claim()
     sandbox = replace(await preflight.check(config), delegation=delegation)
     ledger = stack.enter_context(contextlib.closing(Ledger(config.state_dir, redactor)))

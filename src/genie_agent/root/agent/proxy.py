@@ -6,6 +6,8 @@ from genie_agent.core import tokens
 from genie_agent.core.linear import run_linear
 from genie_agent.core.redactor import Redactor
 from genie_agent.llm.client import ModelError, OverContext
+from genie_agent.llm.thoughts import ThoughtKeeper, written_in
+from genie_agent.llm.today import today
 from genie_agent.root.access.caller import Caller
 from genie_agent.root.access.staffing import CALLS_PER_PART, MERGE_AND_CHECK
 from genie_agent.root.agent.briefing import Briefing
@@ -33,6 +35,8 @@ class ModelProxy:
         self._redactor = redactor
         self._caller = caller
         self._briefing = briefing
+        self._thoughts = ThoughtKeeper()
+        self._now = caller.history.ledger.clock()
         self._calls = 0
         self._failure: str | None = None
 
@@ -41,6 +45,11 @@ class ModelProxy:
         prompt_tokens = self._briefing.offer_tokens + _size(request)
         if prompt_tokens + account.reply_tokens > account.context_tokens:
             raise Refused("over_context", "The question does not fit `model.context_tokens`.")
+        said = [message.model_dump(exclude_none=True) for message in request.messages]
+        with_thoughts = self._thoughts.restore(said)
+        thought_tokens = tokens.estimate(written_in(with_thoughts))
+        if prompt_tokens + thought_tokens + account.reply_tokens <= account.context_tokens:
+            said, prompt_tokens = with_thoughts, prompt_tokens + thought_tokens
         if self._failure:  # The client has retried already; a second wait would only add delay.
             raise Refused("model", self._failure)
         if part and self._calls >= CALLS_PER_PART - (not request.as_draft):
@@ -49,8 +58,9 @@ class ModelProxy:
         kept_back = (not request.as_draft) + (MERGE_AND_CHECK if part else 0)
         self._activity.report(self._caller.history.thread_id, "Thinking")
         purpose, number = "draft" if request.as_draft else "work", part.id if part else 0
+        body = request_body(self._briefing, said, self._now, as_draft=request.as_draft)
+        body |= {"model": part.skill.model} if part and part.skill.model else {}
         try:
-            body = self._body(request)
             reply = await account.call(
                 body, prompt_tokens, purpose, kept_back=kept_back, part=number
             )
@@ -67,25 +77,27 @@ class ModelProxy:
         calls = [
             FunctionCall(name=n, arguments=a) for (n, _), a in zip(reply.calls, given, strict=False)
         ]
+        self._thoughts.keep(reply.thoughts, [(call.name, call.arguments) for call in calls])
         return Completion(content=content, calls=calls, cut_off=reply.cut_off)
 
-    def _body(self, request: Complete) -> dict[str, Any]:
-        body: dict[str, Any] = {
-            "messages": [message.model_dump(exclude_none=True) for message in request.messages],
-            "temperature": 0.2,
-        }
-        if self._briefing.tools:
-            # They are sent also where no call is wanted, being part of the cached prefix.
-            body["tools"] = self._briefing.offers
-            body |= {"tool_choice": "none"} if request.as_draft else {}
-        if request.as_draft:
-            body["response_format"] = self._briefing.draft_format
-        if (part := self._caller.sub_agent) and part.skill.model:
-            body["model"] = part.skill.model
-        return body
+
+def request_body(
+    briefing: Briefing, messages: list[dict[str, Any]], now: float, *, as_draft: bool
+) -> dict[str, Any]:
+    dated = [
+        m | {"content": m["content"] + today(now)} if m["role"] == "system" else m for m in messages
+    ]
+    body: dict[str, Any] = {"messages": dated, "temperature": 0.2}
+    if briefing.tools:
+        # They are sent also where no call is wanted, being part of the cached prefix.
+        body["tools"] = briefing.offers
+        body |= {"tool_choice": "none"} if as_draft else {}
+    if as_draft:
+        body["response_format"] = briefing.draft_format
+    return body
 
 
 def _size(request: Complete) -> int:
     texts = [message.content for message in request.messages]
     texts += [call.function.arguments for m in request.messages for call in m.tool_calls or []]
-    return tokens.estimate("".join(texts)) + _TEMPLATE_TOKENS_PER_MESSAGE * len(texts)
+    return tokens.estimate("".join([today(0), *texts])) + _TEMPLATE_TOKENS_PER_MESSAGE * len(texts)

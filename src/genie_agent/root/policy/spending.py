@@ -90,7 +90,9 @@ class Account:
         calls = 1 + kept_back
         forecast = self.forecast(calls, calls * least, calls_in_sequence=calls if kept_back else 0)
         reply_tokens = min(
-            self.reply_tokens, forecast.left.tokens - kept_back * least - prompt_tokens
+            request.get("max_tokens", self.reply_tokens),
+            self.reply_tokens,
+            forecast.left.tokens - kept_back * least - prompt_tokens,
         )
         reserved = prompt_tokens + reply_tokens
         with history.ledger.transaction():
