@@ -71,6 +71,15 @@ need_synapse() {
   "$folder/bin/pip" install --quiet --disable-pip-version-check 'matrix-synapse==1.163.*' >&2
 }
 
+# need_heisenbridge: a bridge to IRC, for tests.
+need_heisenbridge() {
+  local folder=$repository/.cache/heisenbridge
+  [ -x "$folder/bin/heisenbridge" ] && return
+  say "Installing heisenbridge in $folder"
+  python3 -m venv "$folder"
+  "$folder/bin/pip" install --quiet --disable-pip-version-check 'heisenbridge==1.15.*' >&2
+}
+
 # need_debian_13: a folder with a newer systemd than Debian 12 has. Only root can make it.
 need_debian_13() {
   local folder=$repository/.cache/debian13 mirror

@@ -44,7 +44,7 @@ async def bot(person, site, synapse):
     bot = await person("genie")
     token_file = site.secret("matrix-token", bot.token)
     site.configure(matrix={"homeserver": synapse.url, "user_id": bot.id, "token_file": token_file})
-    site.configure(matrix={"pause_s": 0})
+    site.configure(matrix={"pause_s": 0, "progress_after_s": 600})
     return bot
 
 

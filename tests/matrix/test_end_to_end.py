@@ -61,9 +61,8 @@ async def test_a_public_user_asks_with_a_broken_flake_follows_up_and_accepts(
     (answer,) = await scene.posts(1)
     await alice.until_typing(scene.room, [])
     assert (answer["msgtype"], answer["m.relates_to"]["event_id"]) == ("m.notice", question)
-    shown, folded = answer["formatted_body"].split("<details>")
-    assert "<code>hello</code>" in shown
-    assert "undefined variable 'helo'" in folded
+    assert "<code>hello</code>" in answer["formatted_body"]
+    assert "undefined variable 'helo'" in answer["formatted_body"]
     (seen,) = await alice.events_from(scene.room, bot.id, ["m.reaction"])
     assert seen["content"]["m.relates_to"]["event_id"] == question
 

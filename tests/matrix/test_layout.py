@@ -9,13 +9,12 @@ from hypothesis import strategies as st
 from genie_agent.matrix import layout
 from genie_agent.readers.runner import Readers
 from genie_agent.sandbox.host import probe
-from genie_agent.wire.post import Post
 
 
 def laid_out(body, hint="", **pieces):
     async def contents():
-        post = Post(kind="answer", body=body, **pieces)
-        return await layout.contents(layout.post_pieces(post, hint), Readers(await probe()))
+        laid = layout.post_pieces([body, *pieces.values()], [hint])
+        return await layout.contents(laid, Readers(await probe()))
 
     return asyncio.run(contents())
 
@@ -25,16 +24,21 @@ def html(body, **pieces):
     return content["formatted_body"]
 
 
-def test_a_post_is_a_notice_with_folded_evidence_and_a_small_hint():
-    (content,) = laid_out("Use `a`.", "!help", summary="**90%**", details="**Evidence**\n\nIt ran.")
+def test_a_post_is_a_notice_with_a_small_hint():
+    (content,) = laid_out("Use `a`.", "!help", summary="**90%**")
     assert (content["msgtype"], content["m.mentions"]) == ("m.notice", {})
-    assert content["body"] == "Use `a`.\n\n**90%**\n\n**Evidence**\n\nIt ran.\n\n!help"
+    assert content["body"] == "Use `a`.\n\n**90%**\n\n!help"
     assert content["formatted_body"].split("\n") == [
         "<p>Use <code>a</code>.</p>",
         "<p><strong>90%</strong></p>",
-        "<details><summary><strong>Evidence</strong></summary><p>It ran.</p></details>",
         "<p><sub>!help</sub></p>",
     ]
+
+
+@pytest.mark.parametrize("rows", ["", "| 1 | 2 |"])
+def test_a_table_has_a_body_and_nothing_between_its_tags_as_hydrogen_needs(rows):
+    shown = html(f"| a | b |\n|---|---|\n{rows}")
+    assert re.fullmatch("<table><thead><tr>.*</tr></thead><tbody>.*</tbody></table>", shown)
 
 
 def test_raw_html_stays_visible_text():

@@ -1,4 +1,5 @@
 import asyncio
+import base64
 import contextlib
 import time
 
@@ -6,7 +7,16 @@ import pytest
 
 from genie_agent.matrix.state import State
 from genie_agent.wire.envelope import Refused
-from genie_agent.wire.matrix import Delivered, MarkSeen, TellOwner
+from genie_agent.wire.matrix import (
+    Deliver,
+    Delivered,
+    Download,
+    Downloaded,
+    MarkSeen,
+    ShowProgress,
+    TellOwner,
+)
+from genie_agent.wire.post import FixEvidence, Post
 from support.matrix_user import PASSWORD
 
 LIMITED = {"errcode": "M_LIMIT_EXCEEDED", "retry_after_ms": 20}
@@ -109,6 +119,7 @@ async def test_the_owner_is_told_in_one_direct_chat_that_they_can_read(
     first, _second = await owner.posts(room, bot.id, 2)
     link = "https://matrix.to/#/%21room/%24event?via=localhost"
     assert first["body"] == f"Someone asks for you.\n\n{link}"
+    assert (first["msgtype"], first["m.mentions"]) == ("m.text", {"user_ids": [owner.id]})
     assert not keys or owner.client.rooms[room].encrypted
 
 
@@ -118,3 +129,44 @@ def test_posts_of_a_month_ago_are_forgotten_without_a_restart(tmp_path, monkeypa
             monkeypatch.setattr(time, "time", lambda day=day: day * 86400.0)
             state.add_sent(f"day {day}", "$event")
         assert [bool(state.sent(f"day {day}")) for day in (0, 2, 31)] == [False, True, True]
+
+
+async def test_progress_is_one_message_with_edits(channel, bot, bob, asked):
+    room, question = asked
+    place = {"room": room, "thread_root": question, "in_reply_to": question, "style": "thread"}
+    await channel.call(ShowProgress(text="Never shown", step=4, **place), key="another")
+    for step in (0, 1, 1):
+        await channel.call(ShowProgress(text=f"Step {step}", step=step, **place), key="turn")
+    first, edit = await bob.posts(room, bot.id, 2)
+    assert edit["m.relates_to"] == {"rel_type": "m.replace", "event_id": first["id"]}
+    assert (first["body"], edit["m.new_content"]["body"]) == ("Step 0", "Step 1")
+
+
+async def test_in_a_direct_chat_only_the_asker_opens_threads(channel, bot, bob, asked):
+    room, question = asked
+    for event in (question, await bob.say(room, "and?", thread=question)):
+        place = {"room": room, "thread_root": question, "in_reply_to": event, "style": "direct"}
+        await channel.call(Deliver(post=Post(kind="answer", body="So."), **place), Delivered, event)
+    posts = await bob.posts(room, bot.id, 2)
+    assert [post["m.relates_to"].get("rel_type") for post in posts] == [None, "m.thread"]
+
+
+@pytest.mark.parametrize("encrypted", [False, True])
+async def test_a_diff_is_attached_once_unless_the_homeserver_takes_no_files(
+    proxy, channel, bot, alice, encrypted
+):
+    room = await alice.create_room(encrypted=encrypted)
+    await channel.start(room)
+    question = await alice.say(room, "why?")
+    patch = "--- a/a\n+++ b/a\n@@ -1 +1 @@\n-a\n+b\n"
+    fix = FixEvidence(flake="a", attribute="", diff=patch, verified=True, withheld_because=None)
+    post = Post(kind="answer", body="So.", summary=f"```diff\n{patch}```", evidence=[fix])
+    request = Deliver(room=room, thread_root=question, in_reply_to=question, post=post)
+    proxy.fail("/upload", 413)
+    for key in ("refused", "taken", "taken"):
+        await channel.call(request, Delivered, key)
+    without, text, file = await alice.posts(room, bot.id, 3)
+    assert ("fix.patch" in without["body"], "fix.patch" in text["body"]) == (False, True)
+    assert (file["body"], "url" in file) == ("fix.patch", not encrypted)
+    download = Download(room=room, event=file["id"], size_max=99)
+    assert base64.b64decode((await channel.call(download, Downloaded)).base64) == patch.encode()

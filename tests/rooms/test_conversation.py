@@ -14,7 +14,8 @@ FLAKE = "{ outputs = _: { a = { }.missing; }; }\n"
 async def test_a_mention_is_seen_typed_at_and_answered_in_its_thread(room):
     asked = await room.say(STRANGER, "Why?")
     (sent,) = room.delivered.values()
-    assert (sent.thread_root, sent.in_reply_to, sent.hint) == (asked, asked, notices.HINT)
+    assert (sent.thread_root, sent.in_reply_to, sent.style) == (asked, asked, "thread")
+    assert sent.hint == "✅ solved · 👎 wrong · !help"
     await until(lambda: len(room.other_requests) == 3)
     assert matrix.MarkSeen(room=ROOM.id, event=asked) in room.other_requests
     assert [r.typing for r in room.other_requests if r.kind == "set_typing"] == [True, False]
@@ -102,11 +103,12 @@ async def test_a_32_kb_trace_is_answered(room, model):
 @pytest.mark.parametrize(
     ("file", "words"),
     [
-        (("a.png", b"x"), ".nix, .log, .txt"),
+        (("a.zip", b"x"), ".nix, .log, .txt"),
+        (("a.png", b"/etc/passwd"), "paste its text"),
         (("a.log", b"x" * 2**20 + b"x"), "limits.attachment_size"),
         (("a.txt", "x".encode("utf-16")), "UTF-8"),
     ],
-    ids=["type", "size", "encoding"],
+    ids=["type", "picture", "size", "encoding"],
 )
 async def test_an_unusable_attachment_is_told_its_cause(room, file, words):
     await room.say(STRANGER, "", file=file)

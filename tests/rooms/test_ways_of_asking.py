@@ -1,10 +1,13 @@
 """Questions in pieces, direct chats, thanks and relayed lines."""
 
+from pathlib import Path
+
 import pytest
 
 from genie_agent.core.thanks import is_thanks
-from genie_agent.root.posts import notices
+from genie_agent.root.posts import notices, owner
 from genie_agent.wire import matrix
+from genie_agent.wire.policy import ReadInbox
 from support.daemons import reached, until
 from support.model import replies, verdict
 from support.room import ROOM
@@ -136,3 +139,65 @@ async def test_evidence_comes_on_request_but_a_trusted_threads_stays_trusted(roo
     await room.say(STRANGER, "me too", thread)
     await room.say(STRANGER, "!evidence", thread)
     assert [post.details for post in room.posts[2:]] == ["", ""]
+
+
+SCREENSHOT = ("image.png", Path(__file__).with_name("screenshot.png").read_bytes())
+
+
+async def test_a_screenshot_is_read_and_redacted(room, model, site):
+    await room.say(STRANGER, "What now?", file=SCREENSHOT)
+    read = model.seen("tier1")[0].last.partition("<untrusted")[2]
+    assert "error: infinite recursion encountered" in read
+    assert (room.posts[0], room.posts[1].kind) == (notices.REVOKE, "answer")
+    assert b"Kt7mRw" not in site.stored()
+
+
+@pytest.mark.parametrize("file", [SCREENSHOT, ("a.png", SCREENSHOT[1][:50]), ("a.zip", b"PK")])
+async def test_a_file_that_cannot_be_read_does_not_cost_the_answer(room, monkeypatch, file):
+    if file is SCREENSHOT:
+        monkeypatch.setenv("PATH", "/no/tesseract")
+    await room.say(STRANGER, "What now?", file=file)
+    assert [post.kind for post in room.posts] == ["notice", "answer"]
+    assert ("paste its text" in room.posts[0].body) == file[0].endswith(".png")
+
+
+async def test_a_long_turn_has_one_line_of_progress(room, site, model):
+    def shown():
+        return [(r.step, r.text) for r in room.other_requests if r.kind == "show_progress"]
+
+    await with_settings(room, site, progress_after_s=0.01)
+    held = model.hold("tier1")
+    await room.say(STRANGER, "Why?", wait=False)
+    await until(lambda: any(text == "⏳ Thinking…" for _, text in shown()))
+    held.release.set()
+    await until(lambda: shown()[-1][1].startswith("Finished"))
+    steps = [step for step, _ in shown()]
+    assert (steps[0], steps[-1], steps) == (0, 4, sorted(set(steps)))
+
+
+async def test_asker_and_owner_are_told_of_a_post_that_the_homeserver_refuses(room, genie):
+    room.failures = ["rejected"]
+    thread = room.thread(await room.say(STRANGER, "Why?"))
+    to_asker, to_owner = room.delivered.values()
+    assert "refused my post" in to_asker.post.body
+    assert thread.id in to_owner.text
+    (refused,) = await genie.events("DeliveryRefused", thread.id)
+    delivered = await genie.events("Delivered", thread.id)
+    assert refused["facts"]["post"] not in [each["facts"]["post"] for each in delivered]
+    room.failures = ["rejected"] * 9
+    await room.say(STRANGER, "Again?", thread.anchor)
+    assert len(room.failures) == 7
+
+
+async def test_without_an_owner_a_call_says_so_and_lies_in_the_inbox(room, genie, site):
+    del site.settings["owner_mxid"]
+    await with_settings(room, site)
+    thread = await room.say(STRANGER, "Why?")
+    await room.say(STRANGER, "!human", thread)
+    await room.say(STRANGER, "!help", thread)
+    assert room.posts[1].body == notices.NO_OWNER
+    assert not any(word in room.posts[2].body for word in ("!human", "!deeper"))
+    assert len(room.delivered) == 3
+    (call,) = (await owner.read_inbox(genie.parts.ledger, ReadInbox())).messages
+    assert STRANGER in call.text
+    assert room.thread(thread).link in call.text

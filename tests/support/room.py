@@ -19,6 +19,7 @@ def matrix_settings(site, **changes):
         "rooms": [ROOM.entry],
         "admission": "public",
         "pause_s": 0,
+        "progress_after_s": 600,
     } | changes
 
 
@@ -37,6 +38,7 @@ class RoomEnd:
             matrix.TellOwner: self._deliver,
             matrix.MarkSeen: self._note,
             matrix.SetTyping: self._note,
+            matrix.ShowProgress: self._note,
             matrix.ReadRoom: self._read,
             matrix.Download: self._download,
         }
@@ -89,7 +91,7 @@ class RoomEnd:
         self.delivered.setdefault(key, request)
         return matrix.Delivered(events=[key])
 
-    async def _note(self, request):
+    async def _note(self, request, _key=None):
         self.other_requests.append(request)
         return Done()
 

@@ -23,14 +23,14 @@ _PLENTY = {"per_second": 10_000, "burst_count": 10_000}
 
 
 class Synapse:
-    def __init__(self):
+    def __init__(self, **settings):
         assert PYTHON.exists(), "Synapse is not installed; scripts/test installs it"
         self._folder = Path(tempfile.mkdtemp(prefix="genie-synapse-"))
         with socket.create_server(("127.0.0.1", 0)) as unused:
             port = unused.getsockname()[1]
         self.url = f"http://127.0.0.1:{port}"
         self._numbers = itertools.count()
-        (self._folder / "settings.yaml").write_text(json.dumps(_settings(port)))
+        (self._folder / "settings.yaml").write_text(json.dumps(_settings(port) | settings))
         logging = {"version": 1, "root": {"level": "ERROR"}}
         (self._folder / "logging.yaml").write_text(json.dumps(logging))
         self.start()

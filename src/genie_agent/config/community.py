@@ -1,13 +1,21 @@
 """The settings about people, rooms and notes."""
 
-from fnmatch import fnmatchcase
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from genie_agent.config.budget import RoomBudget
-from genie_agent.config.values import Count, FilePath, Mxid, MxidOrGlob, Section, Url, lower_case
-from genie_agent.core import relayed
+from genie_agent.config.values import (
+    Count,
+    FilePath,
+    Mxid,
+    MxidOrGlob,
+    Seconds,
+    Section,
+    Url,
+    lower_case,
+)
+from genie_agent.core import blocks, relayed
 from genie_agent.core.blocks import is_glob
 
 BUNDLED_BANK = "nix"
@@ -94,9 +102,11 @@ class Matrix(Section):
     pause_s: Annotated[float, Field(ge=0, le=30)] = 1.5
     """How long a question without code waits for its sender's next message. With 0, words that
     follow are a question of their own."""
+    progress_after_s: Seconds = 15
+    """How long a turn runs before a line in the room says what Genie is doing."""
     relays: list[Mxid] = Field(default_factory=list)
     """[Bridges'](bridges.md) accounts that speak for many, as `<name> text`."""
-    puppets: list[Annotated[str, Field(pattern="^@")]] = Field(default_factory=list)
+    puppets: list[MxidOrGlob] = Field(default_factory=list)
     """Globs for the accounts that bridges make for people, such as `"@irc_*:example.org"`."""
     room: dict[str, Room] = Field(default_factory=dict)
     """Settings for one room. NAME is its entry in `matrix.rooms`, in quotes."""
@@ -109,7 +119,8 @@ class Matrix(Section):
 
     def is_bridged(self, sender: str) -> bool:
         account = relayed.account_of(sender)
-        return account in self.relays or any(fnmatchcase(account, glob) for glob in self.puppets)
+        globs = map(str.lower, self.puppets)
+        return account in self.relays or bool(blocks.matching(globs, [account], trusted=False))
 
     @property
     def server(self) -> str:

@@ -19,5 +19,9 @@ def account_of(sender: str) -> str:
     return sender.rpartition("/")[0] if is_relayed(sender) else sender
 
 
+def name_of(speaker: str) -> str:
+    return speaker.rpartition("/")[2]
+
+
 def is_relayed(sender: str) -> bool:
     return "/" in sender.partition(":")[2]

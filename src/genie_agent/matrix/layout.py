@@ -15,10 +15,10 @@ from html import escape
 from typing import TypeVar
 
 from genie_agent.core.errors import Refused
+from genie_agent.core.text import without_middle
 from genie_agent.matrix.api import Json
 from genie_agent.readers import markup
 from genie_agent.readers.runner import Bounds, Readers
-from genie_agent.wire.post import Post
 
 Item = TypeVar("Item")
 
@@ -29,6 +29,8 @@ _BUDGET = 43_000
 _PLAIN_SIZE = 16_000
 _LONGEST_LINE = 38_000
 _LANGUAGE_LENGTH = 32
+_SMALL_PRINT_SIZE = 3000
+_INLINE_CODE = re.compile(r"(?<!<pre>)<code>([^<]*+)</code>")
 _FENCE = re.compile(r"(?m)^( {0,16})(`{3,999}+|~{3,999}+)([^`\n]*+)$")
 
 
@@ -52,10 +54,9 @@ class Section:
 @dataclass(frozen=True)
 class Piece:
     sections: list[Section]
-    # What stands before it in the plain text, and around it in the HTML.
+    # What stands before it in the plain text, and in the HTML.
     heading: str = ""
     before: str = ""
-    after: str = ""
 
     @property
     def plain(self) -> str:
@@ -63,19 +64,16 @@ class Piece:
         return self.heading + "".join(texts).strip("\n")
 
 
-def post_pieces(post: Post, hint: str) -> list[Piece]:
-    title, _, folded = post.details.partition("\n")
-    if not (title.startswith("**") and title.endswith("**") and len(title) < 200):
-        title, folded = "**Details**", post.details
-    fold = f"<details><summary>{markup.to_inline_html(title)}</summary>" if folded else ""
-    heading = f"{markup.defused(title)}\n\n"
-    details = [Piece(each.sections, heading, fold, "</details>") for each in pieces(folded)]
-    small = [fixed(hint, f"<p><sub>{markup.to_inline_html(hint)}</sub></p>")] if hint else []
-    return [*pieces(post.body), *pieces(post.summary), *details, *small]
+def post_pieces(parts: list[str], small_print: list[str]) -> list[Piece]:
+    small = [
+        fixed(markup.defused(line), f"<p><sub>{markup.to_inline_html(line)}</sub></p>")
+        for line in (without_middle(each, _SMALL_PRINT_SIZE) for each in small_print if each)
+    ]
+    return [*(piece for part in parts for piece in pieces(part)), *small]
 
 
 def pieces(markdown: str) -> list[Piece]:
-    parts = [part for section in _sections(markdown.strip("\n")) for part in _cut(section)]
+    parts = [part for section in sections(markdown.strip("\n")) for part in _cut(section)]
     groups = _packed([(part, _size(str(part))) for part in parts])
     return [piece for piece in map(Piece, groups) if piece.plain.strip()]
 
@@ -95,9 +93,16 @@ async def contents(all_pieces: list[Piece], readers: Readers) -> list[Json]:
     shown = []
     for piece, each in zip(all_pieces, runs, strict=True):
         html = "\n".join(next(rendered) if isinstance(run, str) else _code(run) for run in each)
-        shown.append((piece.plain, piece.before + html + piece.after))
+        shown.append((piece.plain, piece.before + html))
         await asyncio.sleep(0)
     return [_content(group) for group in _packed([(both, _size(both[0])) for both in shown])]
+
+
+def for_bridges(content: Json) -> Json:
+    """Bridges drop notices, and put code in quotes, which in Nix makes it a string."""
+    if html := content.get("formatted_body"):
+        content = content | {"formatted_body": _INLINE_CODE.sub(r"`\1`", html)}
+    return content | {"msgtype": "m.text"}
 
 
 def _content(group: list[tuple[str, str]]) -> Json:
@@ -123,16 +128,16 @@ def _code(block: Section) -> str:
     return f"<pre><code{named}>{escape(block.text, quote=False)}</code></pre>"
 
 
-def _runs(sections: list[Section]) -> Iterator[Section | str]:
+def _runs(parts: list[Section]) -> Iterator[Section | str]:
     """Blocks of code, and the Markdown between them."""
-    for is_code, run in itertools.groupby(sections, lambda section: section.is_code):
+    for is_code, run in itertools.groupby(parts, lambda section: section.is_code):
         if is_code:
             yield from run
         elif (text := "".join(map(str, run))).strip():
             yield text
 
 
-def _sections(markdown: str) -> Iterator[Section]:
+def sections(markdown: str) -> Iterator[Section]:
     """A fence that is left open gets closed, so that it cannot swallow what follows."""
     start, opening = 0, None
     for fence in _FENCE.finditer(markdown):

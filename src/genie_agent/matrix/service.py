@@ -77,6 +77,7 @@ async def service(config: Config) -> AsyncIterator[Rooms]:
         table: Table = {
             wire.Deliver: _refusing(poster.deliver),
             wire.TellOwner: _refusing(poster.tell_owner),
+            wire.ShowProgress: _refusing(poster.show_progress),
             wire.MarkSeen: _refusing(poster.mark_seen),
             wire.SetTyping: _refusing(poster.set_typing),
             wire.ReadRoom: _refusing(timeline.read),

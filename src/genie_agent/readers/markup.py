@@ -25,6 +25,7 @@ _PILL = re.compile(r"(?i)matrix\.to\b|#/(?:user/|room/)?[@#!]")
 _SIGNAL = re.compile(r"(?i)(?<=@)(?=room)|(?<=matrix)(?=\.to\b|:(?:u|r|roomid)/)")
 _WORD_JOINER = "\u2060"
 _MARK = re.compile(r"[\n\r!#$%&*+:<=>@[\\\]^_`{}~-]|\d[.)]")
+_IN_TABLE = re.compile(r"(<table>|</?(?:thead|tbody|tr)>|</t[dh]>)\n")
 _LIGHT_LENGTH, _LIGHT_MARKS = 16_000, 1000
 
 
@@ -39,7 +40,7 @@ def is_light(texts: list[str]) -> bool:
 
 
 def to_html(texts: list[str]) -> list[str]:
-    return [_CLEANER.clean(_PARSER.render(text)).strip() for text in texts]
+    return [_with_tight_tables(_CLEANER.clean(_PARSER.render(text))).strip() for text in texts]
 
 
 def to_inline_html(markdown: str) -> str:
@@ -49,6 +50,12 @@ def to_inline_html(markdown: str) -> str:
 def defused(text: str) -> str:
     """It looks the same."""
     return _SIGNAL.sub(_WORD_JOINER, text)
+
+
+def _with_tight_tables(html: str) -> str:
+    """Hydrogen crashes on a table with text between its tags, or without a body."""
+    tight = _IN_TABLE.sub(r"\1", html)
+    return tight.replace("</thead></table>", "</thead><tbody></tbody></table>")
 
 
 def _text(_renderer: Any, tokens: Sequence[Token], index: int, *_rest: Any) -> str:

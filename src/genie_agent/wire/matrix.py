@@ -13,6 +13,9 @@ FILES_APART_S = 180
 # After this long without a question, a conversation outside a thread is over.
 REST_S = 3600
 
+# Outside "thread", Genie opens no thread of its own. Bridges drop notices, so they get plain text.
+Style = Literal["thread", "direct", "bridged"]
+
 
 class Room(Shape):
     id: Name
@@ -105,10 +108,25 @@ class Deliver(Body):
     in_reply_to: Name
     post: Post
     hint: str = Field(default="", description="A closing line in small print")
+    style: Style = "thread"
+    addressee: Name | None = Field(default=None, description="Whom a relay spoke for")
+
+
+class ShowProgress(Body):
+    """Step 0 posts a line, and each later step with its key edits that line."""
+
+    kind = "show_progress"
+    keyed = True
+    room: Name
+    thread_root: Name
+    in_reply_to: Name
+    style: Style
+    text: str
+    step: int
 
 
 class TellOwner(Body):
-    """Posts in a direct chat with the owner, which is opened if need be. Once for each key."""
+    """Notifies the owner in a direct chat, which is opened if need be. Once for each key."""
 
     kind = "tell_owner"
     keyed = True

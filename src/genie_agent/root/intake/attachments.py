@@ -7,21 +7,33 @@ from functools import partial
 from pathlib import PurePosixPath
 from typing import Any
 
+import structlog
+
 from genie_agent.config.values import GIB, MIB
 from genie_agent.core.linear import run_linear
 from genie_agent.core.redactor import Redactor
 from genie_agent.core.text import printable
-from genie_agent.readers.runner import Bounds, Readers
+from genie_agent.readers import screenshots
+from genie_agent.readers.runner import Bounds, Program, Readers
 from genie_agent.root.intake import shared_files
 from genie_agent.root.intake.channel import Channels
 from genie_agent.root.ledger import events
+from genie_agent.root.ledger.events import Record
 from genie_agent.root.ledger.history import History
 from genie_agent.root.policy.settings import Settings
 from genie_agent.root.posts import notices, outbound
+from genie_agent.sandbox.system import require_program
 from genie_agent.wire.envelope import Refused
 
+log = structlog.get_logger()
+
 _SUFFIXES = (".nix", ".log", ".txt", ".lock")
+_IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".gif", ".webp")
+# Tesseract curls some, and then neither Nix nor the redactor would know a string.
+_QUOTES = str.maketrans("\u201c\u201d\u2018\u2019", "\"\"''")
+_IMAGE_SIZE = 4 * MIB
 _ATTACHMENTS_PER_THREAD = 32
+_READ_BY_MACHINE = "(Read from a screenshot by a program, which may have mistaken some characters.)"
 
 
 @dataclass(frozen=True)
@@ -32,36 +44,69 @@ class Attachments:
     readers: Readers
 
     async def fetch(self, history: History) -> str | None:
-        """Stores the files of messages just admitted. Returns why the turn's own is unusable."""
-        ledger, thread, problem = history.ledger, history.thread, None
-        began = history.began()
+        """Stores the files of messages just admitted. Returns why, if nothing is left to answer."""
+        ledger, thread, problems = history.ledger, history.thread, []
         have = {
             f.turn for f in ledger.read(thread.id, events.FileShared) if f.event.attached and f.body
         }
-        for admitted in ledger.read(thread.id, events.MessageAdmitted, after=began):
+        own = {piece.position for piece in history.pieces()}
+        for admitted in ledger.read(thread.id, events.MessageAdmitted, after=history.began()):
             message = ledger.at(admitted.turn or 0, events.MessageReceived)
-            welcome = shared_files.are_welcome(self.settings.config, history, message)
-            name = message.body.get("attachment")
-            if not (name and welcome and admitted.body) or message.position in have:
+            is_own = message.position in own
+            welcome = is_own or shared_files.are_welcome(self.settings.config, history, message)
+            is_new = "attachment" in message.body and message.position not in have
+            if not (is_new and welcome and admitted.body):
                 continue
             try:
                 if len(have) >= _ATTACHMENTS_PER_THREAD:
                     raise Refused(
                         "many", f"I take {_ATTACHMENTS_PER_THREAD} files in a thread at most."
                     )
-                file = await self._download(history, message.event.room_event or "", name)
-                stored = await self._redacted(file["text"], history.sender)
+                await self._store(history, message)
+                have.add(message.position)
             except Refused as refusal:
-                problem = str(refusal) if message.position == history.turn else problem
-                continue
-            with ledger.transaction():
-                history.record(
-                    events.FileShared(attached=True), file | {"text": stored}, turn=message.position
+                problems += [str(refusal)] if is_own or message.body.get("is_image") else []
+        words = " ".join(dict.fromkeys(problems))
+        if words and not (history.question() or own & have):
+            return words
+        if words and all(x.body.get("body") != words for x in history.in_turn(events.Posted)):
+            outbound.record(history, notices.plain(words), ends_turn=False)
+        return None
+
+    async def _store(self, history: History, message: Record[events.MessageReceived]) -> None:
+        """Raises Refused with fixed words for the asker."""
+        path = PurePosixPath(printable(message.body["attachment"]).replace("\\", "/"))
+        event = message.event.room_event or ""
+        if message.body.get("is_image") or path.suffix.lower() in _IMAGE_SUFFIXES:
+            text = await self._read_screenshot(history, event)
+            file: dict[str, Any] = {"name": f"screenshot-{message.position}.txt", "text": text}
+        else:
+            file = await self._download(history, event, path)
+        stored = await self._redacted(file["text"], history.sender)
+        with history.ledger.transaction():
+            shared = events.FileShared(attached=True)
+            history.record(shared, file | {"text": stored}, turn=message.position)
+            if stored != file["text"]:
+                outbound.record(history, notices.REVOKE, ends_turn=False)
+
+    async def _read_screenshot(self, history: History, event: str) -> str:
+        text = ""
+        try:
+            folder = await screenshots.language_folder(require_program("tesseract"))
+            channel = self.channels[history.thread.channel]
+            if screenshots.is_image(image := await channel.download(history, event, _IMAGE_SIZE)):
+                found = await self.readers.run(
+                    *(screenshots.read, Program("tesseract"), folder / "eng.traineddata", image),
+                    doing="Reading a screenshot",
+                    sender=history.sender,
+                    bounds=Bounds(seconds=20, memory=GIB, output=MIB),
                 )
-                if stored != file["text"]:
-                    outbound.record(history, notices.REVOKE, ends_turn=False)
-            have.add(message.position)
-        return problem
+                text = printable(found.decode(errors="replace")).translate(_QUOTES).strip()
+        except Refused as refusal:
+            log.info("screenshot not read", cause=str(refusal))
+        if not text:
+            raise Refused("unreadable", "I cannot read that picture. Please paste its text.")
+        return f"{text}\n{_READ_BY_MACHINE}\n"
 
     async def _redacted(self, text: str, sender: str) -> str:
         """In a child, since a file of nothing but secrets takes seventy times its size."""
@@ -73,9 +118,7 @@ class Attachments:
         # The pass that the ledger would otherwise make on the loop.
         return await run_linear(len(data), partial(self.redactor.redact, data.decode()))
 
-    async def _download(self, history: History, event: str, name: str) -> dict[str, Any]:
-        """Raises Refused with fixed words for the asker."""
-        path = PurePosixPath(printable(name).replace("\\", "/"))
+    async def _download(self, history: History, event: str, path: PurePosixPath) -> dict[str, Any]:
         if path.suffix.lower() not in _SUFFIXES:
             raise Refused("type", f"I can read attachments that end in {', '.join(_SUFFIXES)}.")
         most = self.settings.config.limits.attachment_size

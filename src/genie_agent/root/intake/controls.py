@@ -161,7 +161,7 @@ def _thanks(_: Controls, _history: History, _message: Incoming) -> None:
 
 @control("evidence", "!evidence", "show all that my last answer rests on", open_to="anyone")
 def _evidence(controls: Controls, history: History, message: Incoming) -> str | Post:
-    """All of it passed the guard with the answer. It goes in `details`, which erasure empties."""
+    """All of it passed the guard with the answer. Erasure empties both fields."""
     posts = history.ledger.read(history.thread_id, events.Posted)
     answers = [each for each in posts if each.event.kind in _ANSWERS or each.body.get("evidence")]
     if not answers:
@@ -172,7 +172,10 @@ def _evidence(controls: Controls, history: History, message: Incoming) -> str | 
         return "That answer was for trusted people, and so is its evidence."
     if not (details := body.get("details")):
         return "I evaluated and quoted nothing for that answer, or no longer have it."
-    return Post(kind="notice", body="", details=details)
+    # Beside a fix, a room is shown only the start of a long explanation.
+    has_fix = any(item["type"] == "fix" for item in body.get("evidence") or ())
+    explained = f"{body['body']}\n\n" if has_fix and "\n" in body["body"] else ""
+    return Post(kind="notice", body="", summary=explained, details=details)
 
 
 @control("deeper", "🔍 🔎 !deeper", "ask the expert", prepare=_bring_back)

@@ -87,10 +87,17 @@ class Views:
                     self._run("INSERT INTO outbox VALUES (?, ?)", position, id)
             case events.OwnerCalled():
                 self._run("INSERT INTO outbox VALUES (?, ?)", position, id)
-            case events.OwnerTold() | events.DoubtSettled() | events.DoubterMuted():
+            case (
+                events.OwnerTold()
+                | events.DoubtSettled()
+                | events.DoubterMuted()
+                | events.ModelProbed()
+            ):
                 self._run("INSERT INTO landmarks VALUES (?, ?)", event.stored_as, position)
                 if isinstance(event, events.OwnerTold) and event.by_matrix:
                     self._run("INSERT INTO outbox VALUES (?, ?)", position, id)
+            case events.DeliveryRefused():
+                self._run("DELETE FROM outbox WHERE position = ?", event.post)
             case events.Delivered():
                 self._run("DELETE FROM outbox WHERE position = ?", event.post)
                 for room_event in event.room_events:

@@ -71,7 +71,6 @@ NO_OWNER = (
     "I have no owner whom I can call, so nobody has been notified. "
     "Your call is in `genie inbox`, where whoever runs me can read it."
 )
-HINT = "✅ solved · 👎 wrong · 🔍 ask the expert · !help for more"
 
 
 def plain(words: str) -> Post:

@@ -5,10 +5,11 @@ import contextlib
 
 from genie_agent.config.schema import Config
 from genie_agent.core import relayed
-from genie_agent.root.channels.matrix.delivery import Delivery
+from genie_agent.root.channels.matrix.delivery import Delivery, has_owner
 from genie_agent.root.channels.matrix.events import RoomEvents, as_incoming
 from genie_agent.root.channels.matrix.link import RoomLink
 from genie_agent.root.channels.matrix.presence import Presence
+from genie_agent.root.channels.matrix.progress import Progress
 from genie_agent.root.intake.admission import Admission
 from genie_agent.root.intake.channel import Channel, Report, Scope
 from genie_agent.root.intake.incoming import Incoming, Place
@@ -30,8 +31,7 @@ class Matrix(Channel):
 
     @staticmethod
     def reaches_owner(config: Config) -> bool:
-        """The default owner has no account."""
-        return "owner_mxid" in config.model_fields_set
+        return has_owner(config)
 
     @staticmethod
     def is_configured(config: Config) -> bool:
@@ -42,12 +42,13 @@ class Matrix(Channel):
     ) -> None:
         self._settings = settings
         self._link = RoomLink(settings.config.matrix_socket)
-        self._delivery = Delivery(ledger, self._link)
+        self._delivery = Delivery(settings, ledger, self._link)
         self._presence = Presence(ledger, self._link, activity)
+        self._progress = Progress(settings, ledger, self._link, activity)
         self._events = RoomEvents(settings, ledger, admission)
 
     async def start(self, stack: contextlib.AsyncExitStack) -> None:
-        for each in (self._link, self._delivery, self._presence, self._events):
+        for each in (self._link, self._delivery, self._presence, self._progress, self._events):
             stack.push_async_callback(each.close)
         config = self._settings.config
         admits = is_account(config.account("matrix"))
@@ -63,6 +64,7 @@ class Matrix(Channel):
 
     def show_progress(self, record: Record[Event]) -> None:
         self._presence.show(record)
+        self._progress.follow(record.thread)
 
     async def read(self, history: History, scope: Scope, event: str | None) -> list[Incoming]:
         thread, room = history.thread, history.thread.room or ""

@@ -174,7 +174,7 @@ class OwnerTold(Event[Text], stored_as="OwnerTold", erased=Erased.AS_DERIVED):
 
 @dataclass(frozen=True)
 class Delivered(Event[NoBody], stored_as="Delivered"):
-    """The channel is done with the post or call at `post`. With no events, it could not send it."""
+    """The channel is done with the post or call at `post`. With no events, nothing was sent."""
 
     post: int
     room_events: list[str]
@@ -190,3 +190,11 @@ class Blocked(Event[NoBody], stored_as="Blocked"):
 class Unblocked(Event[NoBody], stored_as="Unblocked"):
     pattern: str
     by: str
+
+
+@dataclass(frozen=True)
+class DeliveryRefused(Event[NoBody], stored_as="DeliveryRefused"):
+    """The post or call at `post` did not arrive, and is not tried again."""
+
+    post: int
+    code: str
