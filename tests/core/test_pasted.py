@@ -6,6 +6,7 @@ from genie_agent.core.pasted import pasted_files
 from genie_agent.core.text import code_block
 
 FLAKE = "{\n  outputs = _: { };\n}\n"
+LOCK = '{ "nodes": { "root": { } }, "root": "root", "version": 7 }\n'
 
 
 @pytest.mark.parametrize(
@@ -29,6 +30,31 @@ FLAKE = "{\n  outputs = _: { };\n}\n"
         ("```nix\nerror: infinite recursion\n```", []),
         ("```\n$ nix build\n```", []),
         ('```json\n{ "a": 1 }\n```', []),
+        (f"```\n{FLAKE.strip()}``` fails", [("flake.nix", FLAKE)]),
+        (f"```{FLAKE}```", [("flake.nix", FLAKE)]),
+        ("my home.nix: ```nix\n1\n```", [("home.nix", "1\n")]),
+        (
+            "I set ```a.b = 1;``` and then ```c.d = 2;```",
+            [(None, "a.b = 1;\n"), (None, "c.d = 2;\n")],
+        ),
+        ("do I use ``` here?\n```nix\n1\n```", [(None, "1\n")]),
+        ("> a.nix\n> ```nix\n> {\n>\n>   a = 1;\n> }\n> ```", [("a.nix", "{\n\n  a = 1;\n}\n")]),
+        ("- x\n  - a.nix\n    ```nix\n    [\n      1\n    ]\n    ```", [("a.nix", "[\n  1\n]\n")]),
+        ('```nix\n{ a = "```"; }\n```', [(None, '{ a = "```"; }\n')]),
+        (
+            f"```nix\n{FLAKE}\n# b.nix\n[\n# c.nix\n]\n==> d.nix <==\n1\n```",
+            [("flake.nix", FLAKE), ("b.nix", "# b.nix\n[\n# c.nix\n]\n"), ("d.nix", "1\n")],
+        ),
+        (
+            "```console\n$ ls\na.nix\n[a@pc:~]$ cat a.nix\n1\n[a@pc:~]$ nix-build\nerror: x\n```",
+            [("a.nix", "1\n")],
+        ),
+        (f"```nix\n{FLAKE}\nerror: x\n  at y\n```", [("flake.nix", FLAKE)]),
+        ("```nix\na = ''\n$ ls\n'';\n```", [(None, "a = ''\n$ ls\n'';\n")]),
+        (f"```json\n{LOCK}```", [("flake.lock", LOCK)]),
+        (f"```\n{LOCK[:20]}\n```", []),
+        ("a.nix fails:\n```nix\n1\n```\nthe old a.nix:\n```nix\n2\n```", [("a.nix", "1\n")]),
+        ("this worked until today:\n```nix\n1\n```", [(None, "1\n")]),
     ],
 )
 def test_nix_blocks_become_files(text, found):

@@ -67,7 +67,10 @@ _ANY_MODULE = _sets(r"programs|services|imports|options|nix|nixpkgs|fonts|xdg|sy
 _BUILDS = re2.compile(r"\bmk(?:Derivation|Shell\w*)\b|\bbuild[A-Z]\w+\s+(?:rec\s*)?[{(]|Attrs\s*\(")
 _DERIVATION_PART = _sets(r"(?:native|propagated)?[bB]uildInputs|shellHook|packages|installPhase")
 _FLAKE_PART = re2.compile(
-    r"^[\s{]*(?:inputs|outputs|\w+Configurations|devShells|perSystem)\b\s*[.=]|\.url\s*="
+    r"^[\s{.…]*(?:(?:inputs|outputs|\w+Configurations|devShells|perSystem|nixConfig|modules"
+    r"|(?:extraS|s)pecialArgs)\b\s*[.=]|(?:packages|apps|checks|formatter)\.[\w${}-]+[. =]"
+    r"|[\w-]+(?:\.|\s*=\s*\{\s*)(?:url|inputs\.[\w-]+\.follows)\s*=)"
+    r"|\b(?:nixosSystem|darwinSystem|homeManagerConfiguration)\s*\{"
 )
 _FINDS_NIXPKGS = re2.compile(r"<nix|\bfetch(?:Tarball|Git)\b|\bimport\s+(?:\(|\./|sources)")
 
@@ -80,7 +83,7 @@ def roles(name: str, text: str, clues: Clues) -> tuple[Role, ...]:
         return ("overlay",)
     if named == "call" or base == clues.classic_file or "import" in header:
         return ("call",)
-    if _FLAKE_PART.search(code) and not (header or named or _is_module(code)):
+    if is_of_a_flake(text) and not (named and header):
         return ()
     builds = _BUILDS.search(code) is not None
     takes_modules_arguments = "..." in header and "stdenv" not in header
@@ -91,6 +94,20 @@ def roles(name: str, text: str, clues: Clues) -> tuple[Role, ...]:
     if _BINDINGS.match(code):
         return ("call",) if _DERIVATION_PART.search(code) else ()
     return ("package",) if header else ("value",) if _FUNCTION.match(code) else ("call",)
+
+
+def is_of_a_flake(text: str) -> bool:
+    code = _code(text)
+    if _header(code) or _FINDS_NIXPKGS.search(code):
+        return False
+    is_own_option = re2.search(r"^[\s{]*(?:modules|packages|apps)\.[\w.-]+\.enable\b", code)
+    return _FLAKE_PART.search(code) is not None and not is_own_option
+
+
+def is_part(text: str) -> bool:
+    """Whether it is some bindings alone, or has dots in place of the rest."""
+    elides = any(not found[1] for found in _ELISION.finditer(text[:_LOOKED_AT]))
+    return elides or _BINDINGS.match(_code(text)) is not None
 
 
 def _module_roles(name: str, code: str, named: Role | None, clues: Clues) -> tuple[Role, ...]:

@@ -5,13 +5,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from difflib import get_close_matches
 
-import re2
-
 from genie_agent.core import nix_files
 from genie_agent.core.clues import Clues
 from genie_agent.core.nix_files import Use
+from genie_agent.core.pasted import is_unnamed
 
-_UNNAMED = re2.compile(r"pasted-\d+-\d+\.nix")
+_LONGEST_NAME = 200
 _HIGHEST = 4
 _MOST_STAND_INS = 100
 
@@ -31,14 +30,14 @@ def arrange(texts: Mapping[str, str], clues: Clues) -> Arranged:
         missing, loose = _loose_ends(texts, places)
         moves = (
             (name, path)
-            for name in reversed(loose)
+            for name in sorted(loose[::-1], key=lambda name: _distance_from_top(texts[name]))
             if (path := _place_for(name, texts[name], missing, clues))
         )
         if not (move := next(moves, None)):
             break
         places[move[0]] = move[1]
     missing, loose = _loose_ends(texts, places)
-    named = [name for name in loose if not _UNNAMED.fullmatch(name)]
+    named = [name for name in loose if not is_unnamed(name)]
     # A stand-in would hide a wrong path, which may be the very fault.
     stand_ins = {
         path: use
@@ -59,6 +58,7 @@ def _loose_ends(
         if name.endswith(".nix")
         for path, use in nix_files.references(place, texts[name])
         if path.count("../") <= _HIGHEST and posixpath.basename(path) not in (".", "..", ".git")
+        if len(path) <= _LONGEST_NAME
     }
     taken = set(places.values())
     folders = {folder for path in (*taken, *wanted) for folder in _folders_of(path)}
@@ -81,7 +81,7 @@ def _place_for(
         for path, (use, user) in missing.items()
         if user != name and use != "data" and not path.startswith("../")
     }
-    if not _UNNAMED.fullmatch(name):
+    if not is_unnamed(name):
         same = [
             path for path in free if f"/{path}".endswith(f"/{name}") or name.endswith(f"/{path}")
         ]
@@ -94,7 +94,19 @@ def _place_for(
         if ("hardware" in path) == is_hardware and _fits(path, use, roles)
     ]
     usual = [path for path in fitting if posixpath.basename(path) in nix_files.ROLE_BY_NAME]
-    return next((found[0] for found in (fitting, usual) if len(found) == 1), None)
+    # Such as `git.nix` for `programs.git`.
+    alike = [path for path in fitting if path not in usual and f".{_stem(path)}" in text]
+    choices = (fitting, usual, alike) if "stateVersion" in text else (fitting, alike, usual)
+    return next((found[0] for found in choices if len(found) == 1), None)
+
+
+def _distance_from_top(text: str) -> tuple[bool, bool]:
+    """The main file takes its place first, since its imports are where the others go."""
+    return "stateVersion" not in text, "imports" not in text
+
+
+def _stem(path: str) -> str:
+    return posixpath.basename(path.removesuffix("/default.nix")).removesuffix(".nix")
 
 
 def _fits(path: str, use: Use, roles: tuple[nix_files.Role, ...]) -> bool:

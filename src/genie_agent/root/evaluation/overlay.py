@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import os
 import posixpath
 from collections.abc import AsyncIterator, Mapping
 from pathlib import Path
@@ -47,7 +48,7 @@ def completions(tree: Tree, top: Path, query: Query, clues: Clues) -> dict[str, 
     module = f"{{ imports = [ {stand_in_module(query, clues, list(SUPPLIES))} ]; }}"
     stand_ins = _STAND_INS | {"module": module, "function": f"_: {module}"}
     for name, use in tree.stand_ins.items():
-        if not (top / name).exists() or name.startswith("../"):
+        if not os.path.lexists(top / name) or name.startswith("../"):
             overlay[name] = stand_ins.get(use, "{}" if name.endswith(".json") else "")
     return overlay
 

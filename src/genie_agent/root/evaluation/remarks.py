@@ -51,6 +51,8 @@ def _about_stand_ins(ran: Ran, tree: Tree) -> Iterator[str]:
     yield from (f"An empty stub stood in for {code_span(path)}." for path in ran.stubbed)
     if tree.stood_in:
         yield f"Small files stood in for the large {listed(tree.stood_in)}."
+    if tree.merged:
+        yield f"Genie put {listed(tree.merged)} together from the pieces that you sent."
     if tree.stand_ins and not ran.unfetched:
         only_hardware = all("hardware" in name for name in tree.stand_ins)
         files = listed(tree.stand_ins)

@@ -7,9 +7,16 @@ from dataclasses import replace
 from genie_agent.config.schema import Config
 from genie_agent.core.clues import Clues
 from genie_agent.core.pasted_tree import arrange
+from genie_agent.core.pasted_versions import Sent, current_files
 from genie_agent.core.trust import TRUSTED
 from genie_agent.readers.runner import Readers
-from genie_agent.root.ledger.events import FileShared, MessageReceived, Record, WorktreeAdded
+from genie_agent.root.ledger.events import (
+    FileShared,
+    MessageAdmitted,
+    MessageReceived,
+    Record,
+    WorktreeAdded,
+)
 from genie_agent.root.ledger.history import History
 from genie_agent.root.worktrees.trees import TreeStore
 from genie_agent.wire.files import File, Snapshot
@@ -30,17 +37,27 @@ async def bring_up_to_date(
     # In the order of their messages, so that editing an old one does not undo a newer file.
     shared = [file for file in history.ledger.read(history.thread_id, FileShared) if file.body]
     shared.sort(key=lambda file: file.turn or 0)
-    if not (texts := {file.body["name"]: file.body["text"] for file in shared}):
+    if not shared:
         return {}
-    arranged = await asyncio.to_thread(arrange, texts, clues)
-    places = arranged.places
-    new = {places[f.body["name"]]: f.event.attached for f in shared if f.position > began}
+    admitted = history.ledger.read(history.thread_id, MessageAdmitted)
+    said = {each.turn: each.body["text"] for each in admitted if each.body}
+    sent = [
+        Sent(f.body["name"], f.body["text"], f.turn or 0, said.get(f.turn, ""), f.event.attached)
+        for f in shared
+    ]
+    current = await asyncio.to_thread(current_files, sent, clues)
+    arranged = await asyncio.to_thread(arrange, current.texts, clues)
+    texts, places = current.texts, arranged.places
+    became = zip(current.names, shared, strict=True)
+    new = {places[name]: file.event.attached for name, file in became if file.position > began}
     files = [
         File(path=places[n], base64=base64.b64encode(texts[n].encode()).decode()) for n in texts
     ]
     snapshot = Snapshot(name=TREE_NAME, files=files, entry=next(iter(new), ""))
     tree = await trees.receive(history.thread_id, snapshot, history.sender, readers)
-    history.record(WorktreeAdded(), vars(replace(tree, pasted=True, stand_ins=arranged.stand_ins)))
+    merged = sorted(places[name] for name in current.merged)
+    tree = replace(tree, pasted=True, stand_ins=arranged.stand_ins, merged=merged)
+    history.record(WorktreeAdded(), vars(tree))
     return new
 
 

@@ -58,6 +58,8 @@ class Tree:
     pasted: bool = False
     # The texts of files that evaluation lays over a pasted tree. They are not on disk.
     stand_ins: dict[str, str] = field(default_factory=dict)
+    # Pasted files that Genie put together from several blocks.
+    merged: list[str] = field(default_factory=list)
     # Where a clone came from, and the branch if it was one.
     url: str | None = None
     branch: str | None = None
