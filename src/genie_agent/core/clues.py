@@ -7,10 +7,11 @@ from typing import Literal
 
 import re2
 
+from genie_agent.core.asked_command import Command, asked_command, without_what_works
 from genie_agent.core.pasted import file_names, without_code
 from genie_agent.core.text import without_middle
 
-Topic = Literal["nixos", "darwin", "home", "package", "shell", "check"]
+Topic = Literal["nixos", "darwin", "home", "package", "shell", "check", "app", "formatter"]
 
 _READ_OF_EACH = 8000
 _MOST_WORDS = 300
@@ -22,6 +23,8 @@ _COMMANDS: dict[Topic, str] = {
     "nixos": r"\bnixos-(?:rebuild|install)|\bnh os|nixosConfigurations",
     "shell": r"\bnix[ -](?:develop|shell)\b|\bdirenv\b|\bdevShells?\b",
     "check": r"\bflake check\b|\bchecks\.",
+    "formatter": r"\bnix fmt\b",
+    "app": r"\bnix run\b|\bapps\.\w+-(?:linux|darwin)",
     "package": r"\bnix[ -]build\b|\bnix run\b|\bpackages\.\w+-(?:linux|darwin)",
 }
 _MENTIONS: dict[Topic, str] = {
@@ -44,6 +47,11 @@ _MACHINES = {
     ),
 }
 _LINUX = re2.compile(r"(?i)\bnixos-(?:rebuild|install)|\bnixos on\b")
+_ANY_LINUX = re2.compile(r"(?i)\b(?:linux|nixos|ubuntu|debian|fedora|arch|wsl2?)\b")
+_IN_HOME_MANAGER = re2.compile(
+    r"(?i)home-manager\.users|home[ -]manager (?:block|section|part)"
+    r"|\b(?:under|inside|within) (?:my |the )?`?home[ -]manager"
+)
 _RELEASE = re2.compile(
     r"(?i)\b(?:nixos|nixpkgs|release|home[ -]manager|darwin|channel|on|to|using|running)"
     r"[ :/-]{1,2}(?:version |stable )?\(?([23]\d\.(?:05|11))\b"
@@ -59,7 +67,8 @@ _COMPLAINTS = {
     "state version": r"stateVersion",
     "user": r"home\.(?:username|homeDirectory)|isNormalUser|primaryUser",
     "arguments": r"specialArgs|attribute .\w+. missing|required argument|_module\.args",
-    "header": r"undefined variable .(?:pkgs|lib|config)\b",
+    "header": r"undefined variable .(?:pkgs|lib|config|mk[A-Z]\w*)\b",
+    "syntax": r"syntax error",
     "option": r"option .* does not exist",
 }
 _ABSENT = re2.compile(r"([\w.-]+)['\"]?(?: does not exist|: No such file)")
@@ -79,6 +88,9 @@ class Clues:
     complaints: frozenset[str] = frozenset()
     # The names of files that the asker's Nix misses.
     absent: frozenset[str] = frozenset()
+    command: Command | None = None
+    # Whether they say that their lines are in the Home Manager part of a system's configuration.
+    in_home_manager: bool = False
 
 
 def read_clues(messages: Iterable[str]) -> Clues:
@@ -86,7 +98,9 @@ def read_clues(messages: Iterable[str]) -> Clues:
     texts = [without_middle(without_code(message), _READ_OF_EACH) for message in messages]
     everything = "\n".join(texts)
     system = next(filter(None, map(_system, texts)), "")
-    topics = [topic for text in texts for topic, sign in _TOPIC_SIGNS if sign.search(text)]
+    failing = [without_what_works(text) for text in texts]
+    parts = [part for pair in zip(failing, texts, strict=True) for part in dict.fromkeys(pair)]
+    topics = [topic for text in parts for topic, sign in _TOPIC_SIGNS if sign.search(text)]
     if system.endswith("-darwin"):
         topics = [*(topic for topic in topics if topic != "nixos"), "darwin"]
     words = (match[0] for match in islice(_WORD.finditer(everything), _MOST_WORDS))
@@ -99,10 +113,25 @@ def read_clues(messages: Iterable[str]) -> Clues:
         release=next(filter(None, map(_release, texts)), "").removeprefix("unstable"),
         complaints=frozenset(n for n, sign in _COMPLAINT_SIGNS.items() if sign.search(everything)),
         absent=frozenset(_ABSENT.findall(everything)),
+        command=next(filter(None, map(asked_command, failing)), None),
+        in_home_manager=_IN_HOME_MANAGER.search(everything) is not None,
     )
 
 
 def _system(text: str) -> str:
+    failing = without_what_works(text)
+    if failing == text:
+        return _named_system(text)
+    works_on = _named_system(text)
+    if system := _named_system(failing):
+        return system
+    if re2.search(r"(?i)\bmac(?:book)?\b", failing) and _ANY_LINUX.search(text):
+        return "aarch64-darwin"
+    is_elsewhere = works_on and works_on != "x86_64-linux" and _ANY_LINUX.search(failing)
+    return "x86_64-linux" if is_elsewhere else works_on
+
+
+def _named_system(text: str) -> str:
     """Of two that are named, the common one is where it works."""
     if named := [system.lower() for system in _SYSTEM.findall(text)]:
         return str(min(named, key="x86_64-linux".__eq__))

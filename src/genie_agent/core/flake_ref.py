@@ -15,7 +15,8 @@ _FORGES = {*_SHORTHANDS.values(), "codeberg.org"}
 _FILE_VIEWS = ("tree", "blob", "commit", "src")
 _LONGEST = 2000
 _WRITTEN = re2.compile(
-    r"(?i)\b(?:github:|gitlab:|sourcehut:|git\+https?://|https?://)[^\s<>`'\"()\[\]]+"
+    r"(?i)\b(?:github:|gitlab:|sourcehut:|git\+https?://|https?://"
+    r"|(?:www\.)?(?:github\.com|gitlab\.com|codeberg\.org|git\.sr\.ht)/)[^\s<>`'\"()\[\]]+"
 )
 _SEGMENT = re2.compile(r"~?[\w+@][\w.+@-]*|\.[\w][\w.-]*")
 _HOST = re2.compile(r"(?:[A-Za-z0-9][\w.-]*|\[[0-9a-fA-F:.]+\])(?::\d{1,5})?")
@@ -25,17 +26,33 @@ _INCIDENTAL = re2.compile(
     r"""|"url"|^\s*(?:[#>•→…]|at\b|(?:error|warning|trace):|unpacking|copying|'\w+[:+])|«"""
 )
 _COMMAND = re2.compile(r"(?:--flake|\bnix (?:build|develop|eval|flake \w+|run))[ =]+['\"]?$")
-_OWN = re2.compile(
-    r"(?i)\b(?:my|our|mine|ours|full|whole|entire)\b[^.?!]{0,40}$"
-    r"|\b(?:repo(?:sitory)?|config(?:uration)?s?|dotfiles|flake|code|it)\b"
-    r"(?:'s| is| are| lives)?(?: (?:here|at|on|in))?\W*$"
+_CODE = (
+    r"(?:repo(?:sitory)?|config(?:uration)?s?|dot(?:file)?s|flake(?:\.nix)?|code|set-?up|project"
+    r"|branch|fork|files?|\w+\.nix|repro(?:duc\w+)?|attempt|system)"
 )
+# What may stand between the word for the code and its address.
+_IS_AT = (
+    r"(?:'s)?(?:\W+(?:is|are|lives?|can|be|found|available|hosted|pushed|public|over|here|at|on|in"
+    r"|to|this|one|github|gitlab|codeberg|link|url|for|reference|if|it|that|helps))*\W*$"
+)
+_OWN = re2.compile(rf"(?i)\b(?:{_CODE}|it|everything|thing){_IS_AT}")
 _CITED = re2.compile(
     r"(?i)\b(?:follow(?:ed|ing)|according to|based on|copied|inspired|like|similar to|from|guide"
     r"|example|docs|documentation|readme|tutorial|template|tried|us(?:e|ing)|add(?:ed|ing)?"
     r"|install(?:ed|ing)?|packag(?:e|ing)|upstream|wiki)\b(?:\W+\w+){0,4}\W*$"
 )
-_MINE = re2.compile(r"(?i)\b(?:my|our|mine|ours)\b(?:\W+\w+){0,4}\W*$")
+_MINE = re2.compile(rf"(?i)\b(?:(?:my|our)(?: [\w-]+){{0,3}} {_CODE}|mine|ours){_IS_AT}")
+# A part of what the asker has, what they moved to, or what somebody else has.
+_NOT_THEIRS = re2.compile(
+    r"(?i)\b(?:(?:plugin|theme|bar|editor|tool|library|input|dependency|extension|font|app"
+    r"|program|module|overlay)s?(?: is| from| at)?|(?:switch|mov|migrat|chang)\w+(?: \w+){0,3} to"
+    r"|uses|needs|imports|depends on|pulls in|includes|requires)\W*$"
+)
+_OF_ANOTHER = re2.compile(
+    r"(?i)\b(?:(?:friend|colleague|coworker|someone|somebody|else|brother|sister|guy)\S*|his|her"
+    rf"|their|[\w-]*(?:[^\Wet]|[^\Wr]e)['\x{{2019}}]s)(?: [\w-]+){{0,2}} {_CODE}{_IS_AT}"
+)
+_SENTENCE_END = re2.compile(r"(?s)^.*(?:[.?!;]\s|\n\n)")
 # Askers link to these to say what they use.
 _PROJECTS = re2.compile(
     r"(?i)/(?:nixos|nix-community|nix-darwin|lnl7|numtide|hercules-ci|cachix|catppuccin|hyprwm"
@@ -68,7 +85,7 @@ def parse(written: str) -> Repository:
     if not (written.isprintable() and unquote(written).isprintable()):
         raise BadReference("That address holds a character that cannot be seen. Type it anew.")
     location, _, attribute = written.partition("#")
-    if location.partition("/")[0].lower() in _FORGES:
+    if location.partition("/")[0].lower().removeprefix("www.") in _FORGES:
         location = f"https://{location}"
     parts = _split(location)
     query = dict(parse_qsl(parts.query))
@@ -96,12 +113,14 @@ def named_in(text: str, own_forges: Collection[str] = ()) -> str | None:
             continue
         host = urlsplit(repository.url).netloc
         is_forge = host in _FORGES or not {host, f"{host}:443"}.isdisjoint(own_forges)
-        is_certain = not word.lower().startswith("http") or repository.url.endswith(".git")
+        is_certain = word.lower().startswith((*_SHORTHANDS, "git+")) or repository.url.endswith(
+            ".git"
+        )
         is_mine, is_run = _MINE.search(before), _COMMAND.search(before)
         if not (is_forge or is_certain) or not (is_run or word in words):
             continue
-        # In "I copied it from my repository", the last word on whose it is counts.
-        is_mine = is_mine and not _CITED.search(before[is_mine.start() :])
+        if not is_run and (_NOT_THEIRS.search(before) or _OF_ANOTHER.search(before)):
+            continue
         if repository.name.lower() == "nixpkgs" or (
             _PROJECTS.search(repository.url) and not is_mine
         ):
@@ -119,7 +138,8 @@ def _links(text: str) -> Iterator[tuple[str, str]]:
         before = text[max(found.start() - 200, 0) : found.start()]
         line = before.rpartition("\n")[2]
         if not _INCIDENTAL.search(line + found[0]):
-            yield before, found[0].rstrip(".,;:!?*")
+            sentence = _SENTENCE_END.sub("", before.rstrip())
+            yield f"{sentence} ", found[0].rstrip(".,;:!?*")
 
 
 def _split(address: str) -> SplitResult:

@@ -14,7 +14,7 @@ from genie_agent.core.clues import Clues
 
 # `call` is for what nix-build or nix-shell would read, and `value` is taken as it is.
 Role = Literal["nixos", "darwin", "home", "package", "overlay", "call", "value"]
-Use = Literal["module", "function", "package", "overlay", "data"]
+Use = Literal["module", "function", "package", "overlay", "data", "values"]
 
 MODULES: tuple[Role, ...] = ("nixos", "darwin", "home")
 ROLE_BY_NAME: dict[str, Role] = {
@@ -39,6 +39,20 @@ _ELISION = re2.compile(r"(?m)^[ \t]*(?:\[?\.\.\.\]?|…)[ \t]*;?[ \t]*\r?$(\s*\}
 _REFERENCE = re2.compile(
     r"(?:(callPackage|import)\s+|^|[\s\[({=;])((?:\.\.?|/etc/nixos)(?:/[\w.+-]+)+)(/?\$\{)?(\s*[{\w])?"
 )
+_NAMES_VALUES = re2.compile(r"(?:(?:^|\blet\s)\s*[\w-]+\s*=\s*\(?|\binherit\s*\()\s*i?$")
+_OF_LIB = re2.compile(
+    r"(?:^|[^\w.])(mk(?:Force|Default|If|Merge|Before|After|Order|Override|Option|EnableOption)"
+    r"|optional(?:s|String|Attrs)?|getExe|types|makeBinPath|makeLibraryPath)\b"
+)
+_CONDITION = re2.compile(r"\bmkIf[\s(]+((?:[\w-]+\.)+enable)\b")
+_SUPPLY_SIGNS = {
+    "root file system": re2.compile(r'fileSystems(?:\.|\s*=\s*\{\s*)"/"'),
+    "boot loader": re2.compile(r"\bboot\.loader\b"),
+    "state version": re2.compile(r"\bstateVersion\s*="),
+    "user": re2.compile(
+        r"(?s)\busername\b.*\bhomeDirectory|\bhomeDirectory.*\busername|isNormalUser|primaryUser"
+    ),
+}
 _USER = re2.compile(r"""\busers\.users\."?([a-z][\w-]*)""")
 _CHANNEL = re2.compile(r"<([A-Za-z][\w-]{0,60})[\w./-]*>")
 
@@ -115,6 +129,9 @@ def _module_roles(name: str, code: str, named: Role | None, clues: Clues) -> tup
     shown += ["home"] if _OWN_HOME.search(code) else []
     said = [role for role in clues.topics if role in MODULES]
     system: Role = "darwin" if "darwin" in shown or "darwin" in said[:1] else "nixos"
+    is_nested = clues.in_home_manager and "home-manager." not in code and set(shown) <= {"home"}
+    if is_nested and (not named or is_part(code)):
+        return ("home",) if shown else ("home", system)
     if named:
         return ("home",) if named == "home" else ("darwin" if named == "darwin" else system,)
     is_about_home = said[:1] == ["home"] or "home" in name
@@ -127,8 +144,20 @@ def _module_roles(name: str, code: str, named: Role | None, clues: Clues) -> tup
     return ("home", system) if is_about_home else (system, "home")
 
 
-def completed(name: str, text: str, role: str, clues: Clues) -> str:
-    """A pasted part of a file, made whole without moving any of its lines."""
+def added(code: str) -> str:
+    return f"{ADDED_BEFORE}{code}{ADDED_AFTER}"
+
+
+def lacks_last_semicolon(text: str) -> bool:
+    code = _code(_ELISION.sub("", text[:_LOOKED_AT])).rstrip()
+    return _BINDINGS.match(code) is not None and not code.endswith((";", "=", "{", "[", "("))
+
+
+def completed(name: str, text: str, role: str, clues: Clues, beside: str = "") -> str:
+    """A pasted part of a file, made whole without moving any of its lines.
+
+    `beside` is a module for a part of a module to import.
+    """
     code = _code(text)
     text = _ELISION.sub(lambda found: found[0] if found[1] else "", text)
     if _HEADER.match(code) or _FUNCTION.match(code):
@@ -137,7 +166,13 @@ def completed(name: str, text: str, role: str, clues: Clues) -> str:
     package = "{ pkgs ? import <nixpkgs> { }, lib ? pkgs.lib }: with pkgs;"
     if _BINDINGS.match(code):
         derivation = package + ' stdenv.mkDerivation ({ name = "part"; } // rec {'
+        if "header" not in clues.complaints and (names := sorted(set(_OF_LIB.findall(code)))):
+            module += f" let inherit (lib) {' '.join(names)}; in"
         before, after = (f"{module} {{", "}") if role in MODULES else (derivation, "})")
+        if beside and role in MODULES:
+            before, after = f"{before} imports = [ {beside} {{", "} ]; }"
+        if lacks_last_semicolon(text) and "syntax" not in clues.complaints:
+            after = f"; {after}"
     elif "header" in clues.complaints or posixpath.basename(name) in ROLE_BY_NAME:
         return text
     elif role in MODULES:
@@ -146,7 +181,7 @@ def completed(name: str, text: str, role: str, clues: Clues) -> str:
         before, after = package, ""
     else:
         return text
-    return f"{ADDED_BEFORE}{before}{ADDED_AFTER}{text}\n{ADDED_BEFORE}{after}{ADDED_AFTER}"
+    return f"{added(before)}{text}\n{added(after)}"
 
 
 def references(name: str, text: str) -> Iterator[tuple[str, Use]]:
@@ -166,6 +201,8 @@ def references(name: str, text: str) -> Iterator[tuple[str, Use]]:
             use = "function"
         elif verb and "verlay" in statement + written:
             use = "overlay"
+        elif verb and _NAMES_VALUES.search(statement) and "home-manager" not in statement:
+            use = "values"
         elif not (verb or path.endswith(".nix") or "imports" in statement or "odules" in statement):
             use = "data"
         yield path, use
@@ -186,6 +223,27 @@ def users_of_no_kind(text: str) -> list[str]:
     """Those that a part of a configuration adds to, without saying what kind of user each is."""
     names = [] if re2.search("is(?:Normal|System)User", text) else _USER.findall(text[:_LOOKED_AT])
     return sorted(set(names) - {"root"})
+
+
+def not_set(supplies: list[str], text: str) -> list[str]:
+    return [name for name in supplies if not _SUPPLY_SIGNS[name].search(text[:_LOOKED_AT])]
+
+
+def own_switches(text: str) -> list[str]:
+    """The options that the module declares, and without which it defines nothing."""
+    code, found = _code(text), []
+    for written in dict.fromkeys(_CONDITION.findall(code)[:20]):
+        first, _, rest = written.partition(".")
+        alias = re2.search(rf"\b{re2.escape(first)}\s*=\s*config\.([\w.-]+)\s*;", code)
+        path = f"{alias[1]}.{rest}" if alias else rest if first == "config" else ""
+        declaration = rf"\boptions(?:\.|\s*=\s*\{{\s*){re2.escape(path.partition('.')[0])}\b"
+        if path and re2.search(declaration, code):
+            found.append(path)
+    return found
+
+
+def arguments(text: str) -> list[str]:
+    return list(re2.findall(r"[{,]\s*([\w'-]+)", _header(_code(text)))[:50])
 
 
 def _code(text: str) -> str:

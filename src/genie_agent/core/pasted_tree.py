@@ -28,9 +28,10 @@ def arrange(texts: Mapping[str, str], clues: Clues) -> Arranged:
     places = {name: name for name in texts}
     for _ in texts:
         missing, loose = _loose_ends(texts, places)
+        loose.reverse()
         moves = (
             (name, path)
-            for name in sorted(loose[::-1], key=lambda name: _distance_from_top(texts[name]))
+            for name in sorted(loose, key=lambda name: _distance_from_top(texts[name]))
             if (path := _place_for(name, texts[name], missing, clues))
         )
         if not (move := next(moves, None)):

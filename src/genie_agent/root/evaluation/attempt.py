@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from genie_agent.core import lockfile, nix_files
+from genie_agent.core.asked_command import Command as Asked
 from genie_agent.core.errors import Refused
 from genie_agent.core.lockfile import LockedInput
 from genie_agent.core.text import code_span
@@ -49,10 +50,11 @@ class Ran:
     # The input whose failed fetch the report is about.
     unfetched: str = ""
     stubbed: list[str] = field(default_factory=list)
-    # Pasted parts of files that Genie made whole.
-    completed: list[str] = field(default_factory=list)
+    completion: overlay.Completion = field(default_factory=overlay.Completion)
     # What Genie supplied where the module lacked it.
     supplied: list[str] = field(default_factory=list)
+    # The module's own options that Genie turned on.
+    enabled: list[str] = field(default_factory=list)
 
 
 class Attempt:
@@ -67,9 +69,12 @@ class Attempt:
         self._held = contextlib.ExitStack()
         self._sources = Sources(resources, asker, query, self._held)
         self._overlaid: dict[str, str] = {}
+        self._completion = overlay.Completion()
+        self._enabled: list[str] = []
         self._stubbed: list[str] = []
         self._supplied: list[str] = []
         self._may_relock = True
+        self._known_as = [_SHOWN_AT]
         # A substituter is of use only to what may build.
         self._online = query.trusted
         # Filling an empty store with derivations takes as long again as evaluating them.
@@ -77,27 +82,27 @@ class Attempt:
 
     async def run(self) -> Ran:
         query, sources, unfetched = self._query, self._sources, ""
-        if self._tree.pasted:
-            self._overlaid = await asyncio.to_thread(
-                overlay.completions, self._tree, self._top, query, self._asker.clues
-            )
-        completed = [name for name, t in self._overlaid.items() if nix_files.ADDED_BEFORE in t]
+        self._completion = await asyncio.to_thread(
+            overlay.completions, self._tree, self._top, query, self._asker.clues
+        )
+        self._overlaid = dict(self._completion.files)
         with self._held:
             try:
                 report = await (self._file() if query.file or query.expression else self._flake())
             except Unfetched as failure:
-                report = read_report(failure.finished, [_SHOWN_AT], {}, self._resources.redactor)
+                report = read_report(failure.finished, self._known_as, {}, self._resources.redactor)
                 unfetched = failure.name
         return Ran(
-            replace(query, attribute=report.attribute or query.attribute),
+            replace(self._query, attribute=report.attribute or query.attribute),
             report,
             inputs=sources.ready(),
             pins=sources.pins,
             off_release=sources.off_release,
             unfetched=unfetched,
             stubbed=self._stubbed,
-            completed=completed,
+            completion=self._completion,
             supplied=self._supplied,
+            enabled=self._enabled,
         )
 
     async def _flake(self) -> Report:
@@ -119,10 +124,17 @@ class Attempt:
         async def remedy(error: str) -> bool:
             return diagnosis.needs_lock(error) and await self._relock(lock)
 
-        chosen_by = () if query.attribute else (clues.topics, clues.words)
+        chosen_by = () if query.attribute else (clues.topics, clues.words, clues.command)
         if query.check:
             return await self._settled(ask_nix(query), "check", remedy)
         report = await self._settled(evaluate, chosen_by, remedy)
+        if report.value and not query.attribute and clues.command == Asked("check"):
+            # The likely outputs pass, but that command looks at all of them, and at their form.
+            self._writes_store, check = True, replace(query, check=True)
+            checked = await self._settled(ask_nix(check), "check", remedy)
+            if checked.exit and not (checked.limit_hit or diagnosis.genies_habits(checked.trace)):
+                self._query = check
+                return checked
         if report.exit or report.value:
             return report
         # There is no such output, which Nix itself puts best.
@@ -136,20 +148,27 @@ class Attempt:
             self._overlaid[_EXPRESSION_FILE] = query.expression
             query = replace(query, file=_EXPRESSION_FILE, called_as="value")
         text = self._overlaid.get(query.file) or overlay.text_of(self._top, query.file) or ""
-        is_whole = posixpath.basename(query.file) in nix_files.ROLE_BY_NAME and not self._overlaid
-        is_module = query.called_as in nix_files.MODULES
+        base, is_module = posixpath.basename(query.file), query.called_as in nix_files.MODULES
+        lacks_more = self._completion.wrapped or self._tree.stand_ins
+        is_whole = base in nix_files.ROLE_BY_NAME and not lacks_more
         # Home Manager's module for a system names the user, so a whole home.nix need not.
-        self._supplied = ["user"] * (query.called_as == "home")
+        supplied = ["user"] * (query.called_as == "home")
         if is_module and not is_whole:
-            self._supplied = list(overlay.SUPPLIES)
+            supplied = list(overlay.SUPPLIES)
         elif is_module and self._tree.pasted:
-            self._supplied += overlay.SUPPLIES[:2]
+            supplied += overlay.SUPPLIES[:2]
+        self._supplied = nix_files.not_set(supplied, text)
+        self._enabled = nix_files.own_switches(text) if is_module and not is_whole else []
         is_part = self._tree.pasted or not is_whole
+        is_built = base in ("shell.nix", "package.nix") or bool(clues.classic_file)
         arguments = {
             "supplyArguments": is_part and "arguments" not in clues.complaints,
             "addHomeManager": is_part and nix_files.uses_home_manager_without_importing_it(text),
+            "madeUp": overlay.made_up_arguments(query, text),
+            "mustBuild": not query.apply
+            and (query.called_as == "package" or (query.called_as == "call" and is_built)),
         }
-        stand_in = overlay.stand_in_module(query, clues, self._supplied, text)
+        stand_in = overlay.stand_in_module(query, clues, supplied, text, self._enabled)
         channels = [*_CHANNELS_OF_ROLE.get(query.called_as, ["nixpkgs"]), *nix_files.channels(text)]
         await self._sources.use_channels(channels)
 
@@ -165,7 +184,7 @@ class Attempt:
             channel = diagnosis.missing_channel(error)
             return channel is not None and await self._sources.use_missed_channel(channel)
 
-        return await self._settled(evaluate, (stand_in, *arguments.values()), remedy)
+        return await self._settled(evaluate, (stand_in, repr(arguments)), remedy)
 
     async def _settled(
         self, command: Command, key: Hashable, remedy: Callable[[str], Awaitable[bool]]
@@ -210,6 +229,7 @@ class Attempt:
                         stage.expose(folder, _SHOWN_AT), self._subfolder
                     )
 
+                self._known_as.append(nar.source_path(await self._resources.digest(folder)))
                 content = await self._resources.digest(self._top)
                 self._overlaid[name] = await self._sources.complete_lock(
                     lock, declared, show, content

@@ -10,6 +10,7 @@ from urllib.parse import quote, urlencode
 
 import re2
 
+from genie_agent.core.asked_command import Command
 from genie_agent.core.clues import Clues, Topic
 from genie_agent.core.lockfile import nix_literal
 from genie_agent.root.evaluation import nix
@@ -26,8 +27,19 @@ _KINDS: dict[Topic, tuple[str, ...]] = {
     "package": ("packages", "defaultPackage"),
     "shell": ("devShells", "devShell"),
     "check": ("checks",),
+    "app": ("apps", "defaultApp"),
+    "formatter": ("formatter",),
 }
 _ALL_KINDS = [kind for kinds in _KINDS.values() for kind in kinds]
+# The last three are tried only on request, or when there is nothing else.
+_USUAL_KINDS = _ALL_KINDS[:-3]
+# Where each command looks for a name, in order. The driver puts a system in place of the star.
+_LOOKS_IN = {
+    "build": ("packages", "legacyPackages"),
+    "develop": ("devShells", "packages", "legacyPackages"),
+    "run": ("apps", "packages", "legacyPackages"),
+}
+_OLD_DEFAULTS = {"packages": "defaultPackage", "devShells": "devShell", "apps": "defaultApp"}
 _NAME = re2.compile(r'"([^"]*)"|([^."]+)')
 _PLAIN_NAME = re2.compile(r"[A-Za-z_][\w'-]*")
 # `hello^man` selects what to build of a derivation, and evaluates as `hello` does.
@@ -72,12 +84,32 @@ def evaluate_flake(reference: str, query: Query, clues: Clues) -> list[str]:
         {},
         reference=reference,
         paths=_places_of(query.attribute, system),
-        kinds=list(dict.fromkeys(kinds + _ALL_KINDS)),
+        kinds=list(dict.fromkeys(kinds + _USUAL_KINDS)),
         kindsAreGuesses=clues.topics in ((), ("nixos",)),
         words=[*clues.words, *(("mac", "macbook", "darwin") if "darwin" in system else ())],
         system=system,
         systemIsAskers=bool(query.system),
+        demanded=_demanded(clues.command),
+        isNamed=bool(clues.command and clues.command.name),
+        checksType=not query.apply,
     )
+
+
+def _demanded(command: Command | None) -> list[list[str]]:
+    """The command fails unless one of these is there."""
+    if not command or command.tool == "check":
+        return []
+    if command.tool == "fmt":
+        return [["formatter", "*"]]
+    name = attribute_path(command.name or "")
+    if command.tool not in _LOOKS_IN:
+        path = [f"{command.tool}Configurations", *([".".join(name)] if name else [])]
+        return [path, ["packages", "*", *path], ["legacyPackages", "*", *path]]
+    kinds = _LOOKS_IN[command.tool]
+    if name:
+        return [name] if name[0] in _ALL_KINDS else [*([kind, "*", *name] for kind in kinds), name]
+    defaults = [([kind, "*", "default"], [_OLD_DEFAULTS[kind], "*"]) for kind in kinds[:-1]]
+    return [] if command.name is None else [path for pair in defaults for path in pair]
 
 
 def ask_nix_for(reference: str, query: Query) -> list[str]:
@@ -102,7 +134,7 @@ def evaluate_file(
         role=query.called_as,
         path=attribute_path(query.attribute),
         system=system,
-        **arguments,
+        **{"madeUp": {}, "mustBuild": False, **arguments},
     )
     entries = (word for name, at in search_path.items() for word in ("-I", f"{name}={at}"))
     return [*command, *_RESTRICTED, *entries, "--option", "system", system]
@@ -137,7 +169,8 @@ def _places_of(attribute: str, system: str) -> list[list[str]]:
         [[kind, system, *path] for kind in kinds]
         for kinds in (("packages",), ("legacyPackages", "devShells", "checks", "apps"))
     )
-    return [path, *configurations, *first, *later]
+    nested = [["legacyPackages", system, *each] for each in configurations]
+    return [path, *configurations, *first, *later, *nested]
 
 
 def _from_json(value: Any) -> str:

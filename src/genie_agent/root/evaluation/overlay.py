@@ -2,13 +2,21 @@
 
 import asyncio
 import contextlib
+import json
 import os
 import posixpath
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
+from typing import Any
 
-from genie_agent.core import nix_files
+import re2
+
+from genie_agent.core import made_up, nix_files
 from genie_agent.core.clues import Clues
+from genie_agent.core.lockfile import nix_literal
+from genie_agent.core.nix_tokens import tokenize
 from genie_agent.daemon.folders import remove
 from genie_agent.root.evaluation import commands
 from genie_agent.root.evaluation.query import Query
@@ -18,6 +26,17 @@ from genie_agent.root.worktrees.trees import Tree, linked_copy, new_folder_name
 SUPPLIES = ("root file system", "boot loader", "state version", "user")
 
 _LARGEST_READ = 1024 * 1024
+_LARGEST_ADAPTED = 64 * 1024
+_STAND_IN = "stand-in-of-genie"
+_ENVIRONMENT = {
+    "HOME": made_up.HOME,
+    "USER": "user",
+    "LOGNAME": "user",
+    "PWD": made_up.HOME,
+    "XDG_CONFIG_HOME": f"{made_up.HOME}/.config",
+}
+_GET_ENV = re2.compile(rf'builtins\.getEnv[ \t]*"({"|".join(_ENVIRONMENT)})"'.encode())
+_OF_MACHINE = re2.compile(r"[\s\[({=](?:~|/home|/Users)/|getEnv")
 _STAND_INS = {
     "package": '{ stdenv, ... }: stdenv.mkDerivation { name = "stand-in"; }',
     "overlay": "final: prev: { }",
@@ -37,28 +56,110 @@ def pasted_texts(top: Path) -> dict[str, str]:
     return {name: text for name in names if (text := text_of(top, name)) is not None}
 
 
-def completions(tree: Tree, top: Path, query: Query, clues: Clues) -> dict[str, str]:
-    """What makes a pasted tree whole: the rest of its partial files, and those never sent."""
-    overlay: dict[str, str] = {}
-    for name, text in pasted_texts(top).items():
-        roles = (query.called_as,) if name == query.file else nix_files.roles(name, text, clues)
-        if name != "flake.nix" and roles:
-            whole = nix_files.completed(name, text, roles[0], clues)
-            overlay |= {name: whole} if whole != text else {}
+@dataclass
+class Completion:
+    files: dict[str, str] = field(default_factory=dict)
+    # Parts of files that Genie made whole, and those of them that lacked their last semicolon.
+    wrapped: list[str] = field(default_factory=list)
+    unended: list[str] = field(default_factory=list)
+    # What the code reads on the asker's machine, as it is written.
+    elsewhere: list[str] = field(default_factory=list)
+
+
+def completions(tree: Tree, top: Path, query: Query, clues: Clues) -> Completion:
+    """What makes a tree whole: the rest of its partial files, and what was never sent."""
+    done, texts = Completion(), pasted_texts(top) if tree.pasted else {}
     module = f"{{ imports = [ {stand_in_module(query, clues, list(SUPPLIES))} ]; }}"
+    for name, text in texts.items():
+        roles = (query.called_as,) if name == query.file else nix_files.roles(name, text, clues)
+        if name == "flake.nix" or not roles:
+            continue
+        # Where a flake imports the part, nothing else supplies what its file would have.
+        beside = "" if query.file else f"./{_STAND_IN}-module.nix"
+        if (whole := nix_files.completed(name, text, roles[0], clues, beside)) != text:
+            done.files[name] = whole
+        if whole.startswith(nix_files.ADDED_BEFORE):
+            done.wrapped.append(name)
+            if nix_files.lacks_last_semicolon(text) and "syntax" not in clues.complaints:
+                done.unended.append(name)
+            done.files |= {_next_to(name, beside): module} if beside else {}
+    if query.file:
+        for name, text in (texts or {query.file: text_of(top, query.file) or ""}).items():
+            _replace_machine(done, name, done.files.get(name, text), clues)
     stand_ins = _STAND_INS | {"module": module, "function": f"_: {module}"}
     for name, use in tree.stand_ins.items():
         if not os.path.lexists(top / name) or name.startswith("../"):
-            overlay[name] = stand_ins.get(use, "{}" if name.endswith(".json") else "")
-    return overlay
+            is_values = use == "values"
+            values = _values_in(name, texts, query) if is_values else None
+            done.files[name] = values or stand_ins.get("module" if is_values else use, _empty(name))
+    return done
 
 
-def stand_in_module(query: Query, clues: Clues, supplied: list[str], text: str = "") -> str:
+def _replace_machine(done: Completion, name: str, text: str, clues: Clues) -> None:
+    """Nix gets neither the asker's environment nor their home folder."""
+    if not _OF_MACHINE.search(text):
+        return
+    data = text.encode()
+    for token in reversed(tokenize(data[:_LARGEST_ADAPTED])):
+        start, path = token.offset, token.text
+        if token.kind == "path" and path.startswith(("~/", "/home/", "/Users/")):
+            stop, statement = start + len(path.encode()), data[:start][-300:].rpartition(b";")[2]
+            if data[stop : stop + 2] in (b"${", b"/$") or not clues.absent.isdisjoint(
+                path.split("/")
+            ):
+                continue
+            is_code = path.endswith(".nix") or b"import" in statement
+            file = _STAND_IN + (".nix" if is_code else ".json" * path.endswith(".json"))
+            done.files[_next_to(name, file)] = "{ }" if is_code else _empty(file)
+            before, after = f"((_: ./{file})", ")"
+        elif (token.kind, path) == ("name", "builtins") and (read := _GET_ENV.match(data[start:])):
+            stop, path = start + read.end(), f"${read[1].decode()}"
+            before, after = f'((_: "{_ENVIRONMENT[read[1].decode()]}") (', "))"
+        else:
+            continue
+        around = [nix_files.added(before).encode(), f" {nix_files.added(after)}".encode()]
+        data = data[:start] + data[start:stop].join(around) + data[stop:]
+        done.files[name] = data.decode()
+        done.elsewhere.insert(0, path)
+
+
+def _values_in(name: str, texts: Mapping[str, str], query: Query) -> str | None:
+    """For a file of settings, as in `vars = import ./vars.nix`: whatever the code takes from it."""
+    file = re2.escape(posixpath.basename(name.removesuffix("/default.nix")))
+    sign = re2.compile(rf"(?:([\w-]+)\s*=\s*)?(\(?import\s+[\w./-]*/{file}\)?)")
+    values: dict[str, Any] = {}
+    for text in texts.values():
+        for found in islice(sign.finditer(text), 5):
+            for written in filter(None, found.groups()):
+                value = made_up.value_for(written, text, query.system or commands.HOST_SYSTEM)
+                values |= value if isinstance(value, dict) else {}
+    return f"builtins.fromJSON {nix_literal(json.dumps(values))}" if values else None
+
+
+def made_up_arguments(query: Query, text: str) -> dict[str, Any]:
+    system = query.system or commands.HOST_SYSTEM
+    values = {name: made_up.value_for(name, text, system) for name in nix_files.arguments(text)}
+    # nix-darwin counts its state versions.
+    return values | ({"stateVersion": 4} if query.called_as == "darwin" else {})
+
+
+def _next_to(name: str, file: str) -> str:
+    return posixpath.normpath(posixpath.join(posixpath.dirname(name), file))
+
+
+def _empty(name: str) -> str:
+    return "{}" if name.endswith(".json") else ""
+
+
+def stand_in_module(
+    query: Query, clues: Clues, supplied: list[str], text: str = "", enabled: Sequence[str] = ()
+) -> str:
     return commands.called(
         "stand_in",
         system=query.system or commands.HOST_SYSTEM,
         supplied=[each for each in supplied if each not in clues.complaints],
         users=nix_files.users_of_no_kind(text),
+        enabled=enabled,
     )
 
 

@@ -2,11 +2,13 @@
 
 import time
 from collections.abc import Iterable, Iterator
+from difflib import get_close_matches
 from pathlib import PurePosixPath
 
 import re2
 
 from genie_agent.config.evaluation import Eval
+from genie_agent.core import made_up
 from genie_agent.core.text import code_span
 from genie_agent.root.evaluation import diagnosis
 from genie_agent.root.evaluation.attempt import Ran
@@ -21,6 +23,7 @@ _LACKS_CONTEXT = re2.compile(
     r"attribute '[^']*' missing|does not exist|no value defined"
     r"|required argument|expected a \w+ but found|cannot coerce"
 )
+_OF_WRAPPING = re2.compile(r"undefined variable|unexpected (?:end of|'[}\])]')")
 _CANNOT_READ = re2.compile(
     r"syntax error|contents of the file|while parsing|parse error|null bytes"
 )
@@ -47,7 +50,9 @@ def listed(names: Iterable[str]) -> str:
 
 def _about_stand_ins(ran: Ran, tree: Tree) -> Iterator[str]:
     error = ran.report.trace if ran.report.exit else ""
-    doubt = f", {NOT_YOURS}" if _LACKS_CONTEXT.search(error) else ""
+    lacks_context = _LACKS_CONTEXT.search(error) and not _is_plain_typo(error)
+    doubt = f", {NOT_YOURS}" * bool(lacks_context or made_up.TEXT in error)
+    completion = ran.completion
     yield from (f"An empty stub stood in for {code_span(path)}." for path in ran.stubbed)
     if tree.stood_in:
         yield f"Small files stood in for the large {listed(tree.stood_in)}."
@@ -56,24 +61,41 @@ def _about_stand_ins(ran: Ran, tree: Tree) -> Iterator[str]:
     if tree.stand_ins and not ran.unfetched:
         only_hardware = all("hardware" in name for name in tree.stand_ins)
         files = listed(tree.stand_ins)
-        doubt = "" if only_hardware else doubt
-        yield f"Stand-ins took the place of {files}, which you did not send{doubt}."
-    if ran.completed and not ran.unfetched:
-        doubt = (
-            f", {NOT_YOURS}" if re2.search("undefined variable|unexpected end of", error) else ""
-        )
-        yield f"Genie took {listed(ran.completed)} for part of a file, and wrapped it{doubt}."
+        caveat = "" if only_hardware else doubt
+        yield f"Stand-ins took the place of {files}, which you did not send{caveat}."
+    if completion.elsewhere and not ran.unfetched:
+        yield f"Stand-ins took the place of your machine's {listed(completion.elsewhere)}{doubt}."
+    if ran.enabled and not ran.unfetched:
+        caveat = f", {NOT_YOURS}" * ("no value defined" in error)
+        yield f"Genie turned {listed(ran.enabled)} on to reach what depends on it{caveat}."
+    if completion.wrapped and not ran.unfetched:
+        caveat = f", {NOT_YOURS}" * bool(_OF_WRAPPING.search(error))
+        yield f"Genie took {listed(completion.wrapped)} for part of a file, and wrapped it{caveat}."
+    if completion.unended:
+        yield f"Genie added the `;` that {listed(completion.unended)} needs at its end."
     if arguments := ran.report.supplied:
-        doubt = f", {NOT_YOURS}" if any(name in error for name in arguments) else ""
-        yield f"The module's {listed(arguments)} got made-up values{doubt}."
-    if ran.supplied and not error:
-        yield f"Stand-ins supplied any {_or(ran.query.called_as, ran.supplied)} that it lacks."
+        is_involved = any(name in error for name in (*arguments, made_up.TEXT, "not of type"))
+        caveat = f", {NOT_YOURS}" * is_involved
+        yield f"The module's {listed(arguments)} got made-up values{caveat}."
+    is_system = ran.query.called_as == "nixos"
+    supplied = [name for name in ran.supplied if is_system or name in ("user", "state version")]
+    if supplied and not error:
+        yield f"Stand-ins supplied any {_or(supplied)} that it lacks."
 
 
-def _or(role: str, supplied: list[str]) -> str:
-    *first, last = [
-        name for name in supplied if role == "nixos" or name in ("user", "state version")
-    ] or ["part"]
+def _is_plain_typo(error: str) -> bool:
+    """No missing file would have declared it: its module is there, or a name that is nearly it."""
+    option = diagnosis.unknown_option(error)
+    meant = re2.findall(r"`([^']*)'", error.partition("Did you mean")[2].partition("?")[0])
+    if not option:
+        return re2.search(r"(?s)attribute '[^']*' missing.*Did you mean", error) is not None
+    name, others = option.rpartition(".")[2], [each.rpartition(".")[2] for each in meant]
+    own = re2.sub(r"^home-manager\.users\.[^.]*\.", "", option)
+    return own.count(".") > 1 or bool(get_close_matches(name, others, cutoff=0.8))
+
+
+def _or(names: list[str]) -> str:
+    *first, last = names
     return f"{', '.join(first)} or {last}" if first else last
 
 

@@ -70,7 +70,8 @@ def _usual_files(tree: Tree, top: Path, clues: Clues) -> list[str]:
     files = sorted(start.glob("*.nix"))
     wanted = {*_USUAL_NAMES, *clues.files}
     if not (usual := [file for file in files if file.name in wanted]):
-        deeper = (f"{folders}{name}" for folders in ("*/", "*/*/") for name in _USUAL_NAMES[:3])
+        folders = ("*/", "*/*/", "*/.config/*/")
+        deeper = (f"{folder}{name}" for folder in folders for name in _USUAL_NAMES[:3])
         usual = [file for pattern in deeper for file in sorted(start.glob(pattern))]
     names = [str(file.relative_to(top)) for file in usual or (files if len(files) == 1 else [])]
 

@@ -29,8 +29,9 @@ _OWN = "«own»/"
 # Nix 2.34 and Determinate Nix name a source by its reference, the latter with a short commit.
 _REFERENCE = re2.compile(r"«([a-z+]+:[^»\n]{1,600})»/?")
 _STORE_PATH = re2.compile(r"(?:«[^»\n]{0,40}»)?/?/nix/store/[0-9a-z]{32}-source/?")
+_IN_DRIVER = re2.compile(r"\n\s*at «string»:\d+:\d+:(?:\n+ *\d*\|[^\n]*)*")
 _ADDED = re2.escape(ADDED_BEFORE) + "[^\n]*?" + re2.escape(ADDED_AFTER)
-_ERROR_ON_ADDED = re2.compile(rf":1:(\d+):\n *1\| ({_ADDED})[^\n]*\n *\|( *)\^")
+_EXCERPT = re2.compile(r":(\d+):(\d+):\n((?:\n* *\d+\|[^\n]*\n)*? *\d+\| ([^\n]*)\n *\|)( *)\^")
 _ADDED_LINE = re2.compile(rf"\n *\d+\| {_ADDED}(?:\n *\| *\^)?(\n|$)")
 
 
@@ -68,6 +69,7 @@ def blames_asker(stderr: str) -> bool:
 
 def shorten(stderr: str) -> str:
     """Takes what `with_plain_paths` gives. Paths in the asker's files become relative."""
+    stderr = _IN_DRIVER.sub("", stderr) if "«string»" in stderr else stderr
     parts = _split(_as_pasted(stderr) if ADDED_BEFORE in stderr else stderr)
     parts = [part for part in parts if not part.startswith(_NOISE) and part != "error:"]
     error = max((i for i, part in enumerate(parts) if part.startswith("error:")), default=None)
@@ -103,15 +105,16 @@ def _refers_to(reference: str, input: LockedInput) -> bool:
 
 
 def _as_pasted(stderr: str) -> str:
-    """Without what Genie put around a part of a file, which is all on its first and last line."""
+    """Without what Genie put into the asker's lines."""
 
     def moved_back(found: "re2._Match") -> str:
-        added = len(found[2])
-        column, caret = max(int(found[1]) - added, 1), " " * max(len(found[3]) - added, 1)
-        middle = found[0][len(found[1]) + 3 : -len(found[3]) - 1]
-        return f":1:{column}{middle}{caret}^"
+        column = int(found[2]) - 1
+        spans = (each.span() for each in re2.finditer(_ADDED, found[4]))
+        added = sum(min(stop, column) - start for start, stop in spans if start < column)
+        caret = " " * max(len(found[5]) - added, 1)
+        return f":{found[1]}:{column + 1 - added}:\n{found[3]}{caret}^"
 
-    stderr = _ADDED_LINE.sub(r"\1", _ERROR_ON_ADDED.sub(moved_back, stderr))
+    stderr = _ADDED_LINE.sub(r"\1", _EXCERPT.sub(moved_back, stderr))
     return str(re2.sub(_ADDED, "", stderr))
 
 

@@ -8,6 +8,10 @@
   # Whether to supply what a module takes from its caller, and Home Manager's system module.
   supplyArguments,
   addHomeManager,
+  # Values for those arguments.
+  madeUp,
+  # Whether the asker's command needs a derivation.
+  mustBuild,
   ...
 }:
 with builtins;
@@ -24,8 +28,7 @@ let
     else if name == "inputs" then
       { nixpkgs = { inherit (pkgs) lib; outPath = <nixpkgs>; legacyPackages.${system} = pkgs; }; }
     else if match ".*([pP]kgs|[sS]table).*" name != null then pkgs
-    else if match ".*([uU]ser|[nN]ame|[hH]ost)" name != null then "user"
-    else { };
+    else madeUp.${name} or { };
   given = [ "config" "lib" "pkgs" "options" "modulesPath" "utils" "specialArgs" "extendModules" ];
   lacking = filter (name: supplyArguments && !wanted.${name} && !elem name given) (attrNames wanted);
   specialArgs = tell { supplies = lacking; } (listToAttrs (map (name: { inherit name; value = argument name; }) lacking));
@@ -59,6 +62,22 @@ let
     call = if isFunction content then content { } else content;
     value = content;
   };
+
+  # An option's name is enough for its value.
+  select = value: name:
+    if value ? ${name} then value.${name}
+    else if value ? options && value ? config.${name} then value.config.${name}
+    else throw "attribute '${name}' in selection path '${concatStringsSep "." path}' not found";
+
+  holdsDerivation = value:
+    value.type or null == "derivation"
+    || isList value && any holdsDerivation value
+    || isAttrs value && any (inner: inner.type or null == "derivation" || inner ? recurseForDerivations) (attrValues value);
+  checked = value:
+    if !mustBuild || path != [ ] || holdsDerivation value then value
+    else if baseNameOf file == "shell.nix" then deepSeq (finish value) (throw "nix-shell requires a single derivation")
+    else if isAttrs value then value
+    else throw "expression does not evaluate to a derivation (or a set or list of those)";
 in
 # A syntax error needs no nixpkgs.
-seq content [ (finish (foldl' (value: name: value.${name}) byRole.${role} path)) ]
+seq content [ (finish (checked (foldl' select byRole.${role} path))) ]

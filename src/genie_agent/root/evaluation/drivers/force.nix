@@ -5,9 +5,22 @@ let
   # All of nixpkgs is too much, so only what its overlays define.
   overlaid =
     pkgs:
-    builtins.mapAttrs (name: _: if isDerivation pkgs.${name} then pkgs.${name}.drvPath else "…") (
-      builtins.foldl' (names: overlay: names // overlay pkgs pkgs) { stdenv = null; } pkgs.overlays or [ ]
-    );
+    let
+      defined = builtins.foldl' (names: overlay: names // overlay pkgs pkgs) { stdenv = null; } pkgs.overlays or [ ];
+      fileOf = name: set: (builtins.unsafeGetAttrPos name set).file or null;
+      # An overlay may extend a large set, of which only the names written in its own file count.
+      within =
+        file: depth: value:
+        let
+          own = set: builtins.filter (name: fileOf name set == file) (builtins.attrNames set);
+          inside = set: map (name: within file (depth - 1) set.${name}) (own set);
+        in
+        if isDerivation value then
+          builtins.deepSeq (if depth > 0 && value ? sitePackages && value ? pkgs then inside value.pkgs else null) value.drvPath
+        else if builtins.isAttrs value && depth > 0 && file != null then builtins.deepSeq (inside value) "…"
+        else "…";
+    in
+    builtins.mapAttrs (name: _: within (fileOf name defined) 4 pkgs.${name}) defined;
 
   force =
     parents: value:

@@ -1,6 +1,6 @@
 # A module that supplies what a part of a configuration lacks, to NixOS, nix-darwin or Home Manager.
 # Each definition yields to any of the asker's, and is left out where its option does not exist.
-{ system, supplied, users }:
+{ system, supplied, users, enabled }:
 { config, lib, options, modulesPath, ... }:
 let
   isDarwin = options ? system.maxStateVersion;
@@ -34,6 +34,7 @@ in
   key = "Genie's stand-ins";
   config = lib.mkMerge (
     lib.concatMap (name: definitions.${name}) supplied
+    ++ map (name: define name true) enabled
     ++ [
       (defineAs "nixpkgs.hostPlatform" (lib.mkIf (options.nixpkgs.system.highestPrio or 1500 >= 1500) (yielding system)))
       # Manuals are slow to evaluate, and never the asker's problem.
