@@ -3,6 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from genie_agent.core import nix_files, registry
+from genie_agent.core.asked_command import Command
 from genie_agent.core.clues import Clues, read_clues
 from genie_agent.core.pasted_tree import arrange
 
@@ -14,6 +15,8 @@ from genie_agent.core.pasted_tree import arrange
         ("an Intel MacBook", "x86_64-darwin"),
         ("works on x86_64-linux but not on AARCH64-linux", "aarch64-linux"),
         ("nixos-rebuild on my MacBook", ""),
+        ("works on my Mac but nix build fails on my Linux desktop", "x86_64-linux"),
+        ("it builds on NixOS, not on the Mac", "aarch64-darwin"),
         ("how do I set my MAC address?", ""),
         ('```nix\n{ system = "aarch64-darwin"; }\n```', ""),
     ],
@@ -34,6 +37,20 @@ def test_the_platform(text, system):
 )
 def test_the_release(messages, release):
     assert read_clues(messages).release == release
+
+
+@pytest.mark.parametrize(
+    ("text", "command"),
+    [
+        ("`home-manager switch --flake ~/dots#ada@pc` fails", Command("home", "ada@pc")),
+        ("nixos-rebuild switch --flake .#$(hostname)", Command("nixos", None)),
+        ("nix build works, but nix develop .#ci doesn't.", Command("develop", "ci")),
+        ("nix run nixpkgs#hello", None),
+        ("nix run home-manager -- switch --flake .#bob", Command("home", "bob")),
+    ],
+)
+def test_the_command(text, command):
+    assert read_clues([text]).command == command
 
 
 def test_each_default_has_its_releases():
@@ -59,6 +76,7 @@ def test_each_default_has_its_releases():
         ("{ lib, stdenv, withX ? true }: stdenv.mkDerivation { }", ("package",)),
         ("{ pkgs ? import <nixpkgs> { } }: pkgs.mkShell { }", ("call",)),
         ("self: super: { }", ("overlay",)),
+        ('inputs = { nixpkgs.url = "github:o/r"; };', ()),
         ('inputs.a.url = "github:o/r";', ()),
     ],
 )
@@ -73,6 +91,12 @@ def test_a_misspelt_import_gets_no_stand_in_and_a_named_file_moves_to_its_folder
         "a/b.nix",
         {"c/default.nix": "function"},
     )
+
+
+def test_unnamed_blocks_fill_imports_from_the_top():
+    home, git = "{ imports = [ ./git.nix ./zsh.nix ]; home.a = 1; }", "{ programs.git.a = 1; }"
+    texts = {"flake.nix": "[ ./home.nix ]", "pasted-1-2.nix": home, "pasted-1-3.nix": git}
+    assert [*arrange(texts, Clues()).places.values()] == ["flake.nix", "home.nix", "git.nix"]
 
 
 PIECES = ["./", "../", "/etc/nixos/", "a", "b", ".nix", "/", " ", "import ", "{", "}", ";", ".git"]

@@ -63,6 +63,13 @@ def test_anything_else_is_refused(written):
         (f"like github:a/b, but mine is {GITHUB}", GITHUB),
         ("my repo is github:ada/home-manager", "github:ada/home-manager"),
         ("```\n$ nixos-rebuild switch --flake github:o/r#web\n```", "github:o/r#web"),
+        ("my flake uses github:nix-community/home-manager and it fails", None),
+        (f"my neovim plugin {GITHUB} doesn't load", None),
+        (f"I switched my bar to {GITHUB} and now rebuild fails", None),
+        (f"my friend's config {GITHUB} works but mine doesn't", None),
+        (f"I followed the guide. Config: {GITHUB}", GITHUB),
+        (f"I tried it all, here's my nix config on GitHub: {GITHUB}", GITHUB),
+        ("my config: github.com/o/r", "github.com/o/r"),
         ("it is at https://git.internal/o/r", "https://git.internal/o/r"),
     ],
 )

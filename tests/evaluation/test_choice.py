@@ -65,3 +65,28 @@ async def test_checking_a_sound_flake_needs_nothing_in_the_store(use, genie, sit
     post = await genie.ask(flake=site.flake(f"checks.x86_64-linux.c = {check};", {"sub/name": "x"}))
     assert post.evidence[0].result.exit == 0
     assert "it succeeded" in await use("eval", check=True)
+
+
+async def test_the_error_is_the_one_that_the_command_would_meet(evaluate, site):
+    flake = site.flake(
+        f"packages.x86_64-linux = {{ default = {DRV}; tool = {{ stdenv }}: 1; }};"
+        f"devShells.x86_64-linux.ci = {{ packages = [ ]; }}; formatter = {DRV};"
+        f'apps.x86_64-linux.default = {{ type = "app"; program = {BROKEN}; }};'
+        f"legacyPackages.x86_64-linux.homeConfigurations.ada = {BROKEN};"
+    )
+    errors = {
+        "nix build .#tool": "to be a derivation or path but found a function",
+        "nix develop .#ci": "but found a set",
+        "nix run fails": "broken",
+        "nix fmt fails": "does not provide attribute 'formatter.x86_64-linux'",
+        "home-manager switch": "broken",
+        "home-manager switch --flake .#bob": "or 'homeConfigurations.bob'",
+    }
+    for number, (question, error) in enumerate(errors.items()):
+        assert error in (await evaluate(flake, question, f"t{number}")).result.stderr_tail
+
+
+async def test_flake_check_looks_beyond_the_likely_outputs(evaluate, site):
+    flake = site.flake(f"packages.x86_64-linux.default = {DRV}; overlays.default = 1;")
+    evidence = await evaluate(flake, "nix flake check fails")
+    assert (evidence.check, evidence.result.exit) == (True, 1)

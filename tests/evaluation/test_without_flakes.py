@@ -24,6 +24,15 @@ FLAKE = """{
   };
 }"""
 OVERLAY = "final: prev: { hello = final.hello.overrideAttrs (_: { }); }"
+SWITCHED = """{ config, lib, pkgs, ... }: let cfg = config.my; in {
+  options.my.enable = lib.mkOption { type = lib.types.bool; default = false; };
+  config = lib.mkIf cfg.enable { home.packages = [ pkgs.htp ]; };
+}"""
+TAKES_FROM_ELSEWHERE = """{ stateVersion, ... }: let vars = import ./vars.nix; in {
+  imports = [ ~/dotfiles/more.nix ];
+  home = { inherit stateVersion; username = vars.user; };
+  home.homeDirectory = assert builtins.getEnv "HOME" != ""; "/home/a";
+}"""
 
 
 @pytest.fixture(autouse=True)
@@ -50,6 +59,9 @@ async def test_each_kind_of_file_gives_its_own_error(paste):
         ("/etc/nixos/configuration.nix", SYSTEM.replace("vim", "vi"), "nixos", "nix:3:45"),
         ("shell.nix", shell, "call", "infinite recursion"),
         ("", OVERLAY, "overlay", "infinite recursion"),
+        ("", "final: prev: { a.b = prev.helo; }", "overlay", "'helo' missing"),
+        ("shell.nix", "{ packages = [ ]; }", "call", "requires a single derivation"),
+        ("", SWITCHED, "home", "'htp' missing"),
         ("", package, "package", "zlibb"),
         ("", "home.packages = [ pkgs.htop pkgs.fdd ];", "home", ".nix:1:29"),
         ("", "programs.git.userNam = true;", "home", "`programs.git.userNam' does not exist"),
@@ -69,6 +81,8 @@ async def test_what_a_sound_part_lacks_causes_no_error(paste):
         'programs.git.userName = "Ada";',
         "{ home.packages = [ pkgs.htop ]; }",
         "{ username, ... }: { home.username = username; }",
+        "home.packages = mkForce [ pkgs.htop ]",
+        TAKES_FROM_ELSEWHERE,
         "pkgs.mkShell { packages = [ pkgs.htop ]; }",
     ]
     for number, code in enumerate(parts):
@@ -85,6 +99,19 @@ async def test_no_stand_in_hides_what_the_asker_complains_of(paste):
     assert "root file system" in root.result.stderr_tail
     path = await paste("path '/x/more.nix' does not exist", SYSTEM, thread="v")
     assert "/etc/nixos/more.nix'" in path.result.stderr_tail
+
+
+async def test_later_lines_update_the_file_and_a_typo_is_not_doubted(paste):
+    first = await paste("home.nix", HOME.replace("[ htop ]", "[ ]; imports = [ ./x.nix ]"))
+    assert (first.result.exit, "supplied any user" in " ".join(first.remarks)) == (0, False)
+    later = await paste("I added this:", "programs.git.userNam = 1;")
+    assert (later.file, later.result.exit) == ("home.nix", 1)
+    assert "together from the pieces" in later.remarks[0]
+    assert "may not have" not in " ".join(later.remarks)
+
+
+async def test_a_default_is_fetched_to_be_read(use):
+    assert "nixpkgs/default.nix" in await use("grep", pattern="mkShell =", path="nixpkgs")
 
 
 async def test_an_unnamed_block_fills_the_import_and_stand_ins_stay_out_of_the_diff(genie, model):

@@ -29,7 +29,10 @@ _PLACEHOLDER = re2.compile(
     r"(?i)(?:my|your)?[_-]?(?:host|user|machine|config|system|)[_-]?(?:name)?|x+|foo"
 )
 _CLAUSE_END = re2.compile(r"(?i)[.;,!?]\s|\n|\b(?:but|however|while|whereas|yet|although|though)\b")
-_WORKS = re2.compile(r"(?i)\b(?:work(?:s|ed)|fine|succeed(?:s|ed)|passes|ok(?:ay)?)\b")
+_WORKS = re2.compile(
+    r"(?i)\b(?:work(?:s|ed)|fine|succeed(?:s|ed)|passes|ok(?:ay)?"
+    r"|(?:builds|evaluates|runs) (?:on|for))\b"
+)
 _FAILS = re2.compile(r"(?i)n\W?t\b|\b(?:not|no|never|until|fail\w*|errors?|br[eo]a?k\w*)\b")
 
 

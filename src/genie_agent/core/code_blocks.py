@@ -44,7 +44,7 @@ def _blocks(lines: list[str]) -> Iterator[Block]:
         if has_words and not _opens_block(fence, info, lines):
             label = line
             continue
-        first = []
+        first: list[str] = []
         if not _INFO.match(info):
             language = _LANGUAGE.match(info)
             info, first = ("nix", [info[language.end() :]]) if language else ("", [info])

@@ -150,7 +150,8 @@ def added(code: str) -> str:
 
 def lacks_last_semicolon(text: str) -> bool:
     code = _code(_ELISION.sub("", text[:_LOOKED_AT])).rstrip()
-    return _BINDINGS.match(code) is not None and not code.endswith((";", "=", "{", "[", "("))
+    is_closed = sum(map(code.count, "{[(")) == sum(map(code.count, "}])"))
+    return _BINDINGS.match(code) is not None and is_closed and not code.endswith((";", "="))
 
 
 def completed(name: str, text: str, role: str, clues: Clues, beside: str = "") -> str:

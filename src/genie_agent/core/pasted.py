@@ -116,7 +116,7 @@ def _is_code(block: Block) -> bool:
 
 def _is_whole_lock(code: str) -> bool:
     try:
-        return {"root", "version"} <= json.loads(code).keys()
+        return {"root", "version"} <= set(json.loads(code))
     except (ValueError, RecursionError):
         return False
 

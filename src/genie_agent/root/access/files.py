@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import os
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -17,6 +17,7 @@ from genie_agent.readers import files
 from genie_agent.readers.runner import Bounds, Readers
 from genie_agent.root.access.caller import Caller, Outcome, ToolError
 from genie_agent.root.evaluation.evaluator import Evaluator
+from genie_agent.root.evaluation.query import Asker
 from genie_agent.root.ledger.events.turns import WorktreeAdded
 from genie_agent.root.policy.settings import Settings
 from genie_agent.root.worktrees.browse import BadPath, Browser, confine
@@ -115,8 +116,10 @@ class Files:
     def bounds(self) -> Bounds:
         return Bounds(30, max(512 * MIB, 8 * self.settings.config.limits.worktree_size))
 
-    @contextlib.contextmanager
-    def located(self, caller: Caller, tree: Tree | None, path: str) -> Iterator[Location]:
+    @contextlib.asynccontextmanager
+    async def located(
+        self, caller: Caller, tree: Tree | None, path: str
+    ) -> AsyncIterator[Location]:
         """Takes `path`, or `path:line` as a trace has it. The asker's own comes first."""
         top = self.store.path(caller.history.thread_id, tree) if tree else None
         spellings: dict[str, int | None] = {path: None}
@@ -130,6 +133,7 @@ class Files:
             ):
                 yield Location(top, inside, line=number)
                 return
+        await self._fetch_default(caller, tree, path.removeprefix(INPUT).partition("/")[0])
         with self.inputs(caller, tree.name if tree else "") as inputs:
             for spelling, number in spellings.items():
                 name, rest = _in_input(spelling, inputs)
@@ -148,6 +152,12 @@ class Files:
                 f"{path} does not exist in the worktree." if top else "This thread has no files."
             )
             raise BadPath(f"{where} {describe_inputs(inputs, top)}".strip())
+
+    async def _fetch_default(self, caller: Caller, tree: Tree | None, name: str) -> None:
+        """The registry's entries can be read before any evaluation has needed them."""
+        with self.inputs(caller, tree.name if tree else "") as inputs:
+            if name not in inputs:
+                await self.evaluator.fetch_default(name, Asker(caller.history.sender))
 
     def refuse_input(self, caller: Caller, tree: Tree | None, path: str) -> None:
         """For a path that is about to be written, and need not exist yet."""
@@ -187,7 +197,7 @@ class Files:
 
     async def excerpt(self, caller: Caller, tree: Tree | None, path: str, quote: str = "") -> str:
         """A small file whole, or else the part around `quote`. Raises BadPath."""
-        with self.located(caller, tree, path) as place:
+        async with self.located(caller, tree, path) as place:
             return await self.read(caller, place, files.excerpt, quote)
 
 

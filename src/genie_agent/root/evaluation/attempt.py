@@ -140,7 +140,8 @@ class Attempt:
         # There is no such output, which Nix itself puts best.
         missing = replace(query, attribute=report.attribute or query.attribute)
         said = await self._settled(ask_nix(missing), missing, remedy)
-        return replace(said, attribute=missing.attribute, untried=report.untried)
+        error = commands.without_doubled_paths(said.trace)
+        return replace(said, trace=error, attribute=missing.attribute, untried=report.untried)
 
     async def _file(self) -> Report:
         query, clues = self._query, self._asker.clues

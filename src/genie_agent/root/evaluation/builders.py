@@ -17,6 +17,7 @@ from genie_agent.root.evaluation import nix
 from genie_agent.sandbox import process_group
 from genie_agent.sandbox.capture import JOBS, python_command
 from genie_agent.sandbox.jail import Jail, kill
+from genie_agent.sandbox.memory_file import memory_file
 from genie_agent.sandbox.system import require_program
 
 log = structlog.get_logger()
@@ -115,7 +116,7 @@ def _tidied(key_file: Path) -> bytes:
 @contextlib.contextmanager
 def _in_memory(content: bytes) -> Iterator[Path]:
     """A file that ssh can open by name, since it closes the descriptors that it inherits."""
-    with os.fdopen(os.memfd_create("ssh"), "wb", buffering=0) as file:
+    with os.fdopen(memory_file("ssh"), "wb", buffering=0) as file:
         os.fchmod(file.fileno(), 0o600)
         file.write(content)
         yield Path(f"/proc/{os.getpid()}/fd/{file.fileno()}")

@@ -40,6 +40,7 @@ _LOOKS_IN = {
     "run": ("apps", "packages", "legacyPackages"),
 }
 _OLD_DEFAULTS = {"packages": "defaultPackage", "devShells": "devShell", "apps": "defaultApp"}
+_DOUBLED = re2.compile(rf"attribute '[^']*', '[^']*' or ('(?:{'|'.join(_ALL_KINDS[3:])})\.[^']*')")
 _NAME = re2.compile(r'"([^"]*)"|([^."]+)')
 _PLAIN_NAME = re2.compile(r"[A-Za-z_][\w'-]*")
 # `hello^man` selects what to build of a derivation, and evaluates as `hello` does.
@@ -120,6 +121,11 @@ def ask_nix_for(reference: str, query: Query) -> list[str]:
         return nix.command("flake", "check", "--log-format", "raw", reference, *options)
     target = f"{reference}#{quote(_SELECTION.sub('', query.attribute), safe='')}"
     return nix.command("eval", target.removesuffix("#"), "--apply", "_: null", *options)
+
+
+def without_doubled_paths(error: str) -> str:
+    """Asked for a full path, Nix also says that it is not among the packages."""
+    return str(_DOUBLED.sub(r"attribute \1", error))
 
 
 def evaluate_file(

@@ -23,7 +23,7 @@ _LACKS_CONTEXT = re2.compile(
     r"attribute '[^']*' missing|does not exist|no value defined"
     r"|required argument|expected a \w+ but found|cannot coerce"
 )
-_OF_WRAPPING = re2.compile(r"undefined variable|unexpected (?:end of|'[}\])]')")
+_OF_WRAPPING = re2.compile(r"undefined variable|expecting end of|unexpected (?:end of|'[}\])]')")
 _CANNOT_READ = re2.compile(
     r"syntax error|contents of the file|while parsing|parse error|null bytes"
 )

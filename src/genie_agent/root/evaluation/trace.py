@@ -30,7 +30,9 @@ _OWN = "«own»/"
 _REFERENCE = re2.compile(r"«([a-z+]+:[^»\n]{1,600})»/?")
 _STORE_PATH = re2.compile(r"(?:«[^»\n]{0,40}»)?/?/nix/store/[0-9a-z]{32}-source/?")
 _IN_DRIVER = re2.compile(r"\n\s*at «string»:\d+:\d+:(?:\n+ *\d*\|[^\n]*)*")
-_ADDED = re2.escape(ADDED_BEFORE) + "[^\n]*?" + re2.escape(ADDED_AFTER)
+_BEFORE, _AFTER = re2.escape(ADDED_BEFORE), re2.escape(ADDED_AFTER)
+# A space parts a closing bracket from the path before it.
+_ADDED = rf"(?: {_BEFORE}\)+|{_BEFORE}[^\n]*?){_AFTER}"
 _EXCERPT = re2.compile(r":(\d+):(\d+):\n((?:\n* *\d+\|[^\n]*\n)*? *\d+\| ([^\n]*)\n *\|)( *)\^")
 _ADDED_LINE = re2.compile(rf"\n *\d+\| {_ADDED}(?:\n *\| *\^)?(\n|$)")
 

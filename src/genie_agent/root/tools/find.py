@@ -13,7 +13,7 @@ class Arguments(InTree):
 
 async def find(caller: Caller, arguments: Arguments, *, files: Files) -> Outcome:
     tree, room = files.chosen_tree(caller, arguments.tree), files.room()
-    with files.located(caller, tree, arguments.path) as place:
+    async with files.located(caller, tree, arguments.path) as place:
         where = (place.top, place.path, arguments.pattern, place.prefix, room)
         found = await files.in_child(caller, "That search", find_files, *where)
     return Outcome(found or "No file matches.")

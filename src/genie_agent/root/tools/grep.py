@@ -17,7 +17,7 @@ async def grep(
     caller: Caller, arguments: Arguments, *, files: Files, redactor: Redactor
 ) -> Outcome:
     tree, pattern = files.chosen_tree(caller, arguments.tree), arguments.pattern
-    with files.located(caller, tree, arguments.path) as place:
+    async with files.located(caller, tree, arguments.path) as place:
         found = await files.in_child(
             caller,
             "That search",

@@ -16,7 +16,7 @@ class Arguments(InTree):
 
 async def ls(caller: Caller, arguments: Arguments, *, files: Files) -> Outcome:
     tree, room = files.chosen_tree(caller, arguments.tree), files.room()
-    with files.located(caller, tree, arguments.path) as place:
+    async with files.located(caller, tree, arguments.path) as place:
         if not place.real.is_dir():
             raise ToolError(f"{arguments.path} is a file. Use read.")
         notes = "\n".join(_notes(files, caller, tree, place))[: room // 4]

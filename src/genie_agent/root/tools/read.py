@@ -15,7 +15,7 @@ class Arguments(InTree):
 
 async def read(caller: Caller, arguments: Arguments, *, files: Files) -> Outcome:
     tree, first = files.chosen_tree(caller, arguments.tree), arguments.first_line
-    with files.located(caller, tree, arguments.path) as place:
+    async with files.located(caller, tree, arguments.path) as place:
         if tree and not place.prefix and place.path in tree.stood_in:
             return Outcome("That is a large binary file. A few bytes stand in for it here.")
         if place.line and first == 1:

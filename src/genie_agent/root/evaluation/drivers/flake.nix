@@ -40,7 +40,7 @@ let
     let
       kind = head path;
       depth = length path;
-      found = { lambda = "a function"; int = "an integer"; null = "null"; }.${typeOf value} or "a ${typeOf value}";
+      found = if isDerivation then "a derivation" else { lambda = "a function"; int = "an integer"; null = "null"; }.${typeOf value} or "a ${typeOf value}";
       expect = what: isRight:
         if isRight then value
         else throw "expected flake output attribute '${concatStringsSep "." path}' to be ${what} but found ${found}";
