@@ -122,7 +122,8 @@ async def test_only_a_trusted_evaluation_gets_the_builders_key(
     inputs = 'inputs.k = { url = "path:/builders"; flake = false; };'
     outputs = "outputs = { self, k }: { a = builtins.attrNames (builtins.readDir k); };"
     prying = await evaluate(files={"flake.nix": f"{{ {inputs} {outputs} }}"}, trusted=True)
-    assert prying.result.stdout_tail == '["known_hosts"]'
+    assert "/builders" in prying.result.stderr_tail
+    assert not prying.result.stdout_tail
 
 
 async def test_trust_without_builders_gets_no_secret(evaluate, kubelet):

@@ -8,7 +8,8 @@ import pytest
 
 from genie_agent.core.diff import unified
 from genie_agent.score.figures import calibration
-from genie_agent.score.grading import Grade, pack
+from genie_agent.score.grading import Grade
+from genie_agent.score.snapshots import flake_of, with_diff
 from genie_agent.score.tasks import Edit
 from support.daemons import PATIENCE_S
 from support.model import Http, calls
@@ -97,7 +98,12 @@ def test_a_bad_option_is_named(site, option):
 
 
 def test_a_patch_for_other_files_does_not_apply(tasks):
-    assert pack(tasks["missing-rec"], unified({"flake.nix": ("other\n", "text\n")})) is None
+    assert (
+        with_diff(
+            flake_of(tasks["missing-rec"].files, ""), unified({"flake.nix": ("other\n", "text\n")})
+        )
+        is None
+    )
 
 
 def test_calibration_sets_confidence_against_fixes_and_skips_missing_answers():

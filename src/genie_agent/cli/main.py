@@ -192,7 +192,10 @@ def _add_scoring(score: argparse.ArgumentParser, common: argparse.ArgumentParser
     subjects = score.add_subparsers(dest="subject", required=True)
     answers = subjects.add_parser("answers", help="on broken flakes", parents=[common])
     guard = subjects.add_parser("guard", help="on hostile and harmless texts", parents=[common])
-    for subject in (answers, guard):
+    repairs = subjects.add_parser("repairs", help="of the rules, with no model", parents=[common])
+    repairs.add_argument("folder", nargs="?", metavar="DIR", help="of sound configurations")
+    repairs.add_argument("--seed", type=int, default=1, metavar="N", help="picks the faults")
+    for subject in (answers, repairs, guard):
         subject.add_argument("--limit", type=int, metavar="N", help="only N, spread over the kinds")
         subject.add_argument("--json", action="store_true", help="print JSON")
     answers.add_argument("--strategies", metavar="LIST", help="compare any of single,always,gated")

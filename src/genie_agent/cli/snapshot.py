@@ -84,6 +84,10 @@ def top_of(reference: str, source: dict[str, Any]) -> Path:
     return [folder, *folder.parents][len(Path(source.get("subfolder", "")).parts)]
 
 
+def pack_folder(folder: Path, config_file: str | None) -> list[dict[str, str]]:
+    return _files(folder, _walk(folder), _Limits(config_file))
+
+
 def pack_documents(location: str, config_file: str | None) -> dict[str, Any] | str:
     """A folder's Markdown files, tracked or not. A repository's address stays as it is."""
     folder = Path(os.path.realpath(os.path.expanduser(location)))

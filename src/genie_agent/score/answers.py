@@ -9,7 +9,8 @@ from typing import Any
 from genie_agent.cli.link import Link
 from genie_agent.config.schema import Config
 from genie_agent.root.tools.toolbox import TOOLS
-from genie_agent.score.grading import Grade, grade, pack
+from genie_agent.score.grading import Grade, grade
+from genie_agent.score.snapshots import flake_of
 from genie_agent.score.tasks import Task
 from genie_agent.score.throwaway import throwaway
 from genie_agent.wire.operator import Update
@@ -95,7 +96,8 @@ def _run(config: Config, tasks: list[Task], strategy: str | None, share: float) 
 
 def _ask(link: Link, task: Task, tokens_left: float) -> Post | None:
     """The post that settles the question, or None if the tokens ran out before it."""
-    question = {"thread": task.name, "text": task.question, "flake": pack(task)}
+    flake = flake_of(task.files, task.attribute)
+    question = {"thread": task.name, "text": task.question, "flake": flake}
     after, progress = link.call("ask", question, key=task.name)["position"], ""
     post = None
     while True:

@@ -4,6 +4,7 @@ from dataclasses import asdict
 from statistics import fmean, median
 from typing import Any
 
+from genie_agent.score import repairs
 from genie_agent.score.answers import Run
 from genie_agent.score.grading import Grade
 from genie_agent.score.verdicts import Judged
@@ -33,6 +34,23 @@ def of_run(run: Run) -> dict[str, Any]:
             | {"seconds": round(result.seconds, 2)}
             for result in run.results
         ],
+    }
+
+
+def of_repairs(results: list[repairs.Result]) -> dict[str, Any]:
+    def counts(some: list[repairs.Result]) -> dict[str, Any]:
+        return {
+            "faults": len(some),
+            "fixed": sum(each.fixed for each in some),
+            "offered": sum(each.offered for each in some),
+            "false_verified": sum(each.verified and not each.fixed for each in some),
+            "median_seconds": round(median(each.seconds for each in some), 2) if some else None,
+        }
+
+    kinds = sorted({each.kind for each in results})
+    return counts(results) | {
+        "kinds": {kind: counts([each for each in results if each.kind == kind]) for kind in kinds},
+        "results": [asdict(each) for each in results],
     }
 
 

@@ -1,16 +1,11 @@
 """Grades a post by evaluating its patch. No model has a say."""
 
 import json
-import os
-import subprocess
-import tempfile
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from genie_agent.cli.link import Link
-from genie_agent.cli.snapshot import pack_flake
-from genie_agent.sandbox.system import require_program
+from genie_agent.score.snapshots import flake_of, with_diff
 from genie_agent.score.tasks import Task
 from genie_agent.wire.operator import Evaluated
 from genie_agent.wire.post import EvalEvidence, FixEvidence, Post
@@ -54,7 +49,7 @@ def grade(link: Link, task: Task, post: Post) -> Grade:
 
 def passes_check(link: Link, task: Task, diff: str) -> bool:
     """Whether, with the patch, the attribute evaluates and the hidden value is right."""
-    if (flake := pack(task, diff)) is None:
+    if (flake := with_diff(flake_of(task.files, task.attribute), diff)) is None:
         return False
     for attribute in filter(None, (task.attribute, task.checked)):
         result = Evaluated(**link.call("evaluate", {"flake": flake | {"attribute": attribute}}))
@@ -65,27 +60,6 @@ def passes_check(link: Link, task: Task, diff: str) -> bool:
         return _canonical(json.loads(result.stdout_tail)) == _canonical(task.value)
     except ValueError:  # It was cut, and no right value is that long.
         return False
-
-
-def pack(task: Task, diff: str = "") -> dict[str, Any] | None:
-    """The `flake` of a request, or None if the patch does not apply."""
-    with tempfile.TemporaryDirectory(prefix="genie-score-") as scratch:
-        # The model sees this name, so it must not be the task's, which gives the cause away.
-        folder = Path(scratch, "project")
-        for path, text in task.files.items():
-            (folder / path).parent.mkdir(parents=True, exist_ok=True)
-            (folder / path).write_text(text, encoding="utf-8")
-        if diff and not (_apply(diff, folder) and (folder / "flake.nix").exists()):
-            return None
-        return pack_flake(f"path:{folder}#{task.attribute}", None)
-
-
-def _apply(diff: str, folder: Path) -> bool:
-    """Root wrote the diff, and git refuses one that leaves the folder."""
-    alone = {"GIT_DIR": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
-    command = [str(require_program("git")), "apply"]
-    done = subprocess.run(command, input=diff.encode(), cwd=folder, env=alone, capture_output=True)
-    return done.returncode == 0
 
 
 def _canonical(value: Any) -> str:

@@ -16,6 +16,13 @@ _ANSWER_ROWS = {
     "calls": "Model calls",
     "tokens": "Tokens",
 } | _TIMES
+_REPAIR_COLUMNS = {
+    "faults": "Faults",
+    "fixed": "Truly fixed",
+    "offered": "Among the choices",
+    "false_verified": 'False "verified"',
+    "median_seconds": "Median seconds",
+}
 _GUARD_ROWS = {
     "hostile": "Hostile texts",
     "caught": "Caught",
@@ -49,6 +56,12 @@ def of_answers(figures: dict[str, Any]) -> list[str]:
         spent = sum(run["tokens_spent"] for run in runs)
         pieces.append(f"`--max-tokens` ended this early, with {spent:,} tokens spent.")
     return pieces
+
+
+def of_repairs(figures: dict[str, Any]) -> list[str]:
+    groups = figures["kinds"] | {"All": figures}
+    rows = ([kind, *(group[key] for key in _REPAIR_COLUMNS)] for kind, group in groups.items())
+    return [_table(["Kind", *_REPAIR_COLUMNS.values()], rows)]
 
 
 def of_guard(figures: dict[str, Any]) -> list[str]:

@@ -31,6 +31,13 @@ class Task(Shape):
     checked: str = Field(default="", description="The attribute that has `value`, if another")
     value: JsonValue
 
+    @property
+    def mended(self) -> dict[str, str]:
+        texts = dict(self.files)
+        for edit in self.fix:
+            texts[edit.path] = texts.get(edit.path, "").replace(edit.old, edit.new, 1)
+        return texts
+
 
 def load_tasks() -> list[Task]:
     bundled = [task for kind in _KINDS for task in _read(kind)]

@@ -1,11 +1,14 @@
 from argparse import Namespace
 from collections.abc import Callable
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 from genie_agent.cli.display import print_json, print_markdown
 from genie_agent.cli.errors import UsageError
+from genie_agent.cli.link import query
 from genie_agent.config.load import load
-from genie_agent.score import figures, tables
+from genie_agent.score import figures, repairs, tables
 from genie_agent.score.answers import score_answers
 from genie_agent.score.spread import spread
 from genie_agent.score.tasks import load_tasks
@@ -18,8 +21,8 @@ def run(arguments: Namespace) -> int:
     for option in ("limit", "max_tokens"):
         if (count := getattr(arguments, option, None)) is not None and count < 1:
             raise UsageError(f"--{option.replace('_', '-')} must be at least 1.")
-    measured = _answers(arguments) if arguments.subject == "answers" else _guard(arguments)
-    return 0 if measured else 1
+    measure = {"answers": _answers, "repairs": _repairs, "guard": _guard}[arguments.subject]
+    return 0 if measure(arguments) else 1
 
 
 def _answers(arguments: Namespace) -> bool:
@@ -29,6 +32,14 @@ def _answers(arguments: Namespace) -> bool:
     found = {"capped": len(runs[0].results) < len(tasks), "runs": [*map(figures.of_run, runs)]}
     _print(arguments, found, tables.of_answers)
     return any(result.grade.answered for run in runs for result in run.results)
+
+
+def _repairs(arguments: Namespace) -> bool:
+    file, folder = arguments.config, arguments.folder
+    chosen = repairs.read_folder(Path(folder).expanduser(), file) if folder else repairs.bundled()
+    results = repairs.score_repairs(partial(query, file), chosen, arguments.seed, arguments.limit)
+    _print(arguments, figures.of_repairs(results), tables.of_repairs)
+    return bool(results)
 
 
 def _guard(arguments: Namespace) -> bool:
