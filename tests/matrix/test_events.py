@@ -102,6 +102,7 @@ def test_a_pill_for_a_namesake_is_not_for_the_bot():
         ("<ada> genie: why?", "ada", "why?"),
         ("<ada> !done", "ada", "!done"),
         ("<unstable> is not found", "unstable", "<unstable> is not found"),
+        ("<nixosfan> genie: why?", "nixosfan", "why?"),
         ("<nixpkgs> is not found", None, "<nixpkgs> is not found"),
     ],
 )

@@ -201,3 +201,10 @@ async def test_without_an_owner_a_call_says_so_and_lies_in_the_inbox(room, genie
     (call,) = (await owner.read_inbox(genie.parts.ledger, ReadInbox())).messages
     assert STRANGER in call.text
     assert room.thread(thread).link in call.text
+
+
+async def test_outside_a_thread_only_the_light_controls_mean_the_last_question(room):
+    asked = await room.say(STRANGER, "Why?")
+    for text in ("!help", "!forget", "!done"):
+        await room.say(STRANGER, text, mention=False)
+    assert (anchors(room), room.thread(asked).closed) == ([asked, asked], True)

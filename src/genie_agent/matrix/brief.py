@@ -8,7 +8,14 @@ from dataclasses import dataclass
 
 from genie_agent.core.text import code_block, code_span, without_middle
 from genie_agent.matrix.layout import Section, sections
-from genie_agent.wire.post import EvalEvidence, FixEvidence, NoteEvidence, Post
+from genie_agent.wire.post import (
+    EvalEvidence,
+    Evidence,
+    FixEvidence,
+    NoteEvidence,
+    Post,
+    QuoteEvidence,
+)
 
 PATCH_NAME = "fix.patch"
 
@@ -24,6 +31,7 @@ _SKETCH = re.compile(r"(?m)^- The diff within the text .*\n?")
 _NO_GAPS = re.compile(r"\*\*Gaps:\*\*(?!\n- )\n*")
 _PASTES = re.compile(r"`shared(?:#([^`\n]*+))?`")
 _STORE = re.compile(r"/nix/store/[0-9a-z]{32}-(?:source/)?")
+_DATED_HASH = re.compile(r" at `sha256-[^`]*+` \(([\d-]{10})\)")
 _SETTING = re.compile(r" \(`(?:eval|limits|budget|net)\.[\w.]++`\)")
 _HUNK = re.compile(
     r"(?m)^@@ -(\d+)(?:,\d+)? \+(\d+)(?:,\d+)? @@.*\n((?:(?!--- .*\n\+\+\+ .*\n@@ )[-+ \\].*\n)*+)"
@@ -54,8 +62,7 @@ def brief(post: Post, hint: str, *, attached: bool) -> Brief:
     closing = " · ".join(filter(None, (confidence and f"Confidence {confidence[1]}", hint)))
     if not any(fix.offered for fix in fixes):
         found = [_outcome(each) for each in evaluations[:1]]
-        notes = [x for x in post.evidence or () if isinstance(x, NoteEvidence) and post.failed]
-        found += [f"This may be related. **{note.title}**\n\n{note.text}" for note in notes]
+        found += map(_background, post.evidence or ()) if post.failed else []
         return Brief([post.body, *found, summary], [_remarks(evaluations[:1]), closing])
     patched = [each for each in evaluations if not each.result.exit][-1:]
     cause, rest = _first_paragraph(post.body) if post.kind == "answer" else (post.body, "")
@@ -92,9 +99,17 @@ def _outcome(evaluation: EvalEvidence) -> str:
     return f"When I evaluate {subject}, it fails" + (f":\n{code_block(error)}" if error else ".")
 
 
+def _background(item: Evidence) -> str:
+    """Where the model gave no answer, what Genie looked up is the next best thing."""
+    if isinstance(item, NoteEvidence):
+        return f"This may be related: **{item.title}**\n\n{item.text}"
+    return code_block(item.quote) if isinstance(item, QuoteEvidence) else ""
+
+
 def _remarks(evaluations: list[EvalEvidence]) -> str:
     """They say where the evaluation was not simply the asker's own, so they always show."""
-    return _reworded(" ".join(remark for each in evaluations for remark in each.remarks))
+    remarks = " ".join(remark for each in evaluations for remark in each.remarks)
+    return _reworded(_DATED_HASH.sub(r" of \1", remarks))
 
 
 def _reworded(markdown: str, *, briefly: bool = True) -> str:

@@ -148,8 +148,7 @@ class Forwarder:
     async def _hand_over(self, report: Report, event: Json) -> bool:
         room, me = report.room, self._rooms.joined[report.room.id].me
         try:
-            # An edit's outer mentions are those that are new in it.
-            if isinstance(report, RoomEdit) and wording.mentions(event["content"], me):
+            if isinstance(report, RoomEdit) and wording.may_address(event["content"], me):
                 original = await self._timeline.event(room.id, report.target)
                 clear = self._encryption.decrypt(room.id, original) if original else None
                 read = partial(events.asked_by_edit, clear or {}, event, room, me)

@@ -18,10 +18,10 @@ _NOT_SPEECH = re.compile(
 )
 _LEADING_LINK = re.compile(r"\[[^\]\n]*+\]\(([^\s)]++)\)[:,]?")
 _USER_LINK = re.compile(r"https://matrix\.to/#/@([^?/]++)(?:\?.*)?|matrix:u/([^?/]++)(?:\?.*)?")
-# As relay bots write it, perhaps after the network's name. Nix's search paths look the same.
-_RELAYED = re.compile(
-    r"(?:\[[\w .-]{1,32}\] ?)?<(?!nixpkgs|nixos|home-manager|darwin|nix/)([^<>\n]{1,64})>[ \n]"
-)
+# Nix's search paths, and what it prints for a function.
+_NO_NAME = r"(?:nixpkgs|nixos|home-manager|darwin|nix|LAMBDA|CODE|PRIMOP)[/>-]"
+# As relay bots write it, perhaps after the network's name.
+_RELAYED = re.compile(rf"(?:\[[\w .-]{{1,32}}\] ?)?<(?!{_NO_NAME})([^<>\n]{{1,64}})>[ \n]")
 # After the bare name, these open a question to the bot and not a remark about it.
 _ASKS = re.compile(
     r"(?i) +(?:!\w|(?:why|how|what|where|which|please|help|(?:can|could|do|would) (?:you|i))\b)"

@@ -44,6 +44,8 @@ class Control:
     open_to: Literal["anyone", "asker", "trusted"] = "asker"
     # What Genie reacts with in a room. Used by a reaction, it then needs no words.
     reaction: str = ""
+    # Outside any thread it means its sender's last question. The weighty ones must be aimed.
+    follows: bool = False
     # Slow work on the thread, before the record. It may return words to say instead.
     prepare: Callable[["Controls", str], Awaitable[str | None]] | None = None
 
@@ -143,23 +145,25 @@ async def _remove_files(controls: Controls, thread: str) -> str | None:
     return None if await controls.removal.remove_files(thread) else _FILES_LEFT
 
 
-@control("done", "✅ !done", "accept the answer and close the thread", reaction="🎉")
+@control("done", "✅ !done", "accept the answer and close the thread", reaction="🎉", follows=True)
 def _done(_: Controls, history: History, _message: Incoming) -> str:
     waits.end_all(history, "cancelled")
     return "Closed as solved. Another message opens the thread again."
 
 
-@control("wrong", "👎 !wrong", "record that the answer was wrong")
+@control("wrong", "👎 !wrong", "record that the answer was wrong", follows=True)
 def _wrong(_: Controls, _history: History, _message: Incoming) -> str:
     return "Noted: that answer was wrong. Tell me what happened, and I will look again."
 
 
-@control("thanks", "", "", open_to="anyone", reaction="👍")
+@control("thanks", "", "", open_to="anyone", reaction="👍", follows=True)
 def _thanks(_: Controls, _history: History, _message: Incoming) -> None:
     return None
 
 
-@control("evidence", "!evidence", "show all that my last answer rests on", open_to="anyone")
+@control(
+    "evidence", "!evidence", "show all that my last answer rests on", open_to="anyone", follows=True
+)
 def _evidence(controls: Controls, history: History, message: Incoming) -> str | Post:
     """All of it passed the guard with the answer. Erasure empties both fields."""
     posts = history.ledger.read(history.thread_id, events.Posted)
@@ -178,12 +182,12 @@ def _evidence(controls: Controls, history: History, message: Incoming) -> str | 
     return Post(kind="notice", body="", summary=explained, details=details)
 
 
-@control("deeper", "🔍 🔎 !deeper", "ask the expert", prepare=_bring_back)
+@control("deeper", "🔍 🔎 !deeper", "ask the expert", prepare=_bring_back, follows=True)
 def _deeper(controls: Controls, history: History, _message: Incoming) -> str:
     return escalation.deeper(controls.settings, history)
 
 
-@control("human", "!human", "call my owner")
+@control("human", "!human", "call my owner", follows=True)
 def _human(controls: Controls, history: History, message: Incoming) -> str:
     if history.ledger.views.open_waits(history.thread_id, waits.HUMAN):
         return "You have already called for a human in this thread."
@@ -206,7 +210,7 @@ def _deny(_: Controls, history: History, _message: Incoming) -> str:
     return approvals.deny(history)
 
 
-@control("stop", "!stop", "cancel what I am doing")
+@control("stop", "!stop", "cancel what I am doing", follows=True)
 def _stop(_: Controls, history: History, _message: Incoming) -> str:
     pending = history.ledger.views.pending(history.thread_id)
     for turn in pending:

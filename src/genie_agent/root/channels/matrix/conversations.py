@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from genie_agent.root.intake.controls import Control
 from genie_agent.root.ledger import events
 from genie_agent.root.ledger.events import Event, MessageReceived, Record
 from genie_agent.root.ledger.history import History
@@ -15,7 +16,7 @@ class Conversations:
     settings: Settings
     ledger: Ledger
 
-    def thread_of(self, request: RoomMessage, sender: str, *, is_control: bool) -> str | None:
+    def thread_of(self, request: RoomMessage, sender: str, control: Control | None) -> str | None:
         room, views = request.room, self.ledger.views
         if request.thread_root:
             root = self.record_of(room, request.thread_root)
@@ -32,7 +33,9 @@ class Conversations:
         if position is None or (request.replies_to and room.entry):
             return None
         last = self.ledger.at(position, MessageReceived)
-        return last.thread if is_control or self._goes_on(request, sender, last) else None
+        if control:
+            return last.thread if control.follows or self._has_no_threads(room, sender) else None
+        return last.thread if self._goes_on(request, sender, last) else None
 
     def reach_s(self, request: RoomMessage) -> float:
         """How old a question may be for this message to be another piece of it."""
@@ -49,12 +52,13 @@ class Conversations:
             return next((each for each in later if each.event.room_event == event), record)
         return record
 
+    def _has_no_threads(self, room: Room, sender: str) -> bool:
+        matrix = self.settings.config.matrix
+        return room.entry is None or (matrix is not None and matrix.is_bridged(sender))
+
     def _goes_on(self, request: RoomMessage, sender: str, last: Record[MessageReceived]) -> bool:
         config, views = self.settings.config, self.ledger.views
-        has_no_threads = request.room.entry is None or (
-            config.matrix is not None and config.matrix.is_bridged(sender)
-        )
-        if request.addressed and has_no_threads:
+        if request.addressed and self._has_no_threads(request.room, sender):
             has_room = views.count_in(last.thread, "question") < config.limits.thread_questions
             return has_room and not views.thread(last.thread).closed
         pieces = History(self.ledger, last.thread, last.position).pieces()

@@ -73,8 +73,8 @@ class RoomEvents:
     async def _message(self, request: RoomMessage, _key: str) -> Done:
         room, line, config = request.room, request.line, self._settings.config
         control, sender = read_control(line.text), _sender(config, line.sender, line.speaker)
-        thanks = is_thanks(line.text) and not line.attachment
-        known = self._conversations.thread_of(request, sender, is_control=bool(control or thanks))
+        thanks = control_named("thanks") if is_thanks(line.text) and not line.attachment else None
+        known = self._conversations.thread_of(request, sender, control or thanks)
         if not (known or request.addressed):
             return Done()
         anchor = self._views.thread(known).anchor if known else request.thread_root
@@ -106,7 +106,7 @@ class RoomEvents:
         if not self._is_question(message, request.addressed):
             await self._overhear(message)
         elif thanks:
-            await self._admission.controls.use(message, control_named("thanks"))
+            await self._admission.controls.use(message, thanks)
         else:
             await self._admission.submit(message)
         return Done()
