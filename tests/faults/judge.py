@@ -29,7 +29,7 @@ def table(rows):
 
 
 def judge(record, kills):
-    checks = (_outcomes, _delivery, _trust, _credentials, _overload)
+    checks = (_outcomes, _delivery, _trust, _credentials, _outage, _overload)
     return [*_faults(record, kills), *(row for check in checks for row in check(record))]
 
 
@@ -132,6 +132,15 @@ def _credentials(record):
     }
     for place, text in places.items():
         yield _none(f"Credentials in {place}", [c[:8] for c in record.credentials if c in text])
+
+
+def _outage(record):
+    stranded = {question.number for question in record.stranded}
+    answered = {post.question for post in record.posts if post.kind == "answer"}
+    told = {post.question for post in record.posts if post.kind == "outage"}
+    yield Row("Outage: questions asked with the model down", len(stranded))
+    yield _none("Outage: not told", sorted(stranded - told))
+    yield _none("Outage: not answered afterwards", sorted(stranded - answered))
 
 
 def _overload(record):

@@ -23,6 +23,7 @@ class FaultyModel(ScriptedModel):
         self._seed = seed
         self._calls = Counter()
         self.questions = {}
+        self.down = False
         self.misbehaved = Counter()
         # Tier 1's calls for these questions get no reply until `relieved` is set.
         self.swamping = set()
@@ -30,6 +31,10 @@ class FaultyModel(ScriptedModel):
         self.defaults |= {"tier1": self._work, "draft": self._draft}
 
     def answer(self, body, headers):
+        if self.down:
+            return Http(502)
+        if len(body["messages"]) == 1:  # Genie looks whether an outage is over.
+            return Http(200, json.dumps(says("Hello")))
         sound = super().answer(body, headers)
         request = model.Request(_role(body), body, headers)
         number, role = latest_mark(request.text), request.role.replace("draft", "tier1")

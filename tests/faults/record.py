@@ -14,6 +14,7 @@ _KINDS = {
     "Sorry, expert unavailable": "no review",
     "That looks like it holds a credential": "warning",
     "May I evaluate": "approval",
+    "Please hold on": "outage",
     "I am busy": "place",
     "I am at capacity (`limits.active_threads`)": "refusal",
 }
@@ -58,6 +59,8 @@ class Call:
 @dataclass
 class Record:
     questions: list[Question] = field(default_factory=list)
+    # Asked while the model server was down.
+    stranded: list[Question] = field(default_factory=list)
     # One sender's flood while the model is swamped, and then another's one question.
     flood: list[Question] = field(default_factory=list)
     bystander: Question | None = None
@@ -76,4 +79,4 @@ class Record:
 
     @property
     def asked(self):
-        return [*self.questions, *self.flood, *filter(None, [self.bystander])]
+        return [*self.questions, *self.stranded, *self.flood, *filter(None, [self.bystander])]

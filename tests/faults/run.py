@@ -22,6 +22,8 @@ _PATIENCE_S = 60
 _SWAMPED_AT_MOST_S = 20
 _ACTIVE_THREADS = 64
 _FLOOD = 44
+_STRANDED = 4
+_OUTAGE_WAIT_S = 40
 _NO_LIMIT = 100_000
 _MODELS = {MODEL_KEY: "tier1", GUARD_KEY: "guard"}
 _MODELS |= {token: f"{tier} expert" for tier, token in TOKENS.items()}
@@ -47,6 +49,8 @@ class Run:
                 # Whoever is running stands in for those that never came.
                 for kill in self._ambushes:
                     await self._until(partial(self._kill, kill.victims))
+                await self._settle()
+                await self._outage()
                 await self._settle()
                 await self._overload()
                 await self._settle()
@@ -88,6 +92,7 @@ class Run:
                 "public_questions": _NO_LIMIT,
                 "active_threads": _ACTIVE_THREADS,
                 "worker_idle_s": 0.1,
+                "outage_wait_s": _OUTAGE_WAIT_S,
             },
         )
         self._record.credentials |= {*_MODELS, GITHUB_TOKEN, rooms.bot.token}
@@ -146,6 +151,17 @@ class Run:
         self._record.credentials |= {question.pasted} - {""}
         await self._rooms.ask(question)
         self._asked_at[question.number] = time.monotonic()
+
+    async def _outage(self):
+        """The model server is gone until all who asked meanwhile have been told so."""
+        first = len(self._asked_at)
+        numbers = range(first, first + _STRANDED)
+        self._record.stranded = [Question(n, n, "public", True, sender=n % 2) for n in numbers]
+        self._model.down = True
+        for question in self._record.stranded:
+            await self._ask(question)
+        await self._until(lambda: {*numbers} <= self._replied("outage"), _OUTAGE_WAIT_S * 0.7)
+        self._model.down = False
 
     async def _overload(self):
         """A trusted sender, whom no rate limit holds back, asks more than Genie will take."""

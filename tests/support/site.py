@@ -77,6 +77,7 @@ class Site:
             owner_mxid=OWNER,
             trusted_mxids=[FRIEND],
             isolation="required",
+            limits={"outage_wait_s": 0},  # Only the tests of outages wait for one.
             model={"base_url": model_url, "id": "mock", "key_file": self.secret("key", MODEL_KEY)},
             # No test may reach the real defaults. The address filter refuses these.
             eval={

@@ -32,6 +32,8 @@ class Limits(Section):
     """Bounds the wait for an approval."""
     human_wait_s: Seconds = 72 * 3600
     """Bounds the wait that `!human` opens."""
+    outage_wait_s: Annotated[float, Field(ge=0, allow_inf_nan=False)] = 300
+    """Bounds a question's wait for a model or guard that is [down](model-servers.md#outages)."""
     answer_size: Annotated[Size, Field(le=512 * KIB)] = 32 * KIB
     """Bounds one draft."""
     tool_output_size: Annotated[Size, Field(ge=KIB, le=128 * KIB)] = 8 * KIB

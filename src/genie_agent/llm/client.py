@@ -56,6 +56,10 @@ class ModelClient:
         )
         self._rests_until = 0.0
 
+    @property
+    def first_is_resting(self) -> bool:
+        return time.monotonic() < self._rests_until
+
     async def complete(self, request: dict[str, Any], lane: str) -> Reply:
         async with self.slots.hold(lane):
             if self._standby is None:
@@ -73,7 +77,7 @@ class ModelClient:
 
     async def _complete_with(self, standby: Endpoint, request: dict[str, Any]) -> Reply:
         first_is_down = True
-        if time.monotonic() >= self._rests_until:
+        if not self.first_is_resting:
             if self.standby_cause:  # One call finds out whether it is back; the rest do not wait.
                 self._rests_until = time.monotonic() + _REST_S
             try:

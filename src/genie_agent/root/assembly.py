@@ -54,6 +54,7 @@ from genie_agent.root.policy.spending import Account
 from genie_agent.root.posts import owner
 from genie_agent.root.posts.activity import Activity
 from genie_agent.root.posts.guard import Guard
+from genie_agent.root.posts.outages import Outages
 from genie_agent.root.posts.outbound import Outbound
 from genie_agent.root.status import StatusReport
 from genie_agent.root.tools.toolbox import TOOLS, Toolbox
@@ -134,7 +135,13 @@ async def assemble(config: Config, stack: contextlib.AsyncExitStack) -> Parts:
     delegation = cgroup.claim()
     sandbox = replace(await preflight.check(config), delegation=delegation)
     ledger = stack.enter_context(contextlib.closing(Ledger(config.state_dir, redactor)))
-    guard = closing(Guard(client_for(config, "guard", config.guard_socket), config.guard_timeout_s))
+    declared: list[type[Channel]] = declared_in("genie_agent.root.channels", "CHANNEL")
+    channel_types = [each for each in declared if each.is_configured(config)]
+    reaches_owner = any(each.reaches_owner(config) for each in channel_types)
+    outages = closing(Outages(config, ledger, reaches_owner))
+    guard = closing(
+        Guard(client_for(config, "guard", config.guard_socket), config.guard_timeout_s, outages)
+    )
     limits = config.limits
     workers = closing(
         Workers(launcher_for(config, sandbox), limits.worker_idle_s, limits.active_threads)
@@ -146,7 +153,7 @@ async def assemble(config: Config, stack: contextlib.AsyncExitStack) -> Parts:
     library = closing(Library(config.notes, config.state_dir))
     index = stack.enter_context(contextlib.closing(Index(config.state_dir)))
     settings, activity, readers = Settings(config, ledger), Activity(), Readers(sandbox)
-    accounts = partial(Account, settings, model)
+    accounts = partial(Account, settings, model, outages=outages)
     web = WebClients(config, read_token, broker_token)
     trees = TreeStore(config.state_dir / "worktrees", limits, redactor)
     repositories = Repositories(config, sandbox)
@@ -155,10 +162,8 @@ async def assemble(config: Config, stack: contextlib.AsyncExitStack) -> Parts:
     removal = FileRemoval(ledger, trees, evaluator)
 
     # The ways in and out.
-    declared: list[type[Channel]] = declared_in("genie_agent.root.channels", "CHANNEL")
-    channel_types = [each for each in declared if each.is_configured(config)]
     channels: dict[str, Channel] = {}
-    outbound = Outbound(redactor, guard, any(each.reaches_owner(config) for each in channel_types))
+    outbound = Outbound(redactor, guard, reaches_owner)
     approvals = Approvals(settings, outbound, redactor)
     controls = Controls(
         settings, ledger, approvals, archivist, removal, outbound.owner_is_reachable
@@ -199,18 +204,19 @@ async def assemble(config: Config, stack: contextlib.AsyncExitStack) -> Parts:
         Groundwork(settings, model, toolbox, staffing, trees, readers),
         toolbox,
         Answering(settings, accounts, tier1, toolbox, composer, draft_check, outbound, activity),
+        outages=outages,
         unasked={
             events.DoubtRaised: DoubtedTurn(settings, tier1, toolbox, composer, outbound).run,
             events.ScheduleFired: ScheduledJobs(settings, one_off, governor, outbound).run,
         },
     )
     packages = Packages(settings, files, guard)
-    escalations = Escalations(settings, ledger, packages, composer, outbound, dispatchers)
+    escalations = Escalations(settings, ledger, packages, composer, outbound, dispatchers, outages)
 
     # What the operator can ask.
     documents = Documents(settings, library, redactor, repositories, readers)
     status = StatusReport(
-        settings, ledger, guard, model, sandbox, workers, evaluator, channels, dispatchers
+        settings, ledger, guard, model, sandbox, workers, evaluator, channels, dispatchers, outages
     )
     upkeep = Upkeep(settings, sandbox, library)
     operator_requests: Table = {

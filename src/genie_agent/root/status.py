@@ -15,6 +15,7 @@ from genie_agent.root.ledger.store import Ledger
 from genie_agent.root.policy.escalation import DAY_S
 from genie_agent.root.policy.settings import Settings
 from genie_agent.root.posts.guard import Guard
+from genie_agent.root.posts.outages import Outages
 from genie_agent.sandbox.host import BASELINE, Sandbox
 from genie_agent.wire.client import Client
 from genie_agent.wire.envelope import Refused
@@ -36,6 +37,7 @@ class StatusReport:
     evaluator: Evaluator
     channels: Channels
     dispatchers: Mapping[Tier, Client]
+    outages: Outages
 
     async def read_status(self, _request: ReadStatus) -> Status:
         problem = await self.ledger.health.problem(_LEDGER_PATIENCE_S)
@@ -45,6 +47,9 @@ class StatusReport:
             self.ledger.empty_the_log()  # The check may have been in an erasure's way.
             reports = {"root": self._root()}
         reports["guard"] = "up" if await self.guard.is_up() else "down", {}
+        for part, outage in self.outages.current.items():
+            if reports.get(part, ("up",))[0] == "up":
+                reports[part] = f"down since {_local(outage.since)}: {outage.cause}", {}
         for name, channel in self.channels.items():
             if report := await channel.report():
                 reports[name] = report
@@ -86,5 +91,9 @@ class StatusReport:
             return "down", counts
         counts[f"{tier}_experts_running"] = health.running
         if until := health.unavailable_until:
-            return f"unavailable until {time.strftime('%F %R %Z', time.localtime(until))}", counts
+            return f"unavailable until {_local(until)}", counts
         return "up", counts
+
+
+def _local(at: float) -> str:
+    return time.strftime("%F %R %Z", time.localtime(at))

@@ -20,6 +20,7 @@ from genie_agent.root.policy.escalation import caps
 from genie_agent.root.policy.settings import Settings
 from genie_agent.root.posts import notices, outbound
 from genie_agent.root.posts.guard import GuardUnavailable
+from genie_agent.root.posts.outages import Outages, Patience
 from genie_agent.root.posts.outbound import Outbound
 from genie_agent.root.turn.compose import Composer
 from genie_agent.wire.client import Client
@@ -40,6 +41,7 @@ class Escalations:
     composer: Composer
     outbound: Outbound
     dispatchers: Mapping[Tier, Client]
+    outages: Outages
 
     def open_in(self, thread: str) -> "list[Escalation]":
         return [
@@ -78,12 +80,13 @@ class Escalation:
     async def advance(self) -> bool:
         """Returns False if there is nothing to do but wait."""
         try:
-            if replies := self._own(events.ExpertReplied):
-                await self._post(replies[0])
-            elif not self._own(events.PackageAccepted):
-                await self._send()
-            else:
-                return False
+            with self._owner.outages.waited_out(Patience(self.history)):
+                if replies := self._own(events.ExpertReplied):
+                    await self._post(replies[0])
+                elif not self._own(events.PackageAccepted):
+                    await self._send()
+                else:
+                    return False
         except GuardUnavailable:
             self._end(notices.expert_unavailable("my guard is down, and nothing passes unchecked"))
         return True

@@ -16,6 +16,8 @@ from genie_agent.llm.reply import Reply
 from genie_agent.root.ledger.events import ModelAsked, ModelCalled, TurnStarted
 from genie_agent.root.ledger.history import History
 from genie_agent.root.policy.settings import Settings
+from genie_agent.root.posts.model_calls import patiently
+from genie_agent.root.posts.outages import Outages
 
 
 class OverBudget(Refused):
@@ -34,6 +36,8 @@ class Account:
     settings: Settings
     model: ModelClient
     history: History
+    # Without it, an outage fails a call at once.
+    outages: Outages | None = None
 
     @property
     def level(self) -> str:
@@ -66,10 +70,11 @@ class Account:
         asked = (r for r in records if r.position > start.position)
         cost = {r.position: r.event.reserved for r in asked if isinstance(r.event, ModelAsked)}
         cost |= {call.asked: call.tokens for call in done}
+        waited_s = self.outages.waited_s(history) if self.outages else 0
         left = Amount(
             allowance.calls - len(cost),
             allowance.tokens - sum(cost.values()),
-            round(allowance.seconds - (history.ledger.clock() - start.at), 3),
+            round(allowance.seconds - (history.ledger.clock() - start.at - waited_s), 3),
         )
         each_s = sum(call.milliseconds for call in done) / max(len(done), 1) / 1000
         return Forecast(
@@ -109,10 +114,14 @@ class Account:
             milliseconds = round((time.monotonic() - started) * 1000)
             history.record(ModelCalled(asked.position, used, estimated, milliseconds, busy))
 
+        async def ask() -> Reply:
+            nonlocal started
+            started = time.monotonic()  # An outage says nothing of how long the next call takes.
+            return await self.model.complete(request | {"max_tokens": reply_tokens}, history.sender)
+
         try:
-            reply = await self.model.complete(
-                request | {"max_tokens": reply_tokens}, history.sender
-            )
+            outages = self.outages
+            reply = await (patiently(outages, self.model, history, ask) if outages else ask())
         except ModelError as error:
             book(0, True, error.busy)
             raise

@@ -1,11 +1,13 @@
 """Root's end of the guard's socket. It gives a verdict or raises; nothing passes by default."""
 
 import asyncio
+from functools import partial
 from typing import Literal
 
 import structlog
 from pydantic import ValidationError
 
+from genie_agent.root.posts.outages import GUARD, Down, Outages
 from genie_agent.wire.client import Client, Reply
 from genie_agent.wire.envelope import Body, Done, Refused
 from genie_agent.wire.guard import Ping, ScreenedIn, ScreenedOut, ScreenIn, ScreenOut
@@ -19,7 +21,8 @@ class GuardUnavailable(Exception):
 
 
 class Guard:
-    def __init__(self, client: Client, timeout_s: float) -> None:
+    def __init__(self, client: Client, timeout_s: float, outages: Outages) -> None:
+        self._outages = outages
         self._client = client
         self._timeout_s = timeout_s
 
@@ -41,11 +44,34 @@ class Guard:
     async def close(self) -> None:
         await self._client.close()
 
-    async def _call(self, request: Body, reply: type[Reply]) -> Reply:
+    async def _call(self, request: ScreenIn | ScreenOut, reply: type[Reply]) -> Reply:
+        call, history = partial(self._try, request, reply), self._outages.at_work_for(request.lane)
+        try:
+            return await self._outages.outlast(GUARD, call, self._probe, history)
+        except Down:
+            raise GuardUnavailable from None
+
+    async def _try(self, request: Body, reply: type[Reply]) -> Reply:
         try:
             async with asyncio.timeout(self._timeout_s):
-                return await self._client.call(request, reply)
-        except (TimeoutError, Refused, ValidationError) as error:
-            cause = str(error) if isinstance(error, Refused) else type(error).__name__
-            log.warning("guard unavailable", request=request.kind, cause=cause)
-            raise GuardUnavailable from None
+                return await self._client.call_once(request, reply)
+        except TimeoutError:
+            if not await self.is_up():
+                raise Down("genie-guard does not answer") from None
+            cause = "TimeoutError"
+        except OSError:  # Most often it is being restarted.
+            raise Down("genie-guard cannot be reached", grace_s=self._timeout_s) from None
+        except Refused as refusal:
+            if refusal.code == "down":
+                raise Down(str(refusal)) from None
+            cause = str(refusal)
+        except ValidationError:
+            cause = "ValidationError"
+        log.warning("guard unavailable", request=request.kind, cause=cause)
+        raise GuardUnavailable
+
+    async def _probe(self) -> None:
+        try:
+            await self._try(ScreenOut(text="Hello.", lane="outage"), ScreenedOut)
+        except GuardUnavailable:
+            raise Down("it gave no verdict") from None

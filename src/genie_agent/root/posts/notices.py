@@ -61,6 +61,7 @@ UNVERIFIED = {
     "unavailable": "Unverified: the independent check gave no verdict.",
 }
 BUSY = "I am busy just now."
+WAITING = "Please hold on:"
 ESCALATING = "*I am asking the expert too.*"
 EXPERT_PROBLEMS: dict[str | None, str] = {
     "quota": "its quota is used up until it resets",
@@ -79,6 +80,14 @@ def plain(words: str) -> Post:
 
 def in_line(place: int) -> Post:
     return plain(f"{BUSY} Your question is number {place} in line, and I will answer it here.")
+
+
+def waiting_for(part: str, seconds: float) -> Post:
+    span = f"{seconds / 60:.0f} minutes" if seconds >= 120 else f"{seconds:g} s"
+    return plain(
+        f"{WAITING} my {part} is unavailable. I will keep your question for up to {span}, "
+        "and answer it here once that is back."
+    )
 
 
 def expert_unavailable(cause: str | None = None) -> Post:

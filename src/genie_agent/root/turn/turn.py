@@ -2,8 +2,9 @@
 
 import asyncio
 import contextlib
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import takewhile
 
 import structlog
@@ -24,6 +25,7 @@ from genie_agent.root.ledger.store import CannotRecord
 from genie_agent.root.policy.spending import Accounts
 from genie_agent.root.posts import notices, outbound
 from genie_agent.root.posts.guard import GuardUnavailable
+from genie_agent.root.posts.outages import Outages, Patience
 from genie_agent.root.tools.toolbox import Toolbox
 from genie_agent.root.turn.answering import Answering
 from genie_agent.root.turn.groundwork import Groundwork
@@ -46,6 +48,7 @@ class Turns:
     answering: Answering
     # The work of a turn that nobody asked for, by what prompted it.
     unasked: Mapping[type[events.Arrival], Callable[[History], Awaitable[None]]]
+    outages: Outages
 
     async def run(self, history: History) -> None:
         """Ends with exactly one post that settles the message, unless it is cancelled."""
@@ -54,7 +57,7 @@ class Turns:
         caller, account = Caller(history), self.accounts(history)
         timeout_s = account.allowance.seconds
         try:
-            async with asyncio.timeout(timeout_s):
+            async with self._within(timeout_s, history):
                 self._begin(history)
                 self.workers.acquire(history.thread_id)  # It starts while the guard reads.
                 approved = history.in_turn(events.ActionApproved)
@@ -76,6 +79,22 @@ class Turns:
         except Exception as error:
             _record_failure(history, error)
             outbound.record(history, notices.no_answer("I met an internal error."))
+
+    @contextlib.asynccontextmanager
+    async def _within(self, timeout_s: float, history: History) -> AsyncIterator[None]:
+        """Waiting out an outage does not count."""
+        async with asyncio.timeout(timeout_s) as deadline:
+            patience = Patience(history, deadline, partial(self._tell_of_outage, history))
+            with self.outages.waited_out(patience):
+                yield
+
+    def _tell_of_outage(self, history: History, part: str) -> None:
+        """Once for a message, also across restarts."""
+        posts = history.in_turn(events.Posted)
+        if not any(post.body.get("body", "").startswith(notices.WAITING) for post in posts):
+            with contextlib.suppress(CannotRecord):
+                notice = notices.waiting_for(part, self.outages.wait_s)
+                outbound.record(history, notice, ends_turn=False)
 
     async def _answer(self, caller: Caller) -> None:
         history = caller.history
