@@ -11,7 +11,7 @@ import genie_agent
 
 BENCHMARKS = (
     *("evaluation", "turns", "matrix", "redactor", "inputs", "recall"),
-    *("prompts", "capacity", "endurance", "commands", "tools"),
+    *("prompts", "capacity", "endurance", "commands", "tools", "search"),
 )
 
 if __name__ == "__main__":

@@ -14,6 +14,13 @@ SHAPE = re.compile(
 )
 
 
+def test_advice_names_no_release_to_install():
+    fixes = {
+        name: text.partition("**Fix.**")[2].partition("See: [")[0] for name, text in NOTES.items()
+    }
+    assert [name for name, fix in fixes.items() if re.search(r"-\d\d\.(05|11)", fix)] == []
+
+
 def test_there_are_at_least_eighty_notes():
     assert len(NOTES) >= 80
 

@@ -17,7 +17,7 @@ _LINK = re2.compile(r"(?m)^See: \[[^\]\n]*\]\((https://[^\s()]+)\)$")
 
 def quotes_error(note: str, text: str) -> bool:
     """Whether the text has a message that the note's first paragraph gives as code."""
-    said = f" {_plain(text[:_LOOKED_AT] + ' ' + text[_LOOKED_AT:][-_LOOKED_AT:])} "
+    said = _padded(text[:_LOOKED_AT] + " " + text[_LOOKED_AT:][-_LOOKED_AT:])
     return any(all(f" {part} " in said for part in parts) for parts in _messages(note))
 
 
@@ -32,6 +32,12 @@ def _messages(note: str) -> list[list[str]]:
     spans = _SPAN.findall(note[:_LOOKED_AT].partition("\n\n")[0])
     messages = ([part for part in map(_plain, _VARYING.split(span)) if part] for span in spans)
     return [parts for parts in messages if len(" ".join(parts).split()) >= _LEAST_WORDS]
+
+
+@functools.lru_cache(maxsize=1)
+def _padded(text: str) -> str:
+    """One text is held against several notes in a row."""
+    return f" {_plain(text)} "
 
 
 def _plain(text: str) -> str:

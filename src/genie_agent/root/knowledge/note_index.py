@@ -10,6 +10,7 @@ from functools import lru_cache, partial
 from itertools import accumulate, pairwise
 from pathlib import Path
 
+from genie_agent.core.note_match import quotes_error
 from genie_agent.root.knowledge.note_files import Entry, Note, read_bank
 from genie_agent.root.knowledge.note_words import (
     TOKENIZER,
@@ -25,6 +26,9 @@ _Term = tuple[Word, ...]
 # These two bound a search's work, whatever the size of the text and of the banks.
 _MAX_TERMS = 96
 _MAX_MATCHES = 2000
+
+# A note that quotes the very error moves up, past as many as this.
+_QUOTED, _RIVALS = 1.4, 5
 
 _LARGE_BANK = 1000
 _ENOUGH_KNOWN_WORDS = 6
@@ -83,10 +87,16 @@ class NoteIndex:
         extract = gist(text)
         words = self._splitter.words(extract)
         tables = (self._shared, *self._large.values())
-        hits = [hit for table in tables for hit in table.search(words, banks, limit)]
-        if not is_technical(extract) and not any(_is_close(words, hit.stems) for hit in hits):
+        hits = [hit for table in tables for hit in table.search(words, banks, limit + _RIVALS)]
+        hits.sort(key=lambda hit: -hit.score)
+        if not is_technical(extract) and not any(
+            _is_close(words, hit.stems) for hit in hits[:limit]
+        ):
             return []
-        return [hit.note for hit in sorted(hits, key=lambda hit: -hit.score)[:limit]]
+        hits.sort(
+            key=lambda hit: -hit.score * (_QUOTED if quotes_error(hit.note.text, text) else 1)
+        )
+        return [hit.note for hit in hits[:limit]]
 
     def _take(self, bank: str, entries: list[Entry]) -> None:
         self.sizes[bank] = len(entries)

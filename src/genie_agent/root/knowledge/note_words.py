@@ -25,6 +25,19 @@ _DIRTY_TREE = re2.compile(r"warning: Git tree '[^']*' is dirty")
 # People who retype a message change its quotes, or leave a dotted name bare.
 _AROUND_NAME = re2.compile(r"""(\w+) (?:['`"][^'`\s]+['`"]|[\w-]+(?:\.[\w-]+)+'?) (\w+)""")
 
+# Such an error names an arbitrary attribute, so no word of it leads to its cause.
+OUT_OF_STEP = "flake input and nixpkgs out of step"
+_SOMETHING_IS_MISSING = re2.compile(
+    r"(?i)attribute \S+ (?:is )?missing|undefined variable|(?:required|unexpected) argument"
+    r"|option \S+ (?:does not|doesn't) exist|has been (?:removed|renamed)"
+)
+_NOT_THE_ASKERS_CODE = re2.compile(
+    r"(?i)«\w+:|\b(?:updat|upgrad|bump|follows|stable\b|\d\d\.(?:05|11)\b|master\b|pinned)"
+    r"|\b(?:its|their)(?: own)? (?:module|file|lib|code|flake)"
+    r"|(?:n't|not|never) (?:write|set|touch)"
+    r"|\b(?:in|inside|from) [\w-]+'s\b"
+)
+
 # What everyday talk lacks: the trade's own words, an error line, a path or a dotted name.
 _TECHNICAL = re2.compile(
     r"\bnix|-nix|flake|pkgs|darwin|home.manager|rebuild|overlay|derivation|sops|agenix"
@@ -95,6 +108,8 @@ def gist(text: str) -> str:
     extract = encodable(f"{opening}\n{rest}")
     if error >= 0:
         extract = _DIRTY_TREE.sub("", extract)
+    if _SOMETHING_IS_MISSING.search(extract) and _NOT_THE_ASKERS_CODE.search(extract):
+        extract += f"\n{OUT_OF_STEP}"
     extract = spelt_out(_NOISE.sub("", extract.replace("\r", "")))
     return " ".join([extract, *map(" ".join, _AROUND_NAME.findall(extract))])
 

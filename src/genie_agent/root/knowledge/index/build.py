@@ -18,6 +18,7 @@ from genie_agent.root.knowledge.index.sources import Details
 # The weight of a package that is not at the top, by the size of its set.
 _LARGE_SET, _IN_LARGE_SET, _IN_SMALL_SET = 100, 0.6, 0.85
 _ALIAS_WEIGHT = 0.5
+_EXAMPLE_READ = 200
 _ALIASES = ("Alias of", "Deprecated alias")
 
 
@@ -109,6 +110,9 @@ def _add(
     weight: float,
 ) -> int | None:
     stems, text = words.name_words(name), words.text_words(details["description"])
+    # An example has the words of what goes into a free-form option.
+    if example := words.text_words((details.get("example") or "")[:_EXAMPLE_READ]):
+        text += f" | {example}"
     last = (words.dotted_names(name) or [""])[-1].lower()
     stored = json.dumps(details, separators=(",", ":"))
     id = index.execute(

@@ -42,6 +42,8 @@ _SYSTEMS = {
     "darwin": re.compile(r"\bnix[ -]darwin\b", re.I),
     "nixos": re.compile(r"\b(?:nixos|configuration\.nix)\b", re.I),
 }
+_RC_FILE = re.compile(r"\b([a-z]{2,8})rc\b")
+_MAC = re.compile(r"(?i)\b(?:mac|macos|macbook|osx|darwin|dock|finder|launchd|homebrew|brew)\b")
 _OF_PACKAGES = frozenset(("package", "pkg", "packaged", "nixpkgs", "provides", "binary"))
 _OF_OPTIONS = frozenset(("option", "options", "enable", "disable", "configure", "set", "setting"))
 # They say how one asks, and not what for.
@@ -49,7 +51,8 @@ _ASKING = words.FILLER | frozenset(
     """
     able add adding anyway available called change changing correct correctly currently
     declarative declaratively declare define find give having instead looking make managed module
-    name named nix nixpkgs option packaged possible proper properly provides put right set setup
+    name named nix nixpkgs option packaged own pick picks possible proper properly
+    provides put right set setup
     specify support tell through trying turn use used using via within without work
     """.split()  # noqa: SIM905
 )
@@ -65,6 +68,7 @@ class Question:
     words: list[str]
     kind: Literal["package", "option"] | None
     system: str | None
+    is_about_macos: bool
 
 
 def wanted_from_index(message: str) -> str | None:
@@ -90,12 +94,12 @@ def read(text: str) -> Question:
     if " " not in text and not name:
         name = re.sub(r"^(?:pkgs\.|nixpkgs#|config\.)", "", text.strip("`'?"))
     system = next((name for name, sign in _SYSTEMS.items() if sign.search(text)), None)
-    plain = text
+    plain = re.sub(r"(?i)\bnon-nixos\b", "generic linux", text)
     for sign in _SYSTEMS.values():
         plain = sign.sub(" ", plain)
-    said = words.split(plain)
+    said = words.split(_RC_FILE.sub(r"\1 \1rc", plain))
     kind: Literal["package", "option"] | None = None
-    if program or (_OF_PACKAGES.intersection(said) and "option" not in said):
+    if program or (_OF_PACKAGES.intersection(said) and "option" not in said and system != "home"):
         kind = "package"
     elif _OF_OPTIONS.intersection(said) or system == "home":
         kind = "option"
@@ -109,6 +113,7 @@ def read(text: str) -> Question:
         words=(words.split(name) if program else telling)[:_MOST_WORDS],
         kind=kind,
         system=system,
+        is_about_macos=bool(_MAC.search(text)),
     )
 
 

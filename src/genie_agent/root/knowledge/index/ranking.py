@@ -14,14 +14,17 @@ _OFFERED = {"options": 120, "packages": 40, "members": 15}
 _RANKED = {"options": 1500, "packages": 700, "members": 300}
 _SYNONYM = 0.8
 _SYNONYMS = """
-    env environment, var variable, envvar variable, config settings configuration, conf config,
+    env environment session, var variable, envvar variable,
+    config settings configuration, conf config,
     keybinding keybind bind binding keymap shortcut hotkey, plugin extension addon,
-    wallpaper background, dir directory folder, dotfile file, symlink link, path location,
+    wallpaper background, dir directory folder, dotfile file, symlink link, location dir,
     theme colorscheme scheme, color colour, gc garbage, auto automatic automatically,
     cursor pointer, app application program, login start startup autostart, key identity,
     gpg gnupg, nvim neovim, vscode code, postgres postgresql, ssh openssh sshd, email mail,
     completion autocomplete autocompletion, abbreviation abbr abbrs, pkg package, install package,
-    rc init, bashrc init, zshrc init, length size limit, timeout ttl, repo repository,
+    monitor output display, overwrite force clobber, ubuntu debian fedora distro generic,
+    version release, mismatch check, numbering index, filetype mime, script activation,
+    append extra, line extra, remap bind, length size limit, timeout ttl, repo repository,
     sign signing, username name, custom extra additional, hide disable, vi vim, args flags arguments
 """
 _ALIKE: dict[str, set[str]] = {}
@@ -49,14 +52,14 @@ def by_words(
     terms = list(_terms(index, question.words, shelves, counts))
     ids: set[int] = set()
     for shelf in shelves:
-        held = {stem: each[shelf] for stem, each in counts.items() if shelf in each}
+        held = {s: counts[s][shelf] for term in terms for s in term.stems if shelf in counts[s]}
         ids.update(_offered(index, shelf, held, terms))
     entries = index.by_id(ids)
     total = sum(term.rarity for term in terms) or 1
-    worth = {stem: [] for stem in counts}  # type: dict[str, list[tuple[int, float]]]
+    worth: dict[str, list[tuple[int, float]]] = {}
     for number, term in enumerate(terms):
         for stem, fit in term.stems.items():
-            worth[stem].append((number, fit * term.rarity / total))
+            worth.setdefault(stem, []).append((number, fit * term.rarity / total))
     if "options" in shelves:
         entries += index.by_id(set(_catch_alls(index, entries, worth)) - ids)
     return [(_score(entry, worth), entry) for entry in entries]
@@ -70,6 +73,14 @@ def _terms(
             counts[stem] = index.counts(stem)
         return sum(counts[stem].get(shelf, 0) for shelf in shelves[:2])
 
+    def halves(word: str) -> list[str]:
+        """Such as `gitignore`, where few entries have the whole."""
+        cuts = range(3, len(word) - 3) if len(word) < 20 and count(words.stem(word)) < 3 else ()
+        pairs = ([word[:cut], word[cut:]] for cut in cuts)
+        return next((pair for pair in pairs if min(count(words.stem(x)) for x in pair) > 9), [word])
+
+    if "options" in shelves and len(said) > 1:
+        said = [half for word in said for half in halves(word)]
     joins: dict[str, list[str]] = {word: [] for word in said}
     for first, second in pairwise(said):
         if count(whole := words.stem(first + second)):
@@ -79,6 +90,8 @@ def _terms(
     for word, wholes in joins.items():
         stem = words.stem(word)
         stems = dict.fromkeys(_ALIKE.get(stem, ()), _SYNONYM) | dict.fromkeys([stem, *wholes], 1.0)
+        if word.endswith("rc"):
+            stems["init"] = _SYNONYM
         if not (any(map(count, stems)) or counts[stem]) and len(stem) > 3 and respellings:
             respellings -= 1
             stems |= dict.fromkeys(index.spelt_like("word", stem, 2), _SYNONYM)
@@ -139,7 +152,9 @@ def _score(entry: Entry, worth: dict[str, list[tuple[int, float]]]) -> float:
             for term, value in worth[stem]:
                 found[term] = max(found.get(term, 0), value * share)
 
-    text = entry.text_words.split()
+    description, _, example = entry.text_words.partition("|")
+    text = description.split()
+    credit(worth.keys() & example.split(), 0.45)
     credit(worth.keys() & text, 0.75 if len(text) < 12 else 0.6)
     shares = []
     for level in levels:
@@ -164,5 +179,8 @@ def _score(entry: Entry, worth: dict[str, list[tuple[int, float]]]) -> float:
         shares[:3] if entry.name.startswith(("wayland.", "xsession.")) else shares[:1] or [0]
     )
     is_of_a_program = entry.name.startswith(("programs.", "services.", "wayland.", "xsession.w"))
-    fit = 0.6 + 0.4 * named if is_of_a_program else 0.9 + 0.1 * named
-    return covered * fit * (0.7 + 0.3 * sum(shares) / (len(shares) or 1))
+    fit = 0.55 + 0.45 * named if is_of_a_program else 0.85 + 0.15 * named
+    fit = 1 if entry.name.startswith(("home.", "xdg.")) else fit
+    # What lies deep is seldom asked for.
+    fit *= 0.96 ** max(len(shares) - (4 if "window" in entry.name_words else 2), 0)
+    return covered * fit * (0.65 + 0.35 * sum(shares) / (len(shares) or 1))

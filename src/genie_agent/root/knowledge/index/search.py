@@ -17,9 +17,10 @@ NO_INDEX = "there is no index yet. Run `genie index update`."
 SOURCE = "the index"
 
 _EXACT, _PROGRAM, _IN_A_SET, _MISSPELT = 5.0, 4.0, 3.0, 0.9
-_LEAST = 0.2
+_LEAST = 0.15
 _OTHER_KIND = 0.7
-_OTHER_SYSTEM = 0.7
+_OTHER_SYSTEM = 0.6
+_OF_MACOS = ("targets.darwin.", "launchd.")
 _ALIAS = 0.95
 
 
@@ -36,7 +37,7 @@ def search(index: Index, text: str, most: int = MOST_HITS) -> list[Hit]:
         found += [(score, entry, "") for score, entry in ranked if score >= _LEAST]
     found.sort(key=lambda each: (-each[0] * _fit(each[1], asked), len(each[1].name), each[1].id))
     hits: dict[tuple[bool, str], Hit] = {}
-    for _, entry, program in found:
+    for _, entry, program in _varied(found):
         if len(hits) == most:
             break
         if hit := _hit(index, _current(index, entry, asked), program):
@@ -47,13 +48,25 @@ def search(index: Index, text: str, most: int = MOST_HITS) -> list[Hit]:
 def _fit(entry: Entry, asked: Question) -> float:
     if entry.source == "nixpkgs":
         return _OTHER_KIND if asked.kind == "option" else 1
-    is_elsewhere = entry.source != asked.system if asked.system else entry.source == "darwin"
-    system = (_OTHER_SYSTEM if asked.system else 0.9) if is_elsewhere else 1
-    return (
-        system
-        * (_OTHER_KIND if asked.kind == "package" else 1)
-        * (_ALIAS if entry.weight < 1 else 1)
-    )
+    is_of_macos = entry.source == "darwin" or entry.name.startswith(_OF_MACOS)
+    fit = _OTHER_KIND if asked.kind == "package" else 1
+    fit *= _OTHER_SYSTEM if asked.system not in (None, entry.source) else 1
+    fit *= _OTHER_KIND if is_of_macos and not asked.is_about_macos else 1
+    return fit * (_ALIAS if entry.weight < 1 else 1)
+
+
+def _varied(found: list[_Found]) -> list[_Found]:
+    """Many modules repeat an option, word for word. Repeats make way for what is different."""
+    seen: set[tuple[str, str]] = set()
+    first: list[_Found] = []
+    repeats: list[_Found] = []
+    for each in found:
+        score, entry, _ = each
+        likeness = entry.name.rpartition(".")[2], entry.text_words[-40:]
+        is_repeat = likeness in seen and entry.source != "nixpkgs" and score <= 1
+        (repeats if is_repeat else first).append(each)
+        seen.add(likeness)
+    return first[:MOST_HITS] + repeats + first[MOST_HITS:]
 
 
 def _by_name(index: Index, name: str, asked: Question) -> Iterator[_Found]:

@@ -30,6 +30,7 @@ def stem(word: str) -> str:
             if word.endswith("ss"):
                 break
             word = word[: -len(ending)]
+            word = word.removesuffix("e") if ending == "ly" and len(word) > 4 else word
             break
     if word.endswith("alias"):
         return word[:-1]
