@@ -69,6 +69,8 @@ def test_anything_else_is_refused(written):
         (f"my friend's config {GITHUB} works but mine doesn't", None),
         (f"I followed the guide. Config: {GITHUB}", GITHUB),
         (f"I tried it all, here's my nix config on GitHub: {GITHUB}", GITHUB),
+        (f"my flake has {GITHUB} as an input", None),
+        (f"I am using flakes, config here {GITHUB}", GITHUB),
         ("my config: github.com/o/r", "github.com/o/r"),
         ("it is at https://git.internal/o/r", "https://git.internal/o/r"),
     ],

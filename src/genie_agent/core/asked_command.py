@@ -21,6 +21,7 @@ _SIGNS = {tool: re2.compile(rf"(?i)\b(?:{sign})\b([^\n`]*)") for tool, sign in _
 _NAME = r"""((?:[\w@-]|"[\w@.-]+")+(?:\.(?:[\w@-]|"[\w@.-]+")+)*)?([$<{]?)"""
 _REFERENCE = re2.compile(rf"""(?:^|[\s='"])([\w.~/:$-]*)\\?#{_NAME}""")
 _ELSEWHERE = re2.compile(r"^ +(?:-\S+ +)*(?:-f\b|--file|--expr|\w+:\w|nixpkgs|home-manager|\.?/\w)")
+_HOST = re2.compile(r" (?:-H|--hostname|-c|--configuration)[ =]([\w@-]+)")
 _OWN_PLACE = re2.compile(r"^(?:[.~/$]|path:|git\+file:)")
 _REPORTED = re2.compile(
     r"""does not provide attribute[^\n]*?\b(nixos|darwin|home)Configurations\."?([\w@-]+)"""
@@ -61,12 +62,14 @@ def asked_command(text: str) -> Command | None:
         rest = found[1].partition(" -- ")[0].partition("&&")[0]
         reference = _REFERENCE.search(rest)
         is_rebuild = tool in ("home", "darwin", "nixos")
-        if reference and (reference[1] or reference[2]):
+        if reference and reference[1]:
             place, name = reference[1], reference[2] or ""
             if not (is_rebuild or _OWN_PLACE.match(place)):
                 continue
             is_made_up = reference[3] or (name and is_rebuild and _PLACEHOLDER.fullmatch(name))
-            return Command(tool, None if is_made_up or not place else name)
+            return Command(tool, None if is_made_up else name)
+        if found[0].startswith("nh ") and (host := _HOST.search(rest)):
+            return Command(tool, host[1])
         if is_rebuild or not _ELSEWHERE.match(rest):
             return Command(tool)
     return None

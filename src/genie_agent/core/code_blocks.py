@@ -11,6 +11,7 @@ _MARGIN = re2.compile(r"^((?:\s*>)*)(\s*(?:(?:[-*+]|\d{1,3}[.)]) +)?)")
 _INFO = re2.compile(r"""^\s*(?:[\w+#./~:-]+(?: +[\w./~="'-]+){0,3})?\s*$""")
 _LANGUAGE = re2.compile(r"(?i)^nix\s+")
 _MOST_BLOCKS = 64
+_DEEPEST_QUOTE = 4
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,7 @@ def _blocks(lines: list[str]) -> Iterator[Block]:
             info, first = ("nix", [info[language.end() :]]) if language else ("", [info])
         lines += first
         written = _until(fence, lines)
-        depth = quote.count(">")
+        depth = min(quote.count(">"), _DEEPEST_QUOTE)
         code = _without_margin(written[len(first) :], depth, len(indent))
         code = [*written[: len(first)], *code]
         yield Block(

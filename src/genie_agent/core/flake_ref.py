@@ -22,7 +22,7 @@ _SEGMENT = re2.compile(r"~?[\w+@][\w.+@-]*|\.[\w][\w.-]*")
 _HOST = re2.compile(r"(?:[A-Za-z0-9][\w.-]*|\[[0-9a-fA-F:.]+\])(?::\d{1,5})?")
 # In these lines a repository is an input, a source or part of a log.
 _INCIDENTAL = re2.compile(
-    r"""\b(?:url|homepage|changelog|src)\s*=|\binputs?\b[ .]['\w]|fetch(?:Tarball|Git|Tree)"""
+    r"""\b(?:url|homepage|changelog|src)\s*=|\binputs?(?:\.\w| ')|fetch(?:Tarball|Git|Tree)"""
     r"""|"url"|^\s*(?:[#>•→…]|at\b|(?:error|warning|trace):|unpacking|copying|'\w+[:+])|«"""
 )
 _COMMAND = re2.compile(r"(?:--flake|\bnix (?:build|develop|eval|flake \w+|run))[ =]+['\"]?$")
@@ -41,13 +41,20 @@ _CITED = re2.compile(
     r"|example|docs|documentation|readme|tutorial|template|tried|us(?:e|ing)|add(?:ed|ing)?"
     r"|install(?:ed|ing)?|packag(?:e|ing)|upstream|wiki)\b(?:\W+\w+){0,4}\W*$"
 )
-_MINE = re2.compile(rf"(?i)\b(?:(?:my|our)(?: [\w-]+){{0,3}} {_CODE}|mine|ours){_IS_AT}")
-# A part of what the asker has, what they moved to, or what somebody else has.
-_NOT_THEIRS = re2.compile(
-    r"(?i)\b(?:(?:plugin|theme|bar|editor|tool|library|input|dependency|extension|font|app"
-    r"|program|module|overlay)s?(?: is| from| at)?|(?:switch|mov|migrat|chang)\w+(?: \w+){0,3} to"
-    r"|uses|needs|imports|depends on|pulls in|includes|requires)\W*$"
+_MINE = re2.compile(
+    rf"(?i)\b(?:(?:my|our)(?: [\w-]+){{0,3}} {_CODE}|mine|ours"
+    rf"|{_CODE} (?:that )?I(?:.m| am)? (?:use|using|have|wrote|working on)){_IS_AT}"
 )
+_MINE_FOLLOWS = re2.compile(rf"(?i)^\W*(?:for|is|has|holds) (?:my|our)(?: [\w-]+){{0,2}} {_CODE}\b")
+# A part of what the asker has, what they moved to, or what they came across.
+_NOT_THEIRS = re2.compile(
+    r"(?i)\b(?:(?:plugin|theme|bar|editor|tool|library|input|dependency|extension|font|app|program"
+    r"|terminal|prompt|shell|manager|wm|compositor|launcher|browser|driver|kernel|client|game)s?"
+    r"(?: is| from| at)?|(?:switch|migrat|chang)\w+(?: \w+){0,3} to|moved(?: over)? to"
+    r"|uses|needs|imports|depends on|pulls in|includes|requires|packaged|to get"
+    r"|(?:cloned|found|saw|forked) (?:this|a|an|some)(?: \w+){0,2})\W*$"
+)
+_PART_FOLLOWS = re2.compile(r"(?i)^\W*as (?:an? |my )?(?:\w+ )?(?:input|dependency|overlay|base)")
 _OF_ANOTHER = re2.compile(
     r"(?i)\b(?:(?:friend|colleague|coworker|someone|somebody|else|brother|sister|guy)\S*|his|her"
     rf"|their|[\w-]*(?:[^\Wet]|[^\Wr]e)['\x{{2019}}]s)(?: [\w-]+){{0,2}} {_CODE}{_IS_AT}"
@@ -106,7 +113,7 @@ def named_in(text: str, own_forges: Collection[str] = ()) -> str | None:
     """The repository that a question offers as its own, as written. `own_forges` are host:port."""
     has_code, words = bool(pasted_files(text)), without_blocks(text)
     ranked: list[tuple[bool, bool, int, str]] = []
-    for before, word in islice(_links(without_code(text)), _MOST_LINKS):
+    for before, word, after in islice(_links(without_code(text)), _MOST_LINKS):
         try:
             repository = parse(word)
         except BadReference:
@@ -116,10 +123,12 @@ def named_in(text: str, own_forges: Collection[str] = ()) -> str | None:
         is_certain = word.lower().startswith((*_SHORTHANDS, "git+")) or repository.url.endswith(
             ".git"
         )
-        is_mine, is_run = _MINE.search(before), _COMMAND.search(before)
+        is_mine = _MINE.search(before) or _MINE_FOLLOWS.match(after)
+        is_run = _COMMAND.search(before)
         if not (is_forge or is_certain) or not (is_run or word in words):
             continue
-        if not is_run and (_NOT_THEIRS.search(before) or _OF_ANOTHER.search(before)):
+        is_foreign = _NOT_THEIRS.search(before) or _OF_ANOTHER.search(before)
+        if not is_run and (is_foreign or _PART_FOLLOWS.match(after)):
             continue
         if repository.name.lower() == "nixpkgs" or (
             _PROJECTS.search(repository.url) and not is_mine
@@ -132,14 +141,16 @@ def named_in(text: str, own_forges: Collection[str] = ()) -> str | None:
     return min(ranked)[-1] if ranked else None
 
 
-def _links(text: str) -> Iterator[tuple[str, str]]:
-    """Each with the words that lead up to it."""
+def _links(text: str) -> Iterator[tuple[str, str, str]]:
+    """Each between the words that lead up to it and those that follow."""
     for found in islice(_WRITTEN.finditer(text), 10 * _MOST_LINKS):
         before = text[max(found.start() - 200, 0) : found.start()]
         line = before.rpartition("\n")[2]
         if not _INCIDENTAL.search(line + found[0]):
             sentence = _SENTENCE_END.sub("", before.rstrip())
-            yield f"{sentence} ", found[0].rstrip(".,;:!?*")
+            clause = sentence.rpartition(", ")[2]
+            lead_in = clause if _OWN.match(clause) else sentence
+            yield f"{lead_in} ", found[0].rstrip(".,;:!?*"), text[found.end() : found.end() + 60]
 
 
 def _split(address: str) -> SplitResult:
