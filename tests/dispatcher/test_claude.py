@@ -8,7 +8,7 @@ from pathlib import Path
 import psutil
 
 from genie_agent.dispatcher.workspace import EDITED_FILES_MAX
-from support.claude import REVIEW, TOKENS, MessagesApi, uses
+from support.claude import REVIEW, TOKENS, MessagesApi, fails, uses
 from support.daemons import reached
 from support.dispatcher import Dispatcher, claudes, file
 
@@ -179,3 +179,21 @@ async def test_edits_and_space_are_bounded(dispatcher, impostor, site):
     reply = await dispatcher.ask()
     assert reply.text.startswith("full\n\nThe edited files are over the limit of 100 files")
     assert reply.edits == []
+
+
+async def test_an_api_key_is_sent_as_one_and_stays_out_of_the_jails_files(dispatcher, api, site):
+    key = f"sk-ant-api03-{TOKENS['public'][-20:]}"
+    dispatcher.configure(token_file=site.secret("api-key", key))
+    held = api.hold()
+    await dispatcher.start(apart=True)
+    await dispatcher.escalate()
+    await reached(held)
+    (claude,) = claudes()
+    files = [path for path in Path(f"/proc/{claude.pid}/root/tmp").rglob("*") if path.is_file()]
+    seen = b"".join(path.read_bytes() for path in files) + str(claude.environ()).encode()
+    held.release.set()
+    await dispatcher.watch()
+    assert api.requests[0].token == f"key {key}"
+    assert key.encode() not in seen + site.stored()
+    api.default = fails(400, "Your credit balance is too low to access the Anthropic API.")
+    assert (await dispatcher.ask()).problem == "quota"

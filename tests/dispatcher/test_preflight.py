@@ -20,20 +20,20 @@ from support.site import eventually
         "\ufeffthe-token\r\n\r\n",
         "CLAUDE_CODE_OAUTH_TOKEN=the-token\n",
         '\ufeff# Public tier\r\nOTHER=1\r\nexport CLAUDE_CODE_OAUTH_TOKEN="the-token"\r\n',
+        "export ANTHROPIC_API_KEY=the-token\r\n",
         "CLAUDE_CODE_OAUTH_TOKEN = 'the-token'",
     ],
 )
 async def test_a_token_can_be_read_once_however_it_was_saved(tmp_path, saved):
     (tmp_path / "token").write_bytes(saved.encode())
-    async with token_pipe(tmp_path / "token") as pipe:
+    async with token_pipe(tmp_path / "token") as (pipe, _):
         assert [os.read(pipe, 100), os.read(pipe, 100)] == [b"the-token", b""]
 
 
 @pytest.mark.parametrize(
     ("saved", "complaint"),
     [
-        (b"sk-ant-api03-hush", "holds an API key"),
-        (b"ANTHROPIC_API_KEY=hush", "holds an API key"),
+        (b"sk-ant-admin01-hush", "holds an admin key"),
         (b"", "must hold one token"),
         (b"hush\nhush", "must hold one token"),
         (b"TOKEN=hush", "must hold one token"),

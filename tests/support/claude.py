@@ -110,6 +110,7 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         token = self.headers.get("Authorization", "").removeprefix("Bearer ")
+        token = f"key {self.headers['X-Api-Key']}" if "X-Api-Key" in self.headers else token
         is_message = self.path.partition("?")[0] == "/v1/messages"
         reply = self.server.api.answer(Request(body, token)) if is_message else fails(404)
         if not isinstance(reply, Http):

@@ -11,7 +11,7 @@ from genie_agent.core.trust import PUBLIC, TRUSTED, Tier
 
 class Expert(Section):
     token_file: FilePath | None = None
-    """The tier's subscription token. It is read anew for each turn, or [under
+    """An API key or a subscription's token. It is read anew for each turn, or [under
     systemd](linux.md#credentials) at each start. Default: required on [the dispatcher's
     host](scaling.md#links)."""
     memory_dir: FilePath | None = None

@@ -106,13 +106,13 @@ class Claude:
             async with token_pipe(settings.local_token_file) as token:
                 env = _ENVIRONMENT | {
                     "ANTHROPIC_BASE_URL": settings.base_url,
-                    "CLAUDE_CODE_OAUTH_TOKEN_FILE_DESCRIPTOR": str(token),
+                    token.variable: str(token.descriptor),
                     "CLAUDE_CONFIG_DIR": f"{jail.tmp}/{CLAUDE_FOLDER}",
                     "HOME": f"{jail.tmp}/{CLAUDE_FOLDER}",
                 }
                 process = await jail.spawn(
                     *with_proxy(jail, proxy, command, env),
-                    pass_fds=[proxy, handover, token],
+                    pass_fds=[proxy, handover, token.descriptor],
                     stdin=PIPE,
                     stdout=PIPE,
                     stderr=STDOUT,

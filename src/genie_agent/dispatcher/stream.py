@@ -67,6 +67,8 @@ class Output:
             reset = self._refusal.get("resetsAt")
             is_time = isinstance(reset, int | float) and reset > 0  # Which NaN is not.
             return TurnFailed("quota", detail, reset if is_time else None)
+        if "credit balance" in detail.lower() or "usage limits" in detail:  # An API key's quota.
+            return TurnFailed("quota", detail)
         # A bare 403 is the egress filter's, for a host that it cannot reach.
         if status == 401 or (status == 403 and "(no body)" not in detail):
             return TurnFailed("token", detail)

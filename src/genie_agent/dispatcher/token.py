@@ -6,6 +6,7 @@ import os
 from collections.abc import AsyncIterator
 from pathlib import Path
 from subprocess import DEVNULL, PIPE
+from typing import NamedTuple
 
 from genie_agent.sandbox.system import PYTHON
 
@@ -16,8 +17,14 @@ class BadToken(Exception):
     """The message names the file and the remedy."""
 
 
+class TokenPipe(NamedTuple):
+    descriptor: int
+    # The variable that tells Claude Code of it.
+    variable: str
+
+
 @contextlib.asynccontextmanager
-async def token_pipe(file: Path) -> AsyncIterator[int]:
+async def token_pipe(file: Path) -> AsyncIterator[TokenPipe]:
     """A pipe that holds the token. It has no writer left, so the first reader empties it."""
     reading, writing = os.pipe()
     with open(reading, "rb"):
@@ -29,10 +36,11 @@ async def token_pipe(file: Path) -> AsyncIterator[int]:
                 stdout=writing,
                 stderr=PIPE,
             )
-        _, complaint = await launcher.communicate()
+        _, said = await launcher.communicate()
         if launcher.returncode:
-            raise BadToken(complaint.decode(errors="replace").strip())
-        yield reading
+            raise BadToken(said.decode(errors="replace").strip())
+        kind = "API_KEY" if said.endswith(b"key") else "OAUTH_TOKEN"
+        yield TokenPipe(reading, f"CLAUDE_CODE_{kind}_FILE_DESCRIPTOR")
 
 
 def edition(file: Path) -> str:

@@ -19,8 +19,8 @@ from genie_agent.wire.envelope import Refused
 _PATIENCE_S = 90
 _QUESTION = "This only checks the connection. Reply with the word OK, and use no tool."
 _REMEDIES = {
-    "quota": "Wait for the quota to reset",
-    "token": "Run `claude setup-token`, and save the new token in {key}.token_file",
+    "quota": "Wait for the quota to reset, or add credit",
+    "token": "Save a new API key, or a token from `claude setup-token`, in {key}.token_file",
     "interrupted": "Check that {key}.claude is the native Claude Code, and update it",
 }
 

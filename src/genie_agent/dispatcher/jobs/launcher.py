@@ -1,27 +1,34 @@
-"""launcher.py FILE: prints the subscription token in FILE, or exits with what is wrong.
+"""launcher.py FILE: prints the API key or subscription token in FILE, or exits with what is wrong.
 
+Which of the two it is goes to standard error.
 The dispatcher never opens that file itself. No message here quotes it.
 """
 
 import sys
 
-_VARIABLE = "CLAUDE_CODE_OAUTH_TOKEN"
+_KEY, _TOKEN = "ANTHROPIC_API_KEY", "CLAUDE_CODE_OAUTH_TOKEN"
 # It fits any pipe, so this process ends before anyone reads.
 _SIZE_MAX = 4096
-_REMEDY = "Run `claude setup-token`, and save the token that it prints."
+_REMEDY = "Save an API key there, or the token that `claude setup-token` prints."
 
 
-def token_in(text: str) -> str:
+def token_in(text: str) -> tuple[str, bool]:
+    """The credential, and whether it is an API key."""
     lines = [line.strip() for line in text.splitlines()]
     lines = [line.removeprefix("export ").lstrip() for line in lines if line and line[0] != "#"]
     pairs = [line.partition("=") for line in lines]
-    found = [value for name, _, value in pairs if name.strip().upper() == _VARIABLE] or lines
-    token = found[0].strip().strip("\"'") if len(found) == 1 else ""
-    if token.startswith(("sk-ant-api", "sk-ant-admin", "ANTHROPIC_API_KEY")):
-        raise ValueError("holds an API key, and experts run on a subscription")
+    named = [(name.strip().upper(), value) for name, _, value in pairs]
+    # Of a file with both, the subscription is used: it costs nothing more.
+    found = [x for x in named if x[0] == _TOKEN] or [x for x in named if x[0] == _KEY]
+    found = found or [("", line) for line in lines]
+    name, token = found[0] if len(found) == 1 else ("", "")
+    token = token.strip().strip("\"'")
+    if token.startswith("sk-ant-admin"):
+        raise ValueError("holds an admin key, which cannot call a model")
     if not (token and token.isascii() and token.isprintable()) or {" ", "="} & set(token):
-        raise ValueError(f"must hold one token, bare or as a line {_VARIABLE}=TOKEN")
-    return token
+        raise ValueError(f"must hold one token, bare or as a line {_KEY}=… or {_TOKEN}=…")
+    is_token = token.startswith("sk-ant-oat")
+    return token, token.startswith("sk-ant-api") or (name == _KEY and not is_token)
 
 
 def main(path: str) -> None:
@@ -30,7 +37,9 @@ def main(path: str) -> None:
             data = file.read(_SIZE_MAX + 1)
         if len(data) > _SIZE_MAX:
             raise ValueError(f"is over {_SIZE_MAX} bytes")
-        sys.stdout.write(token_in(data.decode("utf-8-sig")))
+        token, is_key = token_in(data.decode("utf-8-sig"))
+        sys.stdout.write(token)
+        sys.stderr.write("key" if is_key else "token")
     except OSError as error:
         sys.exit(f"cannot read {path}: {error.strerror}. {_REMEDY}")
     except UnicodeDecodeError:

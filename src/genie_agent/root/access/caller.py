@@ -1,9 +1,10 @@
 """Who calls a tool, and what comes of a call."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from genie_agent.config.budget import Skill
 from genie_agent.core.trust import TRUSTED, Tier, lowest
+from genie_agent.root.ledger.events import WorktreeAdded
 from genie_agent.root.ledger.history import History
 from genie_agent.root.worktrees.trees import Tree
 from genie_agent.wire.post import Evidence, Post
@@ -49,10 +50,21 @@ class Caller:
     ceiling: Tier = TRUSTED
     only_trees: dict[str, Tree] | None = None
     sub_agent: SubAgent | None = None
+    # What an expert's own calls have shown, which is no part of the thread.
+    own_evidence: list[Evidence] = field(default_factory=list)
 
     @property
     def tier(self) -> Tier:
         return lowest(self.history.thread.tier, self.ceiling)
+
+    def keep_clone(self, tree: Tree) -> Tree:
+        """An expert's stays its own, or it would take the place of the asker's files."""
+        if self.only_trees is None:
+            self.history.record(WorktreeAdded(), vars(tree))
+        else:
+            tree = replace(tree, name=f"cloned/{tree.name}")
+            self.only_trees[tree.name] = tree
+        return tree
 
     def trees(self) -> dict[str, Tree]:
         return self.history.trees() if self.only_trees is None else self.only_trees

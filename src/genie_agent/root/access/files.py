@@ -85,7 +85,8 @@ class Files:
     ) -> contextlib.AbstractContextManager[Mapping[str, Path]]:
         """The folders of that worktree's inputs, by the names that traces give them."""
         tree = self.tree(caller, name).name if caller.trees() else "scratch"
-        evaluations = [e for e in caller.history.evidence() if isinstance(e, EvalEvidence)]
+        evidence = [*caller.history.evidence(), *caller.own_evidence]
+        evaluations = [e for e in evidence if isinstance(e, EvalEvidence)]
         used = {n: digest for e in evaluations if e.flake == tree for n, digest in e.inputs.items()}
         return self.evaluator.folders(used)
 

@@ -15,6 +15,7 @@ from genie_agent.readers.paging import one_page
 from genie_agent.readers.runner import Readers
 from genie_agent.root.access.caller import Caller, Outcome, ToolError
 from genie_agent.root.ledger.events import FileShared, MessageAdmitted, StepTaken
+from genie_agent.root.ledger.events.waits import ExpertReadOutside
 from genie_agent.root.ledger.history import History
 from genie_agent.root.policy.settings import Settings
 from genie_agent.root.posts.guard import Guard, GuardUnavailable
@@ -72,6 +73,8 @@ class OutsideText:
         yield history.arrival.body.get("repository", "")
         for said in history.ledger.read(history.thread_id, MessageAdmitted, FileShared):
             yield said.body.get("text", "")
+        for read in history.ledger.read(history.thread_id, ExpertReadOutside):
+            yield read.body.get("text", "")
         for step in history.steps(part=None):
             if step.event.tool == "recall":  # Notes are people's too, and name their sources.
                 yield from (note.get("source", "") for note in step.body["evidence"])
@@ -103,7 +106,8 @@ def is_confined(history: History) -> bool:
         return False
     # A step counts even once erased, since later ones may carry its words.
     steps = history.ledger.read(history.thread_id, StepTaken, bodies=False)
-    held_strangers_text = history.thread.fell_at is not None
+    by_expert = history.ledger.read(history.thread_id, ExpertReadOutside, bodies=False)
+    held_strangers_text = history.thread.fell_at is not None or bool(by_expert)
     return held_strangers_text or any(map(_is_from_outside, (step.event for step in steps)))
 
 

@@ -1,6 +1,7 @@
 """The socket that one tier's dispatcher calls. It can speak only of escalations that it holds."""
 
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
+from functools import partial
 
 from pydantic import ValidationError
 
@@ -8,16 +9,26 @@ from genie_agent.core.text import without_middle
 from genie_agent.core.trust import Tier
 from genie_agent.root.experts.escalation import Escalation, Escalations
 from genie_agent.root.ledger import events
+from genie_agent.root.ledger.events.waits import ExpertReadOutside
 from genie_agent.root.ledger.history import History
 from genie_agent.root.posts.guard import GuardUnavailable
 from genie_agent.root.tools.tool import InTree
 from genie_agent.root.tools.toolbox import TOOLS, Toolbox
-from genie_agent.root.worktrees.trees import TreeStore
+from genie_agent.root.worktrees.trees import Tree, TreeStore
 from genie_agent.wire import expert
 from genie_agent.wire.envelope import Done, Refused, explain
+from genie_agent.wire.post import Evidence
 from genie_agent.wire.server import Table
 
 _TOOLS = {name: tool for name, tool in TOOLS.items() if tool.for_experts}
+
+
+@dataclass
+class _Findings:
+    """What one review has cloned and evaluated. After a restart the expert does that again."""
+
+    clones: dict[str, Tree] = field(default_factory=dict)
+    evidence: list[Evidence] = field(default_factory=list)
 
 
 class ExpertRequests:
@@ -29,6 +40,7 @@ class ExpertRequests:
         self._toolbox = toolbox
         self._trees = trees
         self._tier = tier
+        self._findings: dict[int, _Findings] = {}
         self.table: Table = {
             expert.ExpertReply: self._reply,
             expert.ListExpertTools: self._list_tools,
@@ -70,8 +82,8 @@ class ExpertRequests:
         """Its result is no step: what the expert has not posted must not reach tier 1."""
         toolbox, packages = self._toolbox, self._escalations.packages
         history, tool = escalation.history, _TOOLS[request.name]
-        limits, caller = toolbox.settings.config.limits, escalation.context
-        if request.name not in toolbox.offered(caller):
+        limits, found = toolbox.settings.config.limits, self._findings_of(escalation)
+        if request.name not in toolbox.offered(escalation.context):
             return "Refused: that tool is not granted here."
         if len(history.in_turn(events.ExpertUsedTool)) >= limits.tool_calls:
             return "Refused: the tool calls are used up (`limits.tool_calls`). Answer now."
@@ -82,20 +94,38 @@ class ExpertRequests:
             )
         except ValidationError as error:
             return f"Invalid arguments: {explain(error)}."
-        tree = (
-            await packages.with_edits(caller, request.edits)
-            if isinstance(arguments, InTree)
-            else None
-        )
-        caller = replace(caller, only_trees={tree.name: tree} if tree else {})
+        trees = dict(found.clones)
+        if isinstance(arguments, InTree) and (
+            askers := await packages.with_edits(escalation.context, request.edits)
+        ):
+            trees[askers.name] = askers
+            arguments = arguments.model_copy(update={"tree": arguments.tree or askers.name})
+        given = dict(trees)
+        caller = replace(escalation.context, only_trees=trees, own_evidence=found.evidence)
         outcome = await toolbox.run(caller, tool.name, tool.run, arguments)
+        found.clones |= {name: tree for name, tree in trees.items() if tree != given.get(name)}
+        found.evidence += outcome.evidence
         text = without_middle(toolbox.redactor.redact(outcome.text), limits.tool_output_size)
+        if tool.sends and not outcome.failed:
+            read = {"text": f"{getattr(arguments, tool.sends)}\n{text}"}
+            history.record(ExpertReadOutside(self._tier), read)
+        if outcome.screened:
+            return text
         try:
             if tool.result_by == "operator" or await packages.all_allowed(history, [text]):
                 return text
         except GuardUnavailable:
             return "Error: the guard is unavailable, so the result is withheld."
         return "Error: the guard refused the result."
+
+    def _findings_of(self, escalation: Escalation) -> _Findings:
+        open_ones = {wait.position for wait in self._ledger.views.open_waits()}
+        self._findings = {wait: each for wait, each in self._findings.items() if wait in open_ones}
+        found = self._findings.setdefault(escalation.wait, _Findings())
+        # The end of a turn in the thread removes the folders that the thread does not use.
+        folder_of = partial(self._trees.path, escalation.history.thread_id)
+        found.clones = {name: t for name, t in found.clones.items() if folder_of(t).exists()}
+        return found
 
     async def _archive(self, request: expert.ArchiveTranscript, key: str) -> Done:
         ledger = self._ledger

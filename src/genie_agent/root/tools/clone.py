@@ -7,7 +7,6 @@ from genie_agent.core.text import code_span
 from genie_agent.root.access.caller import Caller, Outcome, ToolError
 from genie_agent.root.access.evaluations import Evaluations, tell_of_wait
 from genie_agent.root.access.outside import OutsideText
-from genie_agent.root.ledger.events import WorktreeAdded
 from genie_agent.root.policy.settings import Settings
 from genie_agent.root.tools.tool import Tool
 from genie_agent.root.worktrees.repositories import Repositories
@@ -35,13 +34,13 @@ async def clone(
     except flake_ref.BadReference as error:
         raise ToolError(error) from None
     most = settings.config.limits.worktrees
-    if len({*history.trees(), repository.name}) > most:
+    if len({*caller.trees(), repository.name}) > most:
         raise ToolError(f"A thread holds {most} worktrees at most (`limits.worktrees`).")
     evaluations.require_jail_or_trust(caller)
     tree = await repositories.clone(
         repository, trees, history.thread_id, history.sender, partial(tell_of_wait, history)
     )
-    history.record(WorktreeAdded(), vars(tree))
+    tree = caller.keep_clone(tree)
     where = f" Its flake is in {code_span(tree.subfolder)}." if tree.subfolder else ""
     return Outcome(f"Cloned {code_span(tree.name)} {tree.described_revision}.{where}")
 
@@ -55,4 +54,5 @@ TOOL = Tool(
     needs_jail=True,
     sends="url",
     is_idempotent=True,
+    for_experts=True,
 )

@@ -20,5 +20,11 @@ async def find(caller: Caller, arguments: Arguments, *, files: Files) -> Outcome
 
 
 TOOL = Tool(
-    "find", "Find files by name.", Arguments, find, progress="Finding files", changes_nothing=True
+    "find",
+    "Find files by name.",
+    Arguments,
+    find,
+    progress="Finding files",
+    changes_nothing=True,
+    for_experts=True,
 )

@@ -43,4 +43,5 @@ TOOL = Tool(
     progress="Reading GitHub",
     changes_nothing=True,
     sends="ref",
+    for_experts=True,
 )

@@ -35,4 +35,5 @@ TOOL = Tool(
     grep,
     progress="Searching the files",
     changes_nothing=True,
+    for_experts=True,
 )

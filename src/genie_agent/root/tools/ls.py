@@ -48,4 +48,12 @@ def _notes(files: Files, caller: Caller, tree: Tree | None, place: Location) -> 
     return notes
 
 
-TOOL = Tool("ls", "List a folder.", Arguments, ls, progress="Listing files", changes_nothing=True)
+TOOL = Tool(
+    "ls",
+    "List a folder.",
+    Arguments,
+    ls,
+    progress="Listing files",
+    changes_nothing=True,
+    for_experts=True,
+)

@@ -100,4 +100,5 @@ TOOL = Tool(
     progress="Looking up an option",
     needs_jail=True,
     changes_nothing=True,
+    for_experts=True,
 )

@@ -32,4 +32,5 @@ TOOL = Tool(
     read,
     progress="Reading a file",
     changes_nothing=True,
+    for_experts=True,
 )

@@ -53,4 +53,5 @@ TOOL = Tool(
     progress="Reading a web page",
     changes_nothing=True,
     sends="url",
+    for_experts=True,
 )

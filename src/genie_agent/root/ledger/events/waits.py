@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, TypedDict
 
 from genie_agent.core.trust import Tier
-from genie_agent.root.ledger.events.base import B_co, Erased, Event, NoBody
+from genie_agent.root.ledger.events.base import B_co, Erased, Event, NoBody, Text
 
 
 class ApprovalBody(TypedDict, total=False):
@@ -109,6 +109,13 @@ class ExpertReplied(
 class ExpertUsedTool(Event[NoBody], stored_as="ExpertUsedTool"):
     tier: Tier
     tool: str
+
+
+@dataclass(frozen=True)
+class ExpertReadOutside(Event[Text], stored_as="ExpertReadOutside", erased=Erased.AS_DERIVED):
+    """Body: `text`, the address and what came from there. It may name where to go next."""
+
+    tier: Tier
 
 
 @dataclass(frozen=True)
