@@ -1,3 +1,4 @@
+import json
 import time
 from functools import partial
 
@@ -7,11 +8,12 @@ from genie_agent.config.load import load
 from genie_agent.config.locate import ConfigError
 from genie_agent.root import assembly
 from genie_agent.root.ledger.store import Ledger
+from genie_agent.wire import notes, policy
 from genie_agent.wire.envelope import Refused
 from support.daemons import until
 from support.forge import Forge
-from support.model import verdict
-from support.site import STRANGER
+from support.model import Http, says, verdict
+from support.site import FRIEND, STRANGER
 
 THREAD, DAY_S = "genie.schedule.s", 24 * 3600
 
@@ -133,3 +135,51 @@ def test_a_bad_schedule_is_refused_with_its_cause(site, changes, cause):
     site.configure(schedules={"s": {"cron": "0 8 * * *", "run": "digest"} | changes})
     with pytest.raises(ConfigError, match=rf"schedules\.s.*{cause}"):
         load(str(site.config))
+
+
+ADVICE = {"note_title": "Zorblax fails", "note_symptom": "No zorblax", "note_fix": "Add it."}
+ADVICE |= {"repair_rule": "Insert the zorblax.", "setting": "fewer_questions"}
+
+
+async def test_the_governors_model_reads_bad_threads_once_and_only_proposes(
+    genie, model, days, inbox
+):
+    await days.start(run="governor")
+    await genie.ask("All is well", thread="good", sender=STRANGER)
+    await genie.ask("A public question", thread="disliked", sender=STRANGER)
+    await genie.posts("disliked", await genie.submit("!wrong", "disliked", STRANGER))
+    model.script("tier1", Http(401))
+    await genie.ask("A private question", thread="failed", sender=FRIEND)
+    model.defaults["advice"] = says(json.dumps(ADVICE))
+    await days.go_on()
+    await days.go_on()
+    first, second = model.seen("advice")
+    assert ("A public" in first.text, "A private" in first.text) == (True, False)
+    assert "A private" in second.text
+    assert sum("Insert the zorblax." in text for text in await inbox()) == 2
+    (change,) = (await genie.client.call(policy.ListChanges(), policy.PolicyChanges)).changes
+    assert (change.state, change.direction) == ("waiting", "tightening")
+    assert not genie.parts.settings.overlay.layers
+    listed = (await genie.client.call(notes.ListNotes(), notes.NoteList)).notes
+    assert [note.state for note in listed] == ["candidate"] * 2
+    scopes = {}
+    for note in listed:
+        approval = notes.ApproveNote(id=note.id, scope="public")
+        scopes[note.thread] = (await genie.client.call(approval, notes.ShownNote)).note.scope
+    assert scopes == {"disliked": "public", "failed": "trusted"}
+    for thread, sender in (("disliked", STRANGER), ("failed", FRIEND)):
+        await genie.posts(thread, await genie.submit("!forget", thread, sender))
+    assert "zorblax" not in "".join(await inbox())
+    assert (await genie.client.call(notes.ListNotes(), notes.NoteList)).notes == []
+
+
+async def test_advice_that_the_guard_blocks_reaches_nobody(genie, model, days, inbox):
+    await days.start(run="governor")
+    model.script("tier1", Http(401))
+    await genie.ask(sender=FRIEND)
+    model.defaults["advice"] = says(json.dumps(ADVICE))
+    model.defaults["verdict_out"] = verdict("block", reason="harmful")
+    await days.go_on()
+    assert len(model.seen("advice")) == 1
+    assert await inbox() == []
+    assert (await genie.client.call(notes.ListNotes(), notes.NoteList)).notes == []

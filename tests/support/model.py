@@ -74,6 +74,7 @@ class ScriptedModel:
             "verdict_in": verdict("allow"),
             "verdict_out": verdict("pass"),
             "verification": verdict("supported"),
+            "advice": says("{}"),
             "note": says(json.dumps({"title": "T", "symptom": "S", "cause": "C", "fix": "F"})),
         }
         self._scripts = defaultdict(deque)

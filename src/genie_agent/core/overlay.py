@@ -65,6 +65,7 @@ class Change:
     from_reactions: bool
     # Strangers alone supplied the evidence, and others would bear the change.
     provokable: bool
+    from_model: bool = False
 
 
 def changes_something(change: Change) -> Verdict:
@@ -89,6 +90,10 @@ def provocation_waits(change: Change) -> Verdict:
     return Verdict("pending", "Strangers could have provoked it.") if change.provokable else ALLOW
 
 
+def advice_waits(change: Change) -> Verdict:
+    return Verdict("pending", "A model proposed it.") if change.from_model else ALLOW
+
+
 CHANGE = Point(
     "policy_change",
     {
@@ -97,5 +102,6 @@ CHANGE = Point(
         "loosening_waits": loosening_waits,
         "reactions_wait": reactions_wait,
         "provocation_waits": provocation_waits,
+        "advice_waits": advice_waits,
     },
 )

@@ -44,6 +44,7 @@ from genie_agent.root.knowledge.library import Library
 from genie_agent.root.ledger import events
 from genie_agent.root.ledger.store import Ledger
 from genie_agent.root.oversight import changes
+from genie_agent.root.oversight.advice import Adviser
 from genie_agent.root.oversight.doubted_turn import DoubtedTurn
 from genie_agent.root.oversight.governor import Governor
 from genie_agent.root.oversight.scheduled_jobs import ScheduledJobs
@@ -195,7 +196,7 @@ async def assemble(config: Config, stack: contextlib.AsyncExitStack) -> Parts:
     composer = Composer(settings, model, citations, patch_check, name_check)
     draft_check = DraftCheck(accounts, citations)
     changer = changes.PolicyChanger(settings, ledger, outbound)
-    governor = Governor(changer)
+    governor, adviser = Governor(changer), Adviser(changer, model, library)
     one_off = PublicEvaluations(config, redactor, sandbox, evaluator, repositories)
     turns = Turns(
         *(accounts, workers, archivist, channels, admission),
@@ -207,7 +208,7 @@ async def assemble(config: Config, stack: contextlib.AsyncExitStack) -> Parts:
         outages=outages,
         unasked={
             events.DoubtRaised: DoubtedTurn(settings, tier1, toolbox, composer, outbound).run,
-            events.ScheduleFired: ScheduledJobs(settings, one_off, governor, outbound).run,
+            events.ScheduleFired: ScheduledJobs(settings, one_off, governor, adviser, outbound).run,
         },
     )
     packages = Packages(settings, files, guard)

@@ -9,7 +9,6 @@ from genie_agent.core.text import without_middle
 from genie_agent.core.trust import Tier
 from genie_agent.root.experts.escalation import Escalation, Escalations
 from genie_agent.root.ledger import events
-from genie_agent.root.ledger.events.waits import ExpertReadOutside
 from genie_agent.root.ledger.history import History
 from genie_agent.root.posts.guard import GuardUnavailable
 from genie_agent.root.tools.tool import InTree
@@ -108,7 +107,7 @@ class ExpertRequests:
         text = without_middle(toolbox.redactor.redact(outcome.text), limits.tool_output_size)
         if tool.sends and not outcome.failed:
             read = {"text": f"{getattr(arguments, tool.sends)}\n{text}"}
-            history.record(ExpertReadOutside(self._tier), read)
+            history.record(events.ExpertReadOutside(self._tier), read)
         if outcome.screened:
             return text
         try:

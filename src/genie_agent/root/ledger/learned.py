@@ -36,6 +36,9 @@ class Learned:
             case events.ControlUsed(control="done") if event.answer:
                 statement = "INSERT OR IGNORE INTO learned VALUES (?, ?, 'owed', NULL)"
                 self._db.execute(statement, [event.answer, record.thread])
+            case events.NoteSuggested():
+                statement = "INSERT INTO learned VALUES (?, ?, 'candidate', NULL)"
+                self._db.execute(statement, [event.note, record.thread])
             case events.NoteDrafted():
                 self._set(event.note, "candidate")
             case events.NoteApproved():

@@ -74,7 +74,9 @@ class Outcomes:
 
     def of(self, answer: int) -> str:
         query = "SELECT strength FROM outcomes WHERE position = ?"
-        return OUTCOMES[int(self._db.execute(query, [answer]).fetchone()[0])]
+        row = self._db.execute(query, [answer]).fetchone()
+        # A note that the governor suggested has no answer behind it.
+        return OUTCOMES[int(row[0])] if row else "untried"
 
     def grouped(self, by: str) -> list[dict[str, Any]]:
         """Counts and mean cost. Only the groups by kind take in reviews and corrections."""

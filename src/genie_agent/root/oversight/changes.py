@@ -34,6 +34,7 @@ class Proposal:
     effect: str
     from_reactions: bool = False
     provokable: bool = False
+    from_model: bool = False
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,7 @@ class PolicyChanger:
             against_trusted=trusted,
             from_reactions=proposal.from_reactions,
             provokable=proposal.provokable,
+            from_model=proposal.from_model,
         )
         with ledger.transaction(durable=True):
             history = own_thread(ledger, GOVERNORS_THREAD, config.owner_mxid)
@@ -82,6 +84,12 @@ class PolicyChanger:
             )
             self.outbound.tell_owner(history, "\n\n".join([heading, diff, reasons, remedy]))
         self.settings.overlay = read_overlay(ledger)
+
+    def is_waiting(self, target: Target) -> bool:
+        # A change's wait comes straight after it.
+        open_ones = self.ledger.views.open_waits(GOVERNORS_THREAD, waits.POLICY)
+        proposed = (self.ledger.at(wait.position - 1, ChangeProposed) for wait in open_ones)
+        return any(target_of(each.event) == target for each in proposed)
 
     async def decide(self, request: DecideChange) -> PolicyChanges:
         ledger, id = self.ledger, request.change

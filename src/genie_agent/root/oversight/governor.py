@@ -23,7 +23,7 @@ PAUSE_S = 30.0
 _REJECTIONS = 3
 _FAULTS = 3
 _REACTIONS = 5
-_THRESHOLD_STEP = 0.1
+THRESHOLD_STEP = 0.1
 
 
 class Governor:
@@ -154,7 +154,7 @@ class _Review:
         if not self._settings.config.experts.by_tier:
             return
         now = self._settings.in_force(THRESHOLD)
-        for step, accepted in ((_THRESHOLD_STEP, False), (-_THRESHOLD_STEP, True)):
+        for step, accepted in ((THRESHOLD_STEP, False), (-THRESHOLD_STEP, True)):
             value = min(max(round(now + step, 2), 0), 1)
             moved = [a for a, c in self._confidences.items() if (c < now) != (c < value)]
             reactions = [self._reactions[answer] for answer in moved if answer in self._reactions]

@@ -1,4 +1,4 @@
-"""What a schedule's turn does. None calls a model, and all that they say is in fixed words."""
+"""What a schedule's turn does. Only the governor's calls a model; the rest use fixed words."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -8,6 +8,7 @@ from genie_agent.root.evaluation.one_off import PublicEvaluations
 from genie_agent.root.ledger import events, waits
 from genie_agent.root.ledger.events import Event, FlakeChecked
 from genie_agent.root.ledger.history import History
+from genie_agent.root.oversight.advice import Adviser
 from genie_agent.root.oversight.governor import Governor
 from genie_agent.root.policy.settings import Settings, read_overlay
 from genie_agent.root.posts.outbound import Outbound
@@ -32,6 +33,7 @@ class ScheduledJobs:
     settings: Settings
     evaluations: PublicEvaluations
     governor: Governor
+    adviser: Adviser
     outbound: Outbound
 
     async def run(self, history: History) -> None:
@@ -44,6 +46,7 @@ class ScheduledJobs:
         else:
             if schedule:
                 await self.governor.review(with_reactions=True)
+                await self.adviser.advise(history)
             history.record(events.TurnEnded())
 
     async def _watch(self, history: History, flake: str) -> None:

@@ -18,6 +18,18 @@ class NoteDrafted(Event[NoBody], stored_as="NoteDrafted"):
 
 
 @dataclass(frozen=True)
+class ThreadStudied(Event[NoBody], stored_as="ThreadStudied"):
+    """The governor's model has read the thread up to here."""
+
+
+@dataclass(frozen=True)
+class NoteSuggested(Event[NoBody], stored_as="NoteSuggested"):
+    """A candidate of the governor's. Its id is the position of its `ThreadStudied`."""
+
+    note: int
+
+
+@dataclass(frozen=True)
 class NoteEdited(Event[NoBody], stored_as="NoteEdited"):
     note: int
 
