@@ -63,7 +63,6 @@ in
       Service = {
         # It names the file in the store, so a change of settings restarts it.
         ExecStart = "${genie} --config ${configFile} up";
-        ExecReload = "${genie} --config ${configFile} reload";
         Restart = "on-failure";
         RestartSec = 3;
         # A mistake in the set-up, which no restart mends.

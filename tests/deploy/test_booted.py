@@ -9,6 +9,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from genie_agent.core import registry
 from support.claude import REVIEW, TOKENS, MessagesApi, uses
 from support.forge import Forge
 from support.matrix_user import PASSWORD, User
@@ -49,13 +50,13 @@ class Host(SimpleNamespace):
         command = ["genie", "ask", "Why, wombat?", "--thread", thread, "--json", *options]
         return self.system.start(*command, user=user)
 
-    def reload(self, **changes):
+    def reload(self, *command, **changes):
         def reloads():
             return len(self.system.journal("GENIE_EVENT=reloaded"))
 
         self.configure(**changes)
         before = reloads()
-        self.system.output("systemctl", "reload", "genie-agent.target")
+        self.system.output(*command)
         eventually(lambda: reloads() == before + 2)  # Root and genie-matrix.
 
 
@@ -94,6 +95,9 @@ def host(tmp_path_factory):
             "operator_group": "staff",
             "index": {"channel": f"{host.forge.url}/channel"},
             "net": {"allow": [host.forge.address]},
+            "eval": {
+                "registry": {name: f"{model.url}/{name}.tar.gz" for name in registry.DEFAULTS}
+            },
             "model": {"base_url": model.url, "id": "mock", "key_file": "key"},
             "guard": {"model": {"key_file": "guard-key"}},
             "matrix": {"homeserver": synapse.url, "user_id": host.bot, "token_file": "token"},
@@ -155,7 +159,7 @@ async def test_a_room_added_by_a_reload_is_served_and_followed_in_the_journal(ho
     before = system.show("genie-matrix", "MainPID")
     async with User(host.synapse, "alice", keys=True) as alice:
         room = await alice.create_room(encrypted=True)
-        host.reload(matrix={"rooms": [room], "admission": "public"})
+        host.reload("genie", "reload", matrix={"rooms": [room], "admission": "public"})
         await alice.until_joined(room, host.bot)
         await alice.say(room, "Why?", to=host.bot)
         (post,) = await alice.posts(room, host.bot, 1)
@@ -168,7 +172,7 @@ async def test_a_room_added_by_a_reload_is_served_and_followed_in_the_journal(ho
         "genie-guard",
         "genie-matrix",
     }
-    host.reload()
+    host.reload("systemctl", "reload", "genie-agent.target")
 
 
 def test_a_reload_fails_on_a_bad_file_and_the_daemon_goes_on(host, system):
@@ -276,6 +280,22 @@ def test_doctor_passes_and_names_a_folder_left_open(system):
     assert "chmod 700 /var/lib/genie-agent-matrix" in failure
 
 
+def test_doctor_sees_what_a_daemon_cannot_do_and_why_one_has_failed(host, system):
+    drop_in = system.path("/etc/systemd/system/genie-guard.service.d/test.conf")
+    drop_in.write_text("[Service]\nRestrictAddressFamilies=\nRestrictAddressFamilies=AF_UNIX\n")
+    system.output("systemctl", "daemon-reload")
+    system.output("systemctl", "restart", "genie-guard")
+    system.output("chmod", "700", "/usr/local/bin/claude")
+    system.run("systemctl", "restart", "genie-dispatcher@public")
+    report = system.run("genie", "doctor").stdout
+    system.output("chmod", "755", "/usr/local/bin/claude")
+    drop_in.unlink()
+    system.output("genie", "install")
+    assert re.search(r"(?m)^FAIL +guard.model ", report), report
+    assert re.search(r"(?m)^ok +nix ", report), report
+    assert "genie-dispatcher@public.service has failed: experts.public.claude" in report
+
+
 def test_while_stopped_commands_start_nothing_and_leave_no_files_of_uid_0(host, system):
     posts_of(host.ask("earlier"))
     system.output("systemctl", "stop", "genie-agent.target")
@@ -306,4 +326,28 @@ def test_installing_again_keeps_the_file_and_runs_only_what_it_configures(host, 
     assert host.model.requests[-1].headers["Authorization"] == f"Bearer {GUARD_KEY}"
     host.configure()
     system.output("chown", "root", f"{ETC}/key", f"{ETC}/guard-key")
+    system.output("genie", "install")
+
+
+def test_uninstalling_stops_everything_and_keeps_the_state(host, system):
+    posts_of(host.ask("kept"))
+    said = system.output("genie", "uninstall")
+    assert "rm -r /var/lib/genie-agent /var/lib/genie-agent-dispatcher-public" in said
+    assert "userdel genie-agent-guard" in said
+    assert system.output("find", "/etc/systemd", "/etc/sysusers.d", "-name", "genie*") == ""
+    assert not system.run("pgrep", "--full", "genie.(root|guard|matrix|dispatcher)").ok
+    assert "no units" in system.output("genie", "uninstall")
+    assert "kept" in system.output("genie", "threads")
+    system.output("genie", "install")
+
+
+def test_init_sets_up_and_starts_a_system_installation(host, system):
+    system.output("genie", "uninstall")
+    system.path(CONFIG).unlink()
+    # It writes no [eval.registry] and no [index].
+    system.path("/etc/hosts").write_text("127.0.0.1 channels.nixos.org github.com api.github.com\n")
+    flags = ["--model-url", host.model.url, "--model", "mock"]
+    assert "Ask a question" in system.output("genie", "init", "--system", *flags)
+    assert posts_of(host.ask("first"))[0]["kind"] == "answer"
+    host.configure()
     system.output("genie", "install")

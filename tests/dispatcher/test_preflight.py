@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from genie_agent.cli.checks.experts import check_experts
+from genie_agent.cli.checks.experts import check_expert
 from genie_agent.config.load import load
 from genie_agent.config.locate import ConfigError
 from genie_agent.dispatcher.token import BadToken, token_pipe
@@ -86,9 +86,9 @@ async def test_no_expert_runs_without_a_jail(dispatcher, site):
 
 async def test_the_doctor_tries_a_real_turn(dispatcher, site, api):
     config = load(str(site.config))
-    assert [finding.state async for finding in check_experts(config)] == ["ok"]
+    assert (await check_expert(config, "public")).state == "ok"
     api.default = fails(401)
-    (finding,) = [finding async for finding in check_experts(config)]
+    finding = await check_expert(config, "public")
     assert (finding.state, "claude setup-token" in finding.detail) == ("FAIL", True)
 
 

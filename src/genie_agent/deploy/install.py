@@ -6,7 +6,9 @@ import subprocess
 import sys
 from pathlib import Path
 
+from genie_agent.config.community import Matrix
 from genie_agent.config.locate import ConfigError
+from genie_agent.config.models import Model, ServedModel
 from genie_agent.config.schema import Config
 from genie_agent.core.trust import PUBLIC, TRUSTED
 from genie_agent.deploy import units
@@ -113,7 +115,9 @@ def _take_down() -> None:
 def _read_by_daemons(config: Config) -> dict[str, Path]:
     """The paths that they open themselves."""
     paths = {f"notes.{name}.folder": bank.folder for name, bank in config.notes.items()}
+    tables: dict[str, ServedModel | Matrix | None]
     tables = {"model": config.model, "guard.model": config.guard.model, "matrix": config.matrix}
+    tables |= {f"{k}.standby": x.standby for k, x in tables.items() if isinstance(x, Model)}
     paths |= {f"{key}.ca_file": x.ca_file for key, x in tables.items() if x and x.ca_file}
     experts = config.experts.by_tier.items()
     paths |= {f"experts.{tier}.memory_dir": x.memory_dir for tier, x in experts if x.memory_dir}

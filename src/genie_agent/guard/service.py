@@ -7,6 +7,7 @@ import structlog
 
 from genie_agent.config.credentials import build_redactor, read_credential
 from genie_agent.config.schema import Config
+from genie_agent.daemon.examination import examiner
 from genie_agent.daemon.logs import configure_logs
 from genie_agent.guard.judge import Judge
 from genie_agent.llm.tape import open_client
@@ -14,6 +15,7 @@ from genie_agent.wire.envelope import Done
 from genie_agent.wire.guard import Ping, ScreenIn, ScreenOut
 from genie_agent.wire.routes import listen_for
 from genie_agent.wire.server import Table
+from genie_agent.wire.upkeep import Examine
 
 log = structlog.get_logger()
 
@@ -26,7 +28,12 @@ async def service(config: Config) -> AsyncIterator[None]:
     configure_logs("guard", redactor)
     client = open_client("guard", config.guard.model, key, config.tape, redactor, standby_key)
     judge = Judge(client, redactor, config.guard_timeout_s)
-    table: Table = {ScreenIn: judge.screen_in, ScreenOut: judge.screen_out, Ping: _ping}
+    table: Table = {
+        ScreenIn: judge.screen_in,
+        ScreenOut: judge.screen_out,
+        Ping: _ping,
+        Examine: examiner(config, "guard"),
+    }
     async with listen_for(config, "root", "guard", config.guard_socket, table):
         log.info("ready", model=client.model.id)
         yield

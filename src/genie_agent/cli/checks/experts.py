@@ -1,7 +1,6 @@
 """Whether each tier's expert can answer. It costs the tier one short turn."""
 
 import asyncio
-from collections.abc import AsyncIterator
 
 from genie_agent.cli.checks.finding import Finding
 from genie_agent.config.locate import ConfigError
@@ -25,13 +24,7 @@ _REMEDIES = {
 }
 
 
-async def check_experts(config: Config) -> AsyncIterator[Finding]:
-    for tier in config.experts.by_tier:
-        if f"dispatcher@{tier}" in config.daemons:
-            yield await _try(config, tier)
-
-
-async def _try(config: Config, tier: Tier) -> Finding:
+async def check_expert(config: Config, tier: Tier) -> Finding:
     key, redactor = f"experts.{tier}", Redactor()
     try:
         setup = await preflight.check(config, tier)

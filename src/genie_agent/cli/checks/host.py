@@ -30,12 +30,13 @@ async def check_host(config: Config) -> AsyncIterator[Finding]:
         yield _folder(key, getattr(config, key))
     for key, file in config.credential_files.items():
         yield _credential(config, key, file)
-    if "root" not in config.daemons:
-        return
+    if "root" in config.daemons and config.eval.backend == "local":
+        yield check_memory(config)
+
+
+async def check_evaluation(config: Config) -> AsyncIterator[Finding]:
     if config.eval.builders and not find_program("ssh"):
         yield Finding("FAIL", "builders", "ssh is not on PATH. Install OpenSSH's client.")
-    if config.eval.backend == "local":
-        yield check_memory(config)
     for program, package in (("git", "git"), ("rg", "ripgrep")):
         if not find_program(program):
             yield Finding("FAIL", program, f"{program} is not on PATH. Install {package}.")

@@ -3,12 +3,14 @@
 import importlib.util
 import pwd
 import stat
+import subprocess
 from collections.abc import AsyncIterator, Iterator
 from pathlib import Path
 
 from genie_agent.cli.checks.finding import Finding
 from genie_agent.config.locate import ConfigError
 from genie_agent.config.schema import Config
+from genie_agent.core.text import one_line, printable
 from genie_agent.deploy import units
 from genie_agent.deploy.install import UNIT_FOLDER
 
@@ -20,6 +22,11 @@ async def check_system(config: Config) -> AsyncIterator[Finding]:
     if config.user is None:
         return
     yield _units(config)
+    services = [f"genie-{daemon}.service" for daemon in config.daemons]
+    failed = _output("systemctl", "list-units", "--failed", "--plain", "--no-legend", "genie-*")
+    for unit in (line.split()[0] for line in failed.splitlines()):
+        if unit not in services:  # Those are reported with their cause.
+            yield Finding("FAIL", "units", f"{unit} has failed. See `systemctl status {unit}`.")
     for daemon in config.daemons:
         account = config.account(daemon) or ""
         try:
@@ -35,6 +42,34 @@ async def check_system(config: Config) -> AsyncIterator[Finding]:
     if config.experts.by_tier and not (_PTRACE_SCOPE.exists() and int(_PTRACE_SCOPE.read_text())):
         problem = "a process may read the memory of its user's others, and so an expert's token"
         yield Finding("warn", "ptrace", f"{problem}. Set kernel.yama.ptrace_scope to 1.")
+
+
+def problem_with_unit(daemon: str) -> str | None:
+    """Why systemd is not running it, and the remedy."""
+    unit = f"genie-{daemon}.service"
+    shown = _output("systemctl", "show", "--property=ActiveState,SubState,InvocationID", unit)
+    facts = dict(line.split("=", 1) for line in shown.splitlines())
+    match facts.get("ActiveState"):
+        case "active" | "reloading":
+            return None
+        case None:
+            return "systemd does not answer. Remove `user`, and run `genie up`."
+        case "inactive":
+            return f"{unit} is not running. Run `systemctl start {units.TARGET}`."
+        case _ if facts["SubState"] == "start":
+            return f"{unit} is still starting. Try again."
+    run = f"_SYSTEMD_INVOCATION_ID={facts['InvocationID']}"
+    said = _output("journalctl", "--quiet", "--priority=err", "--lines=3", "--output=cat", run)
+    cause = one_line(printable(said)).removeprefix(f"genie-{daemon}: ").rstrip(".")
+    remedy = f"See `journalctl -u {unit}`, and then restart it"
+    return f"{unit} has failed{': ' if cause else ''}{cause}. {remedy}."
+
+
+def _output(*command: str) -> str:
+    try:
+        return subprocess.run(command, capture_output=True, text=True, check=False).stdout
+    except FileNotFoundError:
+        return ""
 
 
 def _units(config: Config) -> Finding:
