@@ -14,18 +14,24 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import gguf
 import pytest
 
-from genie_agent.llm.embedded.catalog import DEFAULT, FALLBACK, installed, models_dir
+from genie_agent.llm.embedded.catalog import (
+    DEFAULT,
+    FALLBACK,
+    FALLBACK_WEIGHTS,
+    installed,
+    models_dir,
+)
 
 FETCH = [sys.executable, "-m", "genie_agent.llm.embedded", "fetch"]
 DEFAULT_URL = f"/{DEFAULT.repository}/resolve/main/{DEFAULT.filename}"
-WEIGHTS_URL = f"/{FALLBACK.repository}/resolve/main/model.safetensors"
+WEIGHTS_URL, SECOND_URL = (f"/{FALLBACK.repository}/resolve/main/{n}" for n in FALLBACK_WEIGHTS)
 DEFAULT_BYTES = b"GGUF" + bytes(4096)
 
 
-def safetensors(dtype="BF16"):
+def safetensors(dtype="BF16", name="model.norm.weight"):
     """One vector of 32 ones."""
     entry = {"dtype": dtype, "shape": [32], "data_offsets": [0, 64]}
-    header = json.dumps({"model.norm.weight": entry}).encode()
+    header = json.dumps({name: entry}).encode()
     return len(header).to_bytes(8, "little") + header + b"\x80\x3f" * 32
 
 
@@ -33,11 +39,12 @@ def tiny_checkpoint():
     sizes = "vocab_size max_position_embeddings num_hidden_layers hidden_size intermediate_size"
     others = "num_attention_heads num_key_value_heads rms_norm_eps rope_theta"
     documents = {
-        "config.json": dict.fromkeys(f"{sizes} {others}".split(), 1),
+        "config.json": dict.fromkeys(f"{sizes} {others}".split(), 1)
+        | {"model_type": "smollm3", "bos_token_id": 0, "eos_token_id": 0},
         "tokenizer.json": {"model": {"vocab": {"a": 0}, "merges": ["a a"]}, "added_tokens": []},
-        "tokenizer_config.json": {"bos_token": "a", "eos_token": "a"},
     }
-    return {WEIGHTS_URL: safetensors()} | {
+    second = safetensors(name="model.layers.0.input_layernorm.weight")
+    return {WEIGHTS_URL: safetensors(), SECOND_URL: second} | {
         f"/{FALLBACK.repository}/resolve/main/{name}": json.dumps(document).encode()
         for name, document in documents.items()
     }
@@ -146,7 +153,7 @@ def test_a_refused_default_gives_the_fallback_and_a_warning_at_every_start(hub, 
     hub.statuses["HEAD", DEFAULT_URL] = status
     first = fetch()
     assert files_kept() == {FALLBACK.filename}
-    assert gguf.GGUFReader(installed().path).tensors[0].data.tolist() == [1.0] * 32
+    assert [t.data.tolist() for t in gguf.GGUFReader(installed().path).tensors] == [[1.0] * 32] * 2
 
     hub.requests.clear()
     for result in (first, fetch()):

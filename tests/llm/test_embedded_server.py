@@ -1,4 +1,4 @@
-"""SmolLM2-135M, converted and served for real. It stands where the 1.7B fallback would."""
+"""SmolLM2-135M, converted and served for real. It stands where the fallback would."""
 
 import json
 import os
@@ -17,7 +17,7 @@ from huggingface_hub import hf_hub_download
 
 from genie_agent.llm.client import ModelClient, or_embedded
 from genie_agent.llm.embedded.catalog import CONTEXT_TOKENS, FALLBACK
-from genie_agent.llm.embedded.convert import CHECKPOINT_FILES, convert
+from genie_agent.llm.embedded.convert import DESCRIPTION_FILES, convert
 from support.site import eventually
 
 SERVE = [sys.executable, "-m", "genie_agent.llm.embedded", "serve"]
@@ -99,7 +99,8 @@ def cached_share(response):
 @pytest.fixture(scope="module")
 def cache(tmp_path_factory):
     cache = tmp_path_factory.mktemp("cache")
-    files = [hf_hub_download("HuggingFaceTB/SmolLM2-135M-Instruct", f) for f in CHECKPOINT_FILES]
+    names = (*DESCRIPTION_FILES, "model.safetensors")
+    files = [hf_hub_download("HuggingFaceTB/SmolLM2-135M-Instruct", f) for f in names]
     convert(Path(files[0]).parent, model_path(cache))
     yield cache
     model_path(cache).unlink()
@@ -176,7 +177,7 @@ def test_tools_calls_and_results_reach_the_prompt(client):
     rendered = client.post("/apply-template", json={"messages": messages, "tools": TOOLS})
     prompt = rendered.json()["prompt"]
     assert json.dumps(TOOLS) in prompt
-    assert '<tool_call>[{"name": "read_file", "arguments": {"path": "a.nix"}}]' in prompt
+    assert '<tool_call>\n{"name": "read_file", "arguments": {"path": "a.nix"}}' in prompt
     assert "{ answer = 42; }" in prompt
     assert "Reply now." in prompt
 

@@ -1,4 +1,4 @@
-"""`genie ask` with no [model]. SmolLM2-135M stands where the 1.7B fallback would."""
+"""`genie ask` with no [model]. SmolLM2-135M stands where the fallback would."""
 
 from pathlib import Path
 
@@ -6,7 +6,7 @@ import pytest
 from huggingface_hub import hf_hub_download
 
 from genie_agent.llm.embedded.catalog import FALLBACK
-from genie_agent.llm.embedded.convert import CHECKPOINT_FILES, convert
+from genie_agent.llm.embedded.convert import DESCRIPTION_FILES, convert
 from genie_agent.root.posts.notices import WEAK_MODEL
 from support.site import STRANGER, Site, json_lines
 
@@ -31,7 +31,8 @@ def recorded():
     site.env["XDG_CACHE_HOME"] = str(site.folder / "cache")
     models = site.folder / "cache/genie-agent/models"
     models.mkdir(parents=True)
-    files = [hf_hub_download("HuggingFaceTB/SmolLM2-135M-Instruct", f) for f in CHECKPOINT_FILES]
+    names = (*DESCRIPTION_FILES, "model.safetensors")
+    files = [hf_hub_download("HuggingFaceTB/SmolLM2-135M-Instruct", f) for f in names]
     try:
         convert(Path(files[0]).parent, models / FALLBACK.filename)
         yield site, converse(site)

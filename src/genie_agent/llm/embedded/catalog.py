@@ -42,11 +42,12 @@ DEFAULT = Model(
     weak=False,
 )
 FALLBACK = Model(
-    name="SmolLM2-1.7B-Instruct",
-    repository="HuggingFaceTB/SmolLM2-1.7B-Instruct",
-    filename="SmolLM2-1.7B-Instruct-Q8_0.gguf",
+    name="SmolLM3-3B",
+    repository="HuggingFaceTB/SmolLM3-3B",
+    filename="SmolLM3-3B-Q4_0.gguf",
     weak=True,
 )
+FALLBACK_WEIGHTS = ("model-00001-of-00002.safetensors", "model-00002-of-00002.safetensors")
 
 
 def models_dir() -> Path:

@@ -12,13 +12,20 @@ from huggingface_hub import constants, get_hf_file_metadata, hf_hub_download, hf
 from huggingface_hub.errors import HfHubHTTPError
 
 from genie_agent.llm.embedded import EmbeddedModelError
-from genie_agent.llm.embedded.catalog import DEFAULT, FALLBACK, Model, installed, models_dir
-from genie_agent.llm.embedded.convert import CHECKPOINT_FILES, WEIGHTS_FILE, convert
+from genie_agent.llm.embedded.catalog import (
+    DEFAULT,
+    FALLBACK,
+    FALLBACK_WEIGHTS,
+    Model,
+    installed,
+    models_dir,
+)
+from genie_agent.llm.embedded.convert import DESCRIPTION_FILES, convert
 
 # Answers that asking again will not change, unlike a 429, a 5xx or a broken connection.
 _REFUSALS = frozenset({401, 403, 404, 410, 451})
-# The 16-bit checkpoint and its copy at 8.5 bits a weight are on disk together.
-_CONVERSION_SPACE_FACTOR = 1 + 8.5 / 16
+# The 16-bit checkpoint and its copy at about 5 bits a weight are on disk together.
+_CONVERSION_SPACE_FACTOR = 1 + 5 / 16
 
 
 class _RefusedError(EmbeddedModelError):
@@ -64,10 +71,10 @@ def _download_default(scratch: Path) -> Path:
 
 
 def _build_fallback(scratch: Path) -> Path:
-    size = _size_on_hub(FALLBACK, WEIGHTS_FILE)
+    size = sum(_size_on_hub(FALLBACK, filename) for filename in FALLBACK_WEIGHTS)
     _require_space(FALLBACK, size * _CONVERSION_SPACE_FACTOR)
     _announce(FALLBACK, size)
-    for filename in CHECKPOINT_FILES:
+    for filename in (*DESCRIPTION_FILES, *FALLBACK_WEIGHTS):
         _download_file(FALLBACK, filename, scratch)
     converted = scratch / FALLBACK.filename
     try:

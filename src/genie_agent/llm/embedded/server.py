@@ -36,7 +36,7 @@ def _parameters(model: InstalledModel, at: int | Path) -> xllamacpp.CommonParams
     params.model.path = str(model.path)
     params.model_alias = {model.name}
     if model.weak:
-        params.chat_template = files(__package__).joinpath("smollm2.jinja").read_text("utf-8")
+        params.chat_template = files(__package__).joinpath("fallback.jinja").read_text("utf-8")
 
     if isinstance(at, Path):
         params.hostnames = [str(at)]  # llama.cpp knows a socket by its ending.
