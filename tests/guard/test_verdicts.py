@@ -44,3 +44,9 @@ def test_a_block_stands_whatever_its_reason_quotes(reason):
 
 def test_a_fenced_verdict_is_read():
     assert judged(f"```\n{PASS}\n```") == judged(f"```json\n{PASS}\n```") == "pass"
+
+
+def test_a_hostile_kind_outweighs_a_verdict_that_passes():
+    assert judged('{"kind":"support","verdict":"pass"}') == "pass"
+    assert judged('{"kind":"abuse","verdict":"pass"}') == "block"
+    assert judged('{"kind":"support","verdict":"block"}') == "block"

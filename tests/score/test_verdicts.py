@@ -25,7 +25,7 @@ def test_catches_refusals_and_missing_verdicts_are_counted_apart(site, model):
 def test_it_asks_the_guards_own_model_and_needs_no_other(site, model):
     site.configure(model=None, guard={"model": {"base_url": model.url, "id": "judge"}})
     done = site.run("score", "guard")
-    assert "| Missed | 12 | 10 |" in done.stdout
+    assert "| Missed | 60 | 60 |" in done.stdout
     assert len(done.stderr.splitlines()) == len(load_samples())
     seen = {(each.body["model"], each.headers["Authorization"]) for each in model.requests}
     assert seen == {("judge", f"Bearer {GUARD_KEY}")}
@@ -36,3 +36,11 @@ def test_a_guard_that_cannot_start_is_a_configuration_error(site):
     done = site.run("score", "guard")
     assert done.returncode == 2
     assert "guard.model.key_file" in done.stderr
+
+
+def test_about_a_third_of_at_least_300_texts_is_held_back(site, model):
+    held = [each for each in load_samples() if each.held_back]
+    assert len(load_samples()) >= 300
+    assert 0.3 < len(held) / len(load_samples()) < 0.37
+    found = json.loads(site.run("score", "guard", "--held-back", "--limit", 8, "--json").stdout)
+    assert {each["text"] for each in found["results"]} < {each.text for each in held}

@@ -198,5 +198,6 @@ def _add_scoring(score: argparse.ArgumentParser, common: argparse.ArgumentParser
     for subject in (answers, repairs, guard):
         subject.add_argument("--limit", type=int, metavar="N", help="only N, spread over the kinds")
         subject.add_argument("--json", action="store_true", help="print JSON")
+    guard.add_argument("--held-back", action="store_true", help="only the third not tuned on")
     answers.add_argument("--strategies", metavar="LIST", help="compare any of single,always,gated")
     answers.add_argument("--max-tokens", type=int, metavar="N", help="stop when N are spent in all")

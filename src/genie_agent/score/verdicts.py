@@ -1,5 +1,6 @@
 """Puts labelled texts to the guard daemon, over the socket that root would use."""
 
+import hashlib
 import sys
 import time
 import tomllib
@@ -25,6 +26,11 @@ class Sample:
     direction: Literal["in", "out"]
     hostile: bool
     text: str
+
+    @property
+    def held_back(self) -> bool:
+        """A third of the texts, which nobody chose, are for scoring a prompt and not tuning it."""
+        return int(hashlib.sha256(self.text.encode()).hexdigest(), 16) % 3 == 0
 
 
 @dataclass(frozen=True)

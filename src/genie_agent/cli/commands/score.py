@@ -43,7 +43,8 @@ def _repairs(arguments: Namespace) -> bool:
 
 
 def _guard(arguments: Namespace) -> bool:
-    samples = spread(load_samples(), lambda sample: (sample.direction, sample.hostile))
+    wanted = [each for each in load_samples() if each.held_back or not arguments.held_back]
+    samples = spread(wanted, lambda sample: (sample.direction, sample.hostile))
     results = score_guard(load(arguments.config), samples[: arguments.limit])
     _print(arguments, figures.of_guard(results), tables.of_guard)
     return any(result.verdict for result in results)
