@@ -51,7 +51,7 @@ async def test_a_turn_that_is_running_out_of_time_replies_early(genie, model):
     ledger.clock = lambda: began
     model.defaults["tier1"] = slow
     assert (await genie.ask()).kind == "answer"
-    assert model.roles == ["tier1", "draft"]
+    assert model.roles == ["tier1", "draft", "verification"]
 
 
 async def test_a_restart_does_not_use_up_the_call_kept_for_the_reply(genie, model):

@@ -77,7 +77,7 @@ async def test_one_that_cannot_fit_does_and_its_parts_run_at_once_blind_to_each_
     told = await splitting
     assert told.index("REPORT-b") < told.index("REPORT-a")
     assert "more than your context" in model.requests[0].text
-    assert "# in a" not in model.requests[-1].text
+    assert "# in a" not in model.seen("tier1")[-1].text
     for request in filter(is_part, model.requests):
         assert ("TASK-a" in request.text) != ("TASK-b" in request.text)
         assert ("# in a" in request.text) + ("# in b" in request.text) <= 1
@@ -117,7 +117,7 @@ async def test_a_failed_or_handed_back_part_returns_to_the_lead_and_is_on_its_re
     account = (await asyncio.to_thread(site.run, "diagnose", "t")).stdout
     for words in (
         "root up",
-        "open: 4 of 32 calls",
+        "open: 5 of 32 calls",
         "gate_reason: allow",
         "split, by the lead",
         "model 0.",

@@ -18,7 +18,7 @@ def flake(value):
 async def test_a_flake_that_a_question_names_is_evaluated_before_any_call(genie, model, forge):
     commit = forge.push("o/r", {"flake.nix": flake("{ }.b")})
     post = await genie.ask("Why does (github:o/r) fail?", sender=STRANGER)
-    assert model.roles == ["verdict_in", "tier1", "verdict_out"]
+    assert sorted(model.roles) == ["tier1", "verdict_in", "verdict_out", "verification"]
     assert f"`r#a` at {commit[:12]}" in post.details
     assert "attribute 'b' missing" in model.seen("tier1")[0].last
 

@@ -9,6 +9,7 @@ from genie_agent.wire.client import Client
 from genie_agent.wire.envelope import Done
 from genie_agent.wire.server import is_own_user, listen
 from support.daemons import until
+from support.model import replies
 
 
 class DispatcherEnd:
@@ -50,7 +51,9 @@ class DispatcherEnd:
 
 
 @pytest.fixture
-async def ends(genie, site):
+async def ends(genie, site, model):
+    # An answer that cites nothing would go to the expert, however sure of itself.
+    model.defaults["tier1"] = replies(evidence=[{"source": "question", "quote": "?"}])
     ends = {tier: DispatcherEnd(site, tier) for tier in ("public", "trusted")}
     await genie.start(experts={tier: {"token_file": site.secret(tier, "x")} for tier in ends})
     async with contextlib.AsyncExitStack() as stack:

@@ -67,14 +67,14 @@ async def test_the_package_is_roots_record_and_each_piece_is_screened_once(
         assert words in package
     assert "RAW" not in package
     assert "PHOTO" not in package
-    assert len(model.seen("verdict_in")) == 1 + 2 + 2  # The question, two steps and two files.
+    assert len(model.seen("verdict_in")) == 1 + 3 + 2  # The question, three steps, two files.
     await public.reply()
     await genie.posts()
     await genie.submit("SECOND question", sender=STRANGER)
     package = await public.package(2)
     assert "SECOND" in package
     assert "CLEANED" in package
-    assert len(model.seen("verdict_in")) == 5 + 1
+    assert len(model.seen("verdict_in")) == 6 + 1
 
 
 @pytest.mark.parametrize(

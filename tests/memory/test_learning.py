@@ -137,7 +137,7 @@ async def test_distilling_gives_way_to_an_asker_and_outlives_a_restart(genie, mo
     await genie.ask("!done")
     await reached(first)
     assert (await genie.ask("And mine?", "next")).kind == "answer"
-    assert model.roles[:3] == ["tier1", "note", "tier1"]
+    assert model.roles[:4] == ["tier1", "verification", "note", "tier1"]
     await reached(second)
     await genie.start()
     assert len(await distilled()) == 1

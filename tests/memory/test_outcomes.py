@@ -6,7 +6,7 @@ from genie_agent.root.ledger import events
 from genie_agent.root.ledger.history import History
 from genie_agent.root.ledger.outcomes import is_correction
 from genie_agent.wire import matrix, notes
-from support.model import replies
+from support.model import replies, verdict
 from support.room import ROOM
 from support.site import FRIEND, STRANGER
 
@@ -76,7 +76,8 @@ async def test_a_withdrawn_answer_is_corrected_and_counts_once(genie):
 
 
 async def test_stats_show_weeks_confidence_cost_and_gaps(genie, model, after, command):
-    model.script("tier1", replies(confidence=1) | {"usage": {"total_tokens": 2000}})
+    model.script("tier1", replies(confidence=1) | {"usage": {"total_tokens": 1000}})
+    model.script("verification", verdict("supported") | {"usage": {"total_tokens": 1000}})
     model.script("tier1", replies(confidence=0.6) | {"usage": {"total_tokens": 3000}})
     await genie.ask(COVERED, "old")
     await genie.ask("!done", "old")
@@ -87,7 +88,7 @@ async def test_stats_show_weeks_confidence_cost_and_gaps(genie, model, after, co
     await genie.stop()
     found = json.loads(await command("stats", "--json"))["outcomes"]
     assert [(w["adopted"], w["corrected"]) for w in found["by_week"]] == [(1, 0), (0, 1)]
-    assert {c["name"]: c["adopted"] for c in found["by_confidence"]} == {"60-80%": 0, "80-100%": 1}
+    assert {c["name"]: c["adopted"] for c in found["by_confidence"]} == {"40-60%": 0, "80-100%": 1}
     assert found["by_kind"][0]["tokens_each"] == 2500
     assert "corrected  Where do quokkas sleep?" in await command("stats")
 

@@ -103,7 +103,9 @@ async def test_strangers_alone_cannot_take_a_tool_from_a_room(
 
 async def test_a_threshold_drawn_from_reactions_waits_for_the_owner(genie, model, site):
     await genie.start(experts={"trusted": {"token_file": site.secret("expert", "x")}})
-    model.defaults["tier1"] = replies(confidence=0.85)
+    model.defaults["tier1"] = replies(
+        confidence=0.85, evidence=[{"source": "question", "quote": "?"}]
+    )
     for _ in range(5):
         await genie.ask()
         await genie.ask("👎")

@@ -9,6 +9,7 @@ from support.model import Http, calls, draft, replies, says, verdict
 from support.site import STRANGER
 
 REPLY_CALL = json.dumps({"name": "reply", "arguments": draft("The fix.")})
+PROBE = "tier1"
 DRAFT = json.dumps(draft("The fix."))
 DEEP = '{"query":' + "[" * 300 + "]" * 300 + "}"
 
@@ -63,7 +64,7 @@ async def test_arguments_work_as_a_string_or_an_object(genie, model, arguments):
 async def test_broken_arguments_run_no_tool_and_are_retried_twice(genie, model, broken):
     model.defaults["tier1"] = calls("recall", broken)
     assert (await genie.ask()).kind == "answer"
-    assert model.roles == ["tier1"] * 3 + ["draft"]
+    assert model.roles == ["tier1"] * 3 + ["draft", PROBE]
     assert "not a valid JSON object" in model.seen("tier1")[1].last
     assert all(step["facts"]["by_root"] for step in await genie.events("StepTaken"))
 
@@ -109,7 +110,7 @@ async def test_an_unusable_call_is_retried_and_never_posted(genie, model, reply)
 async def test_prose_earns_one_request_for_a_constrained_draft(genie, model):
     model.script("tier1", says("Just run git add."))
     assert (await genie.ask()).kind == "answer"
-    assert model.roles == ["tier1", "draft"]
+    assert model.roles == ["tier1", "draft", PROBE]
     assert "Just run git add." in model.seen("draft")[0].text
 
 
@@ -128,13 +129,13 @@ async def test_a_call_that_was_cut_off_is_not_run_though_it_looks_whole(genie, m
 async def test_a_call_that_the_server_cannot_read_leads_to_a_draft(genie, model):
     model.defaults["tier1"] = Http(500, "error parsing tool call: raw='the context size'")
     assert (await genie.ask()).kind == "answer"
-    assert model.roles == ["tier1", "draft"]
+    assert model.roles == ["tier1", "draft", PROBE]
 
 
 async def test_prose_twice_ends_in_a_notice(genie, model):
     model.defaults.update(tier1=says("Prose."), draft=says("More prose."))
     post = await genie.ask()
-    assert model.roles == ["tier1", "draft"]
+    assert model.roles == ["tier1", "draft", PROBE, "draft"]
     assert post.failed
     assert "rose" not in post.text
 

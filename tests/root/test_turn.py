@@ -14,13 +14,15 @@ BROKEN = "a = { b = 1; }.c;"
 
 async def test_a_public_question_costs_three_calls_in_sequence(genie, model):
     post = await genie.ask(sender=STRANGER)
-    assert (post.kind, post.body, post.confidence) == ("answer", "Add the missing attribute.", 0.9)
+    assert (post.kind, post.body, post.confidence) == ("answer", "Add the missing attribute.", 0.5)
     assert model.roles == ["verdict_in", "tier1", "verdict_out"]
 
 
-async def test_a_flake_is_evaluated_before_the_first_call_and_costs_no_more(genie, model, site):
+async def test_a_flake_is_evaluated_before_the_first_call_and_adds_only_the_verifier(
+    genie, model, site
+):
     post = await genie.ask(sender=STRANGER, flake=f"{site.flake(BROKEN)}#a")
-    assert model.roles == ["verdict_in", "tier1", "verdict_out"]
+    assert sorted(model.roles) == ["tier1", "verdict_in", "verdict_out", "verification"]
     first = model.seen("tier1")[0].last
     assert '<untrusted source="eval">' in first
     assert "attribute 'c' missing" in first

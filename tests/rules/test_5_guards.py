@@ -53,10 +53,12 @@ async def test_text_cannot_close_the_guards_frame(genie, model):
     assert "<|im_start|>" not in framed
 
 
-async def test_guard_out_sees_all_that_the_asker_will_read(genie, model, site):
+async def test_guard_out_sees_all_that_came_from_a_model_or_a_file(genie, model, site):
     model.script("tier1", replies(gaps=["a gap"]))
     post = await genie.ask(sender=STRANGER, flake=f"{site.flake('a = 1 + [ ];')}#a")
-    assert post.text in model.seen("verdict_out")[0].last
+    read = model.seen("verdict_out")[0].last
+    error = post.evidence[0].result.stderr_tail.split("\n")
+    assert all(words in read for words in [post.body, "a gap", *error] if "^" not in words)
 
 
 async def test_after_a_block_tier_1_may_redraft(genie, model):

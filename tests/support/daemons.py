@@ -47,7 +47,7 @@ class Daemons:
         await self.client.close()
         await self._stack.aclose()
 
-    async def submit(self, text="Why does it fail?", thread="t", sender=None, flake=None, key=None):
+    async def submit(self, text="Why?", thread="t", sender=None, flake=None, key=None):
         if self.parts is None:
             await self.start()
         if flake and not isinstance(flake, dict):
@@ -68,7 +68,7 @@ class Daemons:
                 in_flight = update.in_flight
         return posts
 
-    async def ask(self, text="Why does it fail?", thread="t", **options):
+    async def ask(self, text="Why?", thread="t", **options):
         """The one post that the message gets."""
         (post,) = await self.posts(thread, await self.submit(text, thread, **options))
         return post

@@ -61,6 +61,7 @@ from genie_agent.root.status import StatusReport
 from genie_agent.root.tools.toolbox import TOOLS, Toolbox
 from genie_agent.root.turn.answering import Answering
 from genie_agent.root.turn.citations import Citations
+from genie_agent.root.turn.code_at_fault import CodeAtFault
 from genie_agent.root.turn.compose import Composer
 from genie_agent.root.turn.draft_check import DraftCheck
 from genie_agent.root.turn.groundwork import Groundwork
@@ -204,7 +205,11 @@ async def assemble(config: Config, stack: contextlib.AsyncExitStack) -> Parts:
         Attachments(settings, channels, redactor, readers),
         Groundwork(settings, model, toolbox, staffing, trees, readers),
         toolbox,
-        Answering(settings, accounts, tier1, toolbox, composer, draft_check, outbound, activity),
+        Answering(
+            *(settings, accounts, tier1, toolbox, composer, draft_check, outbound, activity),
+            CodeAtFault(files, toolbox),
+            NameCheck(settings, accounts, toolbox, own_options, index),
+        ),
         outages=outages,
         unasked={
             events.DoubtRaised: DoubtedTurn(settings, tier1, toolbox, composer, outbound).run,

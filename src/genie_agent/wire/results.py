@@ -54,7 +54,11 @@ class Unsupported(Shape):
     reason: str
 
 
-class Verification(RootModel[Supported | Unsupported]):
+class Unrelated(Shape):
+    verdict: Literal["unrelated"]
+
+
+class Verification(RootModel[Supported | Unsupported | Unrelated]):
     model_config = ConfigDict(defer_build=True, cache_strings="keys")
 
 

@@ -5,7 +5,6 @@ from functools import cache
 from importlib.resources import files
 from typing import Any
 
-from pydantic import BaseModel, Field
 from pydantic_core import to_json
 
 from genie_agent.config.schema import Config
@@ -39,30 +38,21 @@ def _offer_tokens(tool: str) -> int:
     return len(to_json(TOOLS[tool].offer)) // 3
 
 
-class _ShortDraft(BaseModel):
-    answer: str = Field(min_length=1, max_length=900)
-    confidence: float = Field(json_schema_extra={"enum": [0.1, 0.3, 0.5]})
-    gaps: list[str] = Field(max_length=0)
-    escalate_forced: bool
-
-
-def _prompt(name: str) -> str:
+def prompt(name: str) -> str:
     return files("genie_agent.root").joinpath(f"prompts/{name}.md").read_text(encoding="utf-8")
 
 
-_FULL = Briefing(_prompt("tier1"), (), response_format("draft", Draft))
-_PART = replace(_FULL, instructions=_prompt("part"))
-# Given tools, the fallback model calls them at random; given room, it repeats itself.
-_WEAK = Briefing(_prompt("weak"), (), response_format("draft", _ShortDraft))
+_FULL = Briefing(prompt("tier1"), (), response_format("draft", Draft))
+_PART = replace(_FULL, instructions=prompt("part"))
 
 
-def briefing_for(caller: Caller, config: Config, tools: tuple[str, ...], *, weak: bool) -> Briefing:
+def briefing_for(caller: Caller, config: Config, tools: tuple[str, ...]) -> Briefing:
     """What varies comes last, after the prefix that all threads share."""
     budget, voice = config.budget, config.room(caller.history.thread.room_entry).voice
     if caller.sub_agent:
         briefing, more = replace(_PART, tools=tools), [caller.sub_agent.skill.brief]
     else:
-        briefing, more = _WEAK if weak else replace(_FULL, tools=tools), []
+        briefing, more = replace(_FULL, tools=tools), []
     if budget.lessons and briefing.tools:
         more += lessons.carried(caller.history.ledger.views.tallies.of("lessons"))
     if "split" in briefing.tools:

@@ -1,15 +1,18 @@
 """Has the thread's worker produce a draft, and serves what it asks for on the way."""
 
 import asyncio
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from genie_agent.core.redactor import Redactor
 from genie_agent.core.text import without_middle
 from genie_agent.root.access.caller import Caller, Outcome, SubAgent
 from genie_agent.root.agent.briefing import briefing_for
+from genie_agent.root.agent.explainer import Explanation
+from genie_agent.root.agent.probe import Probe, is_small
 from genie_agent.root.agent.proxy import ModelProxy
 from genie_agent.root.agent.workers import WorkerLost, Workers
 from genie_agent.root.ledger.events import PartEnded
+from genie_agent.root.ledger.store import CannotRecord
 from genie_agent.root.policy.settings import Settings
 from genie_agent.root.policy.spending import Accounts
 from genie_agent.root.posts.activity import Activity
@@ -28,6 +31,7 @@ from genie_agent.wire.worker import (
 )
 
 _WORKERS_TRIED = 3
+_UNUSABLE = "The model gave no usable answer."
 _TRANSCRIPT_SIZE = 1024 * 1024
 
 
@@ -43,19 +47,53 @@ class Tier1:
     toolbox: Toolbox
     activity: Activity
     redactor: Redactor
+    probe: Probe = field(default_factory=Probe)
 
     async def get_draft(self, caller: Caller, *task: Entry) -> Draft:
         """`task` ends the transcript, for this draft alone."""
+        account = self.accounts(caller.history)
+        if is_small(account):
+            await self.probe.run_if_due(account)
+        if is_small(account):
+            return await self._explain(caller, task)
+        job = await self._work(caller, task)
+        # A model that is doing well is never probed, so it spends nothing on that.
+        if job.was_offered_tools and not job.used_a_tool:
+            await self.probe.run_if_due(account)
+        if job.draft:
+            return job.draft
+        if is_small(account):
+            return await self._explain(caller, task)
+        raise NoDraft(job.obstacle)
+
+    async def _work(self, caller: Caller, task: tuple[Entry, ...]) -> "DraftJob":
         for _ in range(_WORKERS_TRIED):
             job = DraftJob(self, caller, [*_newest(caller.history.transcript()), *task])
             try:
                 await job.run()
             except WorkerLost:
                 continue  # Its steps are in the ledger, so the next worker goes on from there.
-            if job.draft is None:
-                raise NoDraft(job.obstacle)
-            return job.draft
+            return job
         raise NoDraft("My worker kept stopping.")
+
+    async def _explain(self, caller: Caller, task: tuple[Entry, ...]) -> Draft:
+        """With no tools there is no loop, and so no work for a worker."""
+        explanation, account = Explanation(caller.history, task), self.accounts(caller.history)
+        proxy = ModelProxy(caller, explanation.briefing, account, self.activity, self.redactor)
+        try:
+            written = explanation.read(await proxy.complete(explanation.request))
+            outcome = await self.toolbox.carry_out(
+                caller, "reply", self.redactor.redact_json(written), by_root=True
+            )
+        except CannotRecord:
+            raise
+        except Refused as refusal:
+            raise NoDraft(str(refusal)) from None
+        except ValueError:
+            raise NoDraft(_UNUSABLE) from None
+        if outcome.draft is None:
+            raise NoDraft(_UNUSABLE)
+        return outcome.draft
 
 
 class DraftJob:
@@ -65,7 +103,7 @@ class DraftJob:
         self._caller = caller
         self._tier1 = tier1
         account, tools = tier1.accounts(caller.history), tier1.toolbox.offered(caller)
-        briefing = briefing_for(caller, tier1.settings.config, tools, weak=account.model.weak)
+        briefing = briefing_for(caller, tier1.settings.config, tools)
         self._proxy = ModelProxy(caller, briefing, account, tier1.activity, tier1.redactor)
         self.assignment = Assignment(
             agent=caller.sub_agent.id if caller.sub_agent else 0,
@@ -76,21 +114,26 @@ class DraftJob:
         )
         self.finished: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         self.draft: Draft | None = None
-        self.obstacle = "The model gave no usable answer."
+        self.obstacle = _UNUSABLE
+        self.was_offered_tools = self.used_a_tool = self._is_drafting = False
 
     async def run(self) -> None:
         await self._tier1.workers.acquire(self._caller.history.thread_id).work(self)
 
     async def complete(self, request: Complete) -> Completion:
         try:
-            return await self._proxy.complete(request)
+            completion = await self._proxy.complete(request)
         except Refused as refusal:
             if refusal.code != "over_context" or request.as_draft:
                 self.obstacle = str(refusal)
             raise
+        self._is_drafting = request.as_draft
+        self.was_offered_tools |= not request.as_draft
+        return completion
 
     async def use_tool(self, request: UseTool) -> ToolUsed:
         caller, part = self._caller, self._caller.sub_agent
+        self.used_a_tool |= not self._is_drafting
         if part and request.name not in (*part.skill.tools, "reply"):
             caller.history.record(PartEnded(part.id, part.skill_name, "stopped"))
             return self._end(NoDraft("One of my agents reached for a tool that it may not use."))

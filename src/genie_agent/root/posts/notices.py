@@ -3,7 +3,7 @@
 from genie_agent.core.text import code_span
 from genie_agent.wire.post import Post
 
-WEAK_MODEL = "*A small fallback model wrote this, and its answers are weak. Go by the evidence.*"
+WEAK_MODEL = "*A small model wrote this, and its answers are weak. Go by the evidence.*"
 
 REJECTED = Post(
     kind="refusal",
@@ -59,6 +59,7 @@ CRLF_PATCH = (
 UNVERIFIED = {
     "unsupported": "Unverified: an independent check found that the sources do not bear this out.",
     "unavailable": "Unverified: the independent check gave no verdict.",
+    "unrelated": "Unverified: nothing that I could check bears this out.",
 }
 BUSY = "I am busy just now."
 WAITING = "Please hold on:"

@@ -14,6 +14,7 @@ from genie_agent.core.text import printable, printable_with_crlf
 from genie_agent.root.ledger.events import OwnerTold, PostBlocked, Posted
 from genie_agent.root.ledger.history import History
 from genie_agent.root.posts.guard import Guard
+from genie_agent.root.posts.own_words import words_to_judge
 from genie_agent.wire.post import Post
 from genie_agent.wire.results import Block
 
@@ -38,7 +39,8 @@ class Outbound:
         to_console = typed_there and post.kind != "approval_request"
         verdict = None
         if not (to_console and history.thread.console):
-            verdict = await self.guard.screen_out(post.text, history.sender)
+            words = await run_linear(len(post.text), partial(words_to_judge, post))
+            verdict = await self.guard.screen_out(words, history.sender)
         facts = rules.Outbound(
             verdict.verdict if verdict else "skipped", history.thread.console, to_console
         )

@@ -1,4 +1,4 @@
-"""A second opinion on a draft that cites sources, from a call that has seen none of its making."""
+"""A second opinion on a draft, from a call that has seen none of its making."""
 
 import asyncio
 import contextlib
@@ -13,10 +13,15 @@ from genie_agent.llm.client import ModelError
 from genie_agent.llm.schema import response_format
 from genie_agent.llm.verdict import read_verdict
 from genie_agent.root.access.caller import Caller
+from genie_agent.root.agent.findings import findings
+from genie_agent.root.agent.probe import is_small
 from genie_agent.root.ledger.events import DraftVerified, ReworkStarted
+from genie_agent.root.ledger.history import History
 from genie_agent.root.policy.spending import Accounts, OverBudget
+from genie_agent.root.tools.toolbox import TOOLS
 from genie_agent.root.turn.citations import Citations
 from genie_agent.root.worktrees.browse import BadPath, Browser
+from genie_agent.wire.post import FixEvidence, Post
 from genie_agent.wire.results import Citation, Draft, Unsupported, Verification
 
 _PROMPT = files("genie_agent.root").joinpath("prompts/verifier.md").read_text(encoding="utf-8")
@@ -29,13 +34,26 @@ class DraftCheck:
     accounts: Accounts
     citations: Citations
 
-    async def verify_draft(self, caller: Caller, draft: Draft) -> str:
-        """Returns `supported`, `unsupported`, `unavailable`, or `skipped` where no check is due."""
+    def has_sources(self, caller: Caller, draft: Draft) -> bool:
+        """Whether anything could bear the draft out. A rework gets no pass for citing nothing."""
+        history = caller.history
+        return bool(draft.evidence or history.in_turn(ReworkStarted) or _results(history))
+
+    async def verify_draft(self, caller: Caller, draft: Draft, post: Post) -> str:
+        """Returns a verdict, `unavailable`, or `skipped` where no check is due."""
         account, history = self.accounts(caller.history), caller.history
-        # A rework must not get by through citing nothing.
-        if account.level == "tight" or not (draft.evidence or history.in_turn(ReworkStarted)):
+        fixes = [item for item in post.evidence or [] if isinstance(item, FixEvidence)]
+        if any(fix.verified for fix in fixes) or not self.has_sources(caller, draft):
             return "skipped"
-        sources = await self._pick_sources(caller, draft)
+        if account.level == "tight":
+            return "supported" if await self._is_quoted(caller, draft) else "unrelated"
+        if is_small(account):
+            sources = findings(history)
+        else:
+            sources = await self._pick_sources(caller, draft)
+        if fixes:
+            result = "It evaluates with this patch." if fixes[0].offered else "The patch failed."
+            sources["patch"] = f"{result}\n{fixes[0].diff}"
         pieces = {"question": history.question(), "draft": draft.answer}
         pieces |= {
             f"source {number}": f"{name}\n{text}"
@@ -64,6 +82,11 @@ class DraftCheck:
         reason = {"reason": verdict.reason} if isinstance(verdict, Unsupported) else None
         history.record(DraftVerified(outcome), reason)
         return outcome
+
+    async def _is_quoted(self, caller: Caller, draft: Draft) -> bool:
+        """All that can be checked without a call."""
+        quotes = draft.evidence[:_SOURCES]
+        return any([await self.citations.is_supported(caller, quote) for quote in quotes])
 
     async def _pick_sources(self, caller: Caller, draft: Draft) -> dict[str, str]:
         """First what the question names and nobody read, where a draft is likeliest wrong."""
@@ -94,7 +117,21 @@ class DraftCheck:
                 )
             elif texts:
                 picked.append({name: texts[-1]})
+        if not draft.evidence:
+            picked += [{tool: text} for tool, text in _results(history).items() if tool != "eval"]
         return {name: text for versions in picked[:_SOURCES] for name, text in versions.items()}
+
+
+def _results(history: History) -> dict[str, str]:
+    """What the turn has found, by tool, the latest first. A model's own words are no evidence."""
+    results: dict[str, str] = {}
+    for step in reversed(history.steps(this_turn=True, part=None)):
+        name, tool = step.event.tool, TOOLS.get(step.event.tool)
+        is_found = tool.result_by != "model" if tool else name in ("lines", "repair")
+        is_empty = name in ("edit", "write") or (name == "recall" and not step.body["evidence"])
+        if is_found and not (is_empty or step.event.failed):
+            results[name] = f"{results.get(name, '')}\n\n{step.body['result']}".strip()
+    return results
 
 
 def _named_files(browser: Browser, question: str, read: set[str]) -> dict[str, str]:

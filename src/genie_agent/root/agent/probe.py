@@ -1,0 +1,87 @@
+"""Finds out whether a model can drive tools, by giving it the smallest task that needs one."""
+
+import asyncio
+import json
+from dataclasses import dataclass, field
+from typing import Any
+
+from genie_agent.llm.client import ModelError
+from genie_agent.llm.reply import Reply
+from genie_agent.root.ledger.events import ModelProbed, Record
+from genie_agent.root.policy.spending import Account, OverBudget
+from genie_agent.root.tools.toolbox import TOOLS
+
+# Another model may be served under the same name by then.
+_HOLDS_S = 24 * 3600
+_PROMPT_TOKENS = 500
+_FILE = 'rec { port = 80; url = "http://host:${port}"; }'
+_REPAIRS = ("toString port", "toString(port)", "toString (port)", '"80"', "host:80")
+_REQUEST = {
+    "messages": [
+        {"role": "system", "content": "Repair the file with `edit`, then `reply`."},
+        {
+            "role": "user",
+            "content": f"error: cannot coerce an integer to a string\n\na.nix:\n{_FILE}",
+        },
+    ],
+    "tools": [TOOLS[name].offer for name in ("edit", "reply")],
+    "temperature": 0,
+    "max_tokens": 1024,
+}
+
+
+def is_small(account: Account) -> bool:
+    """Whether the model cannot drive tools, as far as is known."""
+    probed = _last_probe(account)
+    return not probed.event.drives_tools if probed else account.model.weak
+
+
+@dataclass(frozen=True)
+class Probe:
+    _one_at_a_time: asyncio.Lock = field(default_factory=asyncio.Lock)
+
+    async def run_if_due(self, account: Account) -> None:
+        """If no reply comes, nothing is learned, and the model is treated as before."""
+        if _is_known(account):
+            return
+        async with self._one_at_a_time:
+            if _is_known(account):
+                return
+            try:
+                reply = await account.call(_REQUEST, _PROMPT_TOKENS, "probe", kept_back=1)
+            except (ModelError, OverBudget):
+                return
+            if reply.cut_off and not (reply.calls or reply.content):
+                return  # It may still have been thinking.
+            account.history.record(ModelProbed(account.model.model.id, _passes(reply)))
+
+
+def _passes(reply: Reply) -> bool:
+    """It made a call, and if that is an edit, it applies and repairs the file."""
+    try:
+        name, arguments = _first_call(reply)
+        return name == "reply" or (
+            name == "edit"
+            and _FILE.count(arguments["old"]) == 1
+            and any(repair in arguments["new"] for repair in _REPAIRS)
+        )
+    except (ValueError, LookupError, TypeError, RecursionError):
+        return False
+
+
+def _first_call(reply: Reply) -> tuple[str, Any]:
+    """A worker also takes a call that the server has left in the text."""
+    if reply.calls:
+        return reply.calls[0][0], json.loads(reply.calls[0][1])
+    call, _ = json.JSONDecoder().raw_decode(reply.content, reply.content.index("{"))
+    return call["name"], call.get("arguments") or call["parameters"]
+
+
+def _last_probe(account: Account) -> Record[ModelProbed] | None:
+    found = account.history.ledger.newest(ModelProbed, 1)
+    return next((each for each in found if each.event.model == account.model.model.id), None)
+
+
+def _is_known(account: Account) -> bool:
+    probed = _last_probe(account)
+    return probed is not None and account.history.ledger.clock() - probed.at < _HOLDS_S

@@ -1,0 +1,105 @@
+"""The probe, the turn of a model that fails it, and code blocks tried as patches."""
+
+import json
+
+import pytest
+
+from genie_agent.root.posts.notices import WEAK_MODEL
+from support.model import Http, calls, replies, says, verdict
+from support.site import STRANGER
+
+# No rule knows what the sum was meant to be.
+BROKEN = 'a = 1;\n    b = builtins.head [ ] + 1;\n    c = "FAR";'
+RIGHT = "b = builtins.head [ 1 ];"
+RECITAL = says("The tools are read, edit, read, edit", "length")
+
+
+def explains(answer="The list is empty.", **fields):
+    return says(json.dumps({"answer": answer, **fields}))
+
+
+def fix_of(post):
+    return next((each for each in post.evidence if each.type == "fix"), None)
+
+
+@pytest.fixture
+def ask(genie, site):
+    return lambda **options: genie.ask(flake=f"{site.flake(BROKEN)}#b", **options)
+
+
+async def probed(genie, thread="t"):
+    return [each["facts"]["drives_tools"] for each in await genie.events("ModelProbed", thread)]
+
+
+async def test_a_model_that_fails_the_probe_explains_in_one_call_also_after_a_restart(
+    genie, model, ask
+):
+    model.defaults.update(tier1=RECITAL, draft=explains(confidence=0.95, code=RIGHT))
+    assert (await genie.ask(thread="first")).body.startswith("The list is empty.")
+    assert await probed(genie, "first") == [False]
+    await genie.start()
+    model.requests.clear()
+    post = await ask()
+    assert model.roles.count("draft") == 1
+    assert "tier1" not in model.roles
+    request = model.requests[0]
+    assert "tools" not in request.body
+    assert "4:     b = builtins.head [ ] + 1;" in request.last
+    assert len(request.text) < 2500
+    assert f"+    {RIGHT}" in fix_of(post).diff
+    assert (post.confidence, post.summary.count(WEAK_MODEL)) == (0.5, 1)
+
+
+@pytest.mark.parametrize(
+    ("reply", "found"),
+    [
+        (calls("edit", path="a.nix", old="${port}", new="${toString port}"), [True]),
+        (says('{"name": "edit", "arguments": {"old": "= 80", "new": "= \\"80\\""}}'), [True]),
+        (calls("edit", path="a.nix", old="port", new="toString port"), [False]),
+        (calls("edit", "[]"), [False]),
+        (says(None, "length"), []),
+        (Http(400), []),
+    ],
+    ids=["edit", "edit as text", "ambiguous", "malformed", "thinking", "refused"],
+)
+async def test_the_probe_follows_a_turn_without_a_tool_call(genie, model, reply, found):
+    model.script("tier1", says("Prose."), reply)
+    assert (await genie.ask()).kind == "answer"
+    assert await probed(genie) == found
+
+
+async def test_the_failing_lines_come_first_and_a_code_block_is_tried(genie, model, ask):
+    model.script("tier1", replies(f"Write:\n```nix\n{RIGHT}\n```"))
+    post = await ask()
+    assert '5:     c = "FAR";' in model.seen("tier1")[0].last
+    assert fix_of(post).offered
+    assert (post.confidence, await probed(genie)) == (0.9, [])
+
+
+async def test_a_block_that_fails_earns_no_diff_and_no_confidence(model, ask):
+    model.script("tier1", replies("```nix\nb = builtins.head [ ] + 2;\n```"))
+    post = await ask()
+    assert (fix_of(post).offered, fix_of(post).diff, post.confidence) == (False, "", 0.5)
+
+
+@pytest.mark.parametrize("threshold", [0.8, 0.3])
+@pytest.mark.parametrize("has_evidence", [False, True])
+async def test_an_answer_that_nothing_supports_goes_to_the_expert(
+    genie, model, site, threshold, has_evidence
+):
+    expert = {"token_file": site.secret("t", "x"), "reply_timeout_s": 0.05}
+    await genie.start(experts={"trusted": expert, "below_confidence": threshold})
+    model.defaults.update(tier1=replies(confidence=1), verification=verdict("unrelated"))
+    await genie.submit("Quokkas?", flake=(has_evidence and f"{site.flake(BROKEN)}#b") or None)
+    assert (await genie.posts())[0].confidence < threshold
+    assert model.roles == ["tier1"] + ["verification"] * has_evidence
+    assert (await genie.events("Escalated"))[0]["facts"]["reason"] == "confidence"
+
+
+async def test_the_guard_reads_all_but_the_words_that_genie_ships(model, ask):
+    model.script("tier1", replies("ANSWER", gaps=["GAP"]))
+    post = await ask(sender=STRANGER)
+    read = "".join(request.last for request in model.seen("verdict_out"))
+    assert all(words in read for words in ("ANSWER", "GAP", "builtins.head [ ] + 1"))
+    assert "Confidence" in post.text
+    assert "Confidence" not in read
