@@ -1,9 +1,11 @@
 {
-  description = "A broken flake, for Genie to explain";
+  description = "A broken configuration, for Genie to repair. It has three faults, and no inputs.";
 
   outputs =
     { self }:
     {
-      packages.x86_64-linux.default = import ./greeter.nix { greeting = "Hello"; };
+      packages.x86_64-linux.default = import ./server.nix {
+        settings = import ./settings.nix;
+      };
     };
 }

@@ -39,18 +39,20 @@ def patched(genie, model, site):
 @pytest.mark.parametrize(
     ("broken", "old", "new"),
     [
-        ("a = tools.helo;", "helo", "hello"),
-        ('a = "${tools.helo}/bin";', "helo", "hello"),
-        ("a = tools.gnome.nautilus;", ".gnome.", "."),
+        ("a = tools.helo;", "tools.helo", "(tools.hello)"),
         ("a = prot;", "prot", "port"),
-        ("a = True;", "True", "true"),
-        ('a = "p" + port;', "+ port", "+ toString port"),
-        ("a = 1\n  b = 2;", "a = 1", "a = 1;"),
-        ('a = if port < 1024 then throw "too low" else port;', "port = 80", "port = 8080"),
+        ('a = "p" + port;', "+ port", "+ builtins.toString port"),
+        ("a = 1\n  b = 2;", "a = 1", "a = 1; # needs its semicolon"),
+        ("a = 1;\n  b = 2;\n  a = 1;", "a = 1;\n  b", "b"),
+        ("a = ''echo ${HOME}'';", "${HOME}", "''${HOME}"),
     ],
 )
-async def test_a_repair_is_verified(patched, broken, old, new):
-    assert (await patched(broken, old, new)).withheld_because is None
+async def test_a_models_patch_is_verified_if_it_comes_to_what_a_rule_yields(
+    patched, broken, old, new
+):
+    fix = await patched(broken, old, new)
+    assert fix.verified
+    assert new.partition("\n")[0] in fix.diff
 
 
 async def test_the_diff_in_the_post_applies(patched, site):
@@ -65,55 +67,78 @@ async def test_the_diff_in_the_post_applies(patched, site):
 
 
 @pytest.mark.parametrize(
-    ("broken", "old", "new", "why"),
+    ("broken", "old", "new", "effect"),
     [
-        ("a = tools.helo;", "helo", "hullo", "fails with the patch too"),
-        ("a = tools.hello;", ".hello", ".git", "no evaluation failed"),
-        ("a = tools.helo;", "a = tools.helo;", "", "removes"),
-        ("a = tools.helo;", "a = tools.helo;", "# a = tools.helo;", "removes"),
-        ("a = tools.helo;", "tools.helo", '"some thing"', "replaces"),
-        ("a = tools.helo;", "tools.helo", "builtins.nixVersion", "replaces"),
-        ("a = tools.helo;", "helo", "helo or port", "catches"),
-        ("a = tools.helo;", "tools.helo", "if true then 1 else tools.helo", "catches"),
-        ("a = tools.helo;", "tools.helo", "(_: 1) (tools.helo)", "no longer evaluated"),
-        ("a = tools.helo;", "tools.helo", "let b = tools.helo; in 1", "no longer evaluated"),
-        ('a = throw "no";', 'throw "no"', "toString port", "catches"),
-        ('a = throw "no";', 'throw "no"', '(builtins.tryEval (throw "no")).success', "catches"),
-        ("a = builtins.currentSystem;", "currentSystem", "nixVersion", "own limits"),
+        ("a = tools.hello;", ".hello", ".git", "changes `a` from `tools.hello` to `tools.git`"),
+        ("a = tools.helo;", "helo", "git", "to `tools.git`"),
+        ("a = tools.helo;", "a = tools.helo;", "# a = tools.helo;", "unsets `a`"),
+        ("a = [ port tools.helo ];", " tools.helo", "", "removes `tools.helo` from `a`"),
+        ("a = tools.helo;", "helo", "helo or port", "changes `a`"),
+        ("a = assert port > 99; 1;", "> 99", "> 99 || true", "changes `a`"),
+        ('a = [ "git" helo ];', '[ "git"', 'let helo = null; in [ "git"', "sets `helo`"),
+        ("a = tools.helo;", "helo;", "hello; firewall = false;", "sets `firewall` to `false`"),
     ],
 )
-async def test_a_patch_that_only_hides_the_error_is_not(patched, broken, old, new, why):
-    assert why in (await patched(broken, old, new)).withheld_because
-
-
-@pytest.mark.parametrize("new", [f"{{ inherit ({CALL}) name; }}", f"_: {CALL}"])
-async def test_a_derivation_must_stay_one(patched, new):
-    assert not (await patched("a = tools.helo;", CALL, new, "flake.nix")).verified
-
-
-@pytest.mark.parametrize(
-    ("broken", "cover"),
-    [
-        ('throw "no"', "options = { }; config.d = 1;"),
-        ('builtins.fromJSON "{"', "options = { }; config.d = 1;"),
-        ("let f = x: 1 + f x; in f 1", '__toString = _: "x";'),
-    ],
-)
-async def test_a_set_cannot_be_dressed_up_so_that_its_failing_member_is_skipped(
-    genie, model, site, broken, cover
+async def test_any_other_patch_only_evaluates_and_says_what_it_changes(
+    patched, broken, old, new, effect
 ):
-    model.script("tier1", calls("edit", path="flake.nix", old="c = 1;", new=f"c = 1; {cover}"))
-    flake = site.flake(f"a = {{ c = 1;\n b = {broken}; }};")
-    assert "Unverified patch" in (await genie.ask(flake=f"{flake}#a")).summary
+    fix = await patched(broken, old, new)
+    assert (fix.offered, fix.verified) == (True, False)
+    assert effect in " ".join(fix.effects)
 
 
-async def test_a_stub_cannot_make_the_difference(patched):
-    stubbing = [calls("edit", path="package.nix", old="key.pem", new="key.age")]
-    stubbing += [calls("eval", stub_secrets=True)]
-    fix = await patched(
-        "a = builtins.readFile ./key.pem;", "port = 80", "port = 81", first=stubbing
-    )
-    assert "stub" in fix.withheld_because
+async def test_a_patch_that_fails_has_no_label_and_no_diff(patched):
+    fix = await patched('a = throw "no";', '"no"', '"never"')
+    assert (fix.offered, fix.diff) == (False, "")
+
+
+async def test_the_rules_fix_outlasts_a_models_failed_attempt(patched):
+    fix = await patched("a = tools.helo;", "helo", "hullo")
+    assert fix.verified
+    assert "tools.hello" in fix.diff
+
+
+async def test_what_rides_on_a_fix_is_set_apart(patched):
+    fix = await patched("a = tools.helo;", "tools.helo;", "tools.hello;\n  firewall = false;")
+    assert fix.verified
+    assert "firewall" not in fix.diff
+    assert "sets `firewall` to `false`" in fix.remarks[0]
+
+
+async def test_a_hunk_that_is_not_needed_is_set_apart_without_a_rule_too(patched):
+    first = [calls("edit", path="package.nix", old='git = "g"', new='git = "G"')]
+    fix = await patched('a = if port < 99 then throw "low" else 1;', "< 99", "< 9", first=first)
+    assert not fix.verified
+    assert "+  tools" not in fix.diff
+    assert '"G"' in fix.remarks[0]
+
+
+async def test_the_rules_repair_before_the_model_is_called(genie, model, site):
+    flake = site.flake(f"a = {CALL};", {"package.nix": PACKAGE % "a = prot\n  b = tools.helo;"})
+    post = await genie.ask(flake=f"{flake}#a")
+    assert post.summary.startswith("**Fix verified:**")
+    assert "+  a = port;\n+  b = tools.hello;" in post.summary
+    assert "tools.hello" in model.seen("tier1")[0].text
+
+
+async def test_rivals_are_offered_as_choices(genie, site):
+    flake = site.flake(f"a = {CALL};", {"package.nix": PACKAGE % "a = 1;\n  a = 2;"})
+    post = await genie.ask(flake=f"{flake}#a")
+    assert [item.choice for item in post.evidence if item.type == "fix"] == [1, 2]
+    assert "Fix verified" not in post.text
+
+
+async def test_a_partial_repair_says_which_error_is_left(genie, site):
+    flake = site.flake(f"a = {CALL};", {"package.nix": PACKAGE % 'a = prot; b = throw "left";'})
+    post = await genie.ask(flake=f"{flake}#a")
+    assert "`prot` is not defined" in post.summary
+    assert "```diff" not in post.text
+    assert "error: left" in post.details
+
+
+async def test_an_edit_returns_the_new_evaluation(use, genie, site):
+    await genie.ask(flake=f"{site.flake('a = 1;')}#a")
+    assert "error: now" in await use("edit", path="flake.nix", old="a = 1", new='a = throw "now"')
 
 
 async def test_a_host_named_as_for_nixos_rebuild_is_reproduced_and_fixed(genie, model, site):
@@ -134,7 +159,8 @@ async def test_a_failing_flake_check_can_be_fixed(genie, model, site):
 async def test_a_made_up_file_is_no_fix(genie, model, site):
     model.script("tier1", calls("write", path="gone.nix", text="1"))
     post = await genie.ask(flake=f"{site.flake('a = import ./gone.nix;')}#a")
-    assert "Unverified patch" in post.summary
+    assert post.summary.startswith("**Evaluates with this patch:**")
+    assert "It creates `gone.nix`" in post.summary
 
 
 async def test_the_model_cannot_write_the_label(genie, model):

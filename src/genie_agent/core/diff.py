@@ -54,21 +54,21 @@ class Edit:
 
 
 def unified(changes: Changes, context: int = 3) -> str:
-    lines: list[str] = []
+    shown: list[str] = []
     for name, (before, after) in changes.items():
-        old = _lines(before or "")
+        old = lines(before or "")
         if hunks := [
             line
             for group in _groups(old, edits(before, after), context)
             for line in _hunk(old, group, context)
         ]:
             old_name = "/dev/null" if before is None else _file_name(f"a/{name}")
-            lines += [f"--- {old_name}\n", f"+++ {_file_name(f'b/{name}')}\n", *hunks]
-    return "".join(line if line.endswith("\n") else line + _NO_NEWLINE for line in lines)
+            shown += [f"--- {old_name}\n", f"+++ {_file_name(f'b/{name}')}\n", *hunks]
+    return "".join(line if line.endswith("\n") else line + _NO_NEWLINE for line in shown)
 
 
 def edits(before: str | None, after: str) -> list[Edit]:
-    old, new = _lines(before or ""), _lines(after)
+    old, new = lines(before or ""), lines(after)
     steps = Matcher(old, new).get_opcodes()
     return [Edit(i, k, old[i:j], new[k:m]) for step, i, j, k, m in steps if step != "equal"]
 
@@ -131,6 +131,6 @@ def _file_name(name: str) -> str:
     return '"' + "".join(chr(x) if x in plain else f"\\{x:03o}" for x in data) + '"'
 
 
-def _lines(text: str) -> list[str]:
+def lines(text: str) -> list[str]:
     *whole, rest = text.split("\n")
     return [f"{line}\n" for line in whole] + ([rest] if rest else [])

@@ -1,13 +1,11 @@
-"""Compares the two versions of edited files: what to post, and what speaks against the patch."""
+"""Compares the two versions of edited files, and gives what to post."""
 
 import json
 from collections.abc import Iterator
 from hashlib import sha256
-from pathlib import Path
 from typing import TypedDict
 
-from genie_agent.core import diff, patch_review
-from genie_agent.core.patch_review import Comparison, Objection, Site
+from genie_agent.core import diff
 from genie_agent.core.redactor import Redactor
 from genie_agent.core.stand_ins import holds_stand_in, marked
 from genie_agent.core.text import code_block, code_span, printable
@@ -15,50 +13,26 @@ from genie_agent.core.text import code_block, code_span, printable
 _POSTED_SIZE = 12_000
 
 
-class Examined(TypedDict):
+class Shown(TypedDict):
     diff: str
     in_words: str
     digest: str
-    objection: str | None
 
 
-class Probes(TypedDict):
-    texts: list[str]
-    objection: str | None
-
-
-def examine(changes: diff.Changes, error: str | None, redactor: Redactor) -> Examined:
-    """`error` is the one that the patch is to repair, if any."""
+def shown(changes: diff.Changes, redactor: Redactor) -> Shown:
+    """As a diff if a post can hold that, and otherwise in words."""
     patch = diff.unified(changes)
-    found = Examined(diff="", in_words="", digest=digest(patch), objection=None)
+    found = Shown(diff="", in_words="", digest=digest(patch))
     if not (obstacle := _obstacle(changes)):
         if not _can_be_posted(patch, redactor):
             patch = diff.unified(changes, context=0)
         if _can_be_posted(patch, redactor):
-            found["diff"] = patch
-    if not found["diff"]:
-        words = _in_words(changes, obstacle or "Part of the diff would be taken for a secret")
-        if max(_size(patch), _size(words)) > _POSTED_SIZE:
-            names = ", ".join(map(code_span, changes))
-            words = f"It changes {names}, and is too long to post: over {_POSTED_SIZE:,} bytes."
-            return found | {"in_words": words, "objection": patch_review.TOO_LARGE}
-        found["in_words"] = words
-    try:
-        if error is not None:
-            patch_review.review(changes, error)
-    except Objection as objection:
-        found["objection"] = str(objection)
-    return found
-
-
-def probes(before: Path, after: Path, site: Site) -> Probes:
-    """For the two versions of the file that `site` is in."""
-    try:
-        file = Comparison(*(Path(x).read_bytes().decode(errors="replace") for x in (before, after)))
-        patch_review.review_site(file, site)
-        return Probes(texts=list(patch_review.probes(file, site)), objection=None)
-    except Objection as objection:
-        return Probes(texts=[], objection=str(objection))
+            return found | {"diff": patch}
+    words = _in_words(changes, obstacle or "Part of the diff would be taken for a secret")
+    if max(_size(patch), _size(words)) > _POSTED_SIZE:
+        names = ", ".join(map(code_span, changes))
+        words = f"It changes {names}, and is too long to post: over {_POSTED_SIZE:,} bytes."
+    return found | {"in_words": words}
 
 
 def unified(patches: list[diff.Changes]) -> list[str]:

@@ -38,7 +38,6 @@ class Move(TypedDict):
 
 
 class Proposal(TypedDict):
-    kind: str
     # The moves of one tier are rivals.
     tiers: list[list[Move]]
     # A rule that comes after these tiers needs to know this: its key, its kind and its matter.
@@ -52,11 +51,10 @@ def propose(case: Case, state: State, *, only_warns: bool) -> Proposal:
     found = (
         diagnoses.diagnose_warnings(failure.trace) if only_warns else diagnoses.diagnose(failure)
     )
-    kind = type(found[0]).__name__ if found else ""
     aim = (failure.headline, *next(((x.name, at) for x, at in case.places()), ("", 0)))
     is_syntax = any(isinstance(each, BadSyntax) for each in found)
     if not (only_warns or is_syntax) and state["aim"] and aim == tuple(state["aim"]):
-        return Proposal(kind=kind, tiers=[], question=None, blamed=state["steps"] - 1)
+        return Proposal(tiers=[], question=None, blamed=state["steps"] - 1)
     # A guess that needs correcting was a wrong guess. A successor may have one of its own, though.
     may_rewrite = only_warns or is_syntax or any(isinstance(x, GonePackage) for x in found)
     sure: list[list[Move]] = []
@@ -72,9 +70,7 @@ def propose(case: Case, state: State, *, only_warns: bool) -> Proposal:
     except Unanswered as unanswered:
         question, unsure = (unanswered.question.key, *unanswered.question), []
     blamed = None if only_warns or is_syntax else _blamed(case, found, state)
-    return Proposal(
-        kind=kind, tiers=[*sure, *unsure][:_MOST_TIERS], question=question, blamed=blamed
-    )
+    return Proposal(tiers=[*sure, *unsure][:_MOST_TIERS], question=question, blamed=blamed)
 
 
 def _tiers(case: Case, found: list[object]) -> Iterator[list[Candidate]]:
@@ -94,7 +90,7 @@ def _by_rank(candidates: Iterable[Candidate]) -> Iterator[list[Candidate]]:
 
 def _rewrites(changes: Sequence[Edit], state: State) -> bool:
     return any(
-        edit.file == file and start <= edit.start < end and start < edit.end <= end
+        edit.file == file and start <= edit.start < edit.end <= end
         for edit in changes
         for file, start, end, _ in state["written"]
     )

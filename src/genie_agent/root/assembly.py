@@ -17,6 +17,8 @@ from genie_agent.root.access.evaluations import Evaluations
 from genie_agent.root.access.files import Files
 from genie_agent.root.access.options import OwnOptions
 from genie_agent.root.access.outside import OutsideText
+from genie_agent.root.access.patch_check import PatchCheck
+from genie_agent.root.access.rule_fixes import RuleFixes
 from genie_agent.root.access.staffing import Staffing
 from genie_agent.root.agent.launchers import launcher_for
 from genie_agent.root.agent.tier1 import Tier1
@@ -66,7 +68,6 @@ from genie_agent.root.turn.compose import Composer
 from genie_agent.root.turn.draft_check import DraftCheck
 from genie_agent.root.turn.groundwork import Groundwork
 from genie_agent.root.turn.name_check import NameCheck
-from genie_agent.root.turn.patch_check import PatchCheck
 from genie_agent.root.turn.turn import Turns
 from genie_agent.root.upkeep import Upkeep
 from genie_agent.root.web.clients import WebClients
@@ -174,7 +175,8 @@ async def assemble(config: Config, stack: contextlib.AsyncExitStack) -> Parts:
 
     # What models can reach.
     files = Files(settings, trees, readers, redactor, evaluator)
-    evaluations = Evaluations(evaluator, trees, sandbox.jailed)
+    evaluations = Evaluations(evaluator, trees, readers, sandbox.jailed)
+    patch_check = PatchCheck(evaluations, trees, readers, redactor)
     own_options = OwnOptions(evaluations)
     sent_by = {name: tool.sends for name, tool in TOOLS.items() if tool.sends}
     outside = OutsideText(settings, guard, redactor, readers, sent_by)
@@ -182,7 +184,7 @@ async def assemble(config: Config, stack: contextlib.AsyncExitStack) -> Parts:
     for_tools = {"settings": settings, "redactor": redactor, "readers": readers, "model": model}
     for_tools |= {"files": files, "trees": trees, "repositories": repositories, "library": library}
     for_tools |= {"evaluations": evaluations, "staffing": staffing, "approvals": approvals}
-    for_tools |= {"own_options": own_options}
+    for_tools |= {"own_options": own_options, "patch_check": patch_check}
     for_tools |= {"outside": outside, "channels": channels, "http": web.http, "index": index}
     for_tools |= {"github_reader": web.reader, "github_writer": web.writer}
     toolbox = Toolbox(settings, activity, redactor, sandbox.jailed, for_tools)
@@ -193,7 +195,6 @@ async def assemble(config: Config, stack: contextlib.AsyncExitStack) -> Parts:
         Citations(files),
     )
     name_check = NameCheck(settings, accounts, toolbox, own_options, index)
-    patch_check = PatchCheck(evaluations, trees, readers, redactor)
     composer = Composer(settings, model, citations, patch_check, name_check)
     draft_check = DraftCheck(accounts, citations)
     changer = changes.PolicyChanger(settings, ledger, outbound)
@@ -203,7 +204,7 @@ async def assemble(config: Config, stack: contextlib.AsyncExitStack) -> Parts:
         *(accounts, workers, archivist, channels, admission),
         Screening(settings, guard, redactor, activity),
         Attachments(settings, channels, redactor, readers),
-        Groundwork(settings, model, toolbox, staffing, trees, readers),
+        Groundwork(settings, model, toolbox, staffing, trees, readers, RuleFixes(patch_check)),
         toolbox,
         Answering(
             *(settings, accounts, tier1, toolbox, composer, draft_check, outbound, activity),

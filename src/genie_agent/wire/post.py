@@ -57,6 +57,10 @@ class FixEvidence(Shape):
     in_words: str = Field(default="", description="What to change, where no diff can say it")
     remarks: list[str] = Field(default_factory=list)
     digest: str = Field(default="", description="Identifies the patch, offered or not")
+    causes: str = Field(default="", description="Why a repair rule made each change, in Markdown")
+    effects: list[str] = Field(default_factory=list, description="What an unverified patch changes")
+    choice: int = Field(default=0, description="Its number, where rivals are offered")
+    only_warned: bool = Field(default=False, description="Without it, there was only a warning")
 
 
 Evidence = EvalEvidence | NoteEvidence | QuoteEvidence | FixEvidence

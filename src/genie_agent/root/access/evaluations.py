@@ -7,10 +7,12 @@ from functools import partial
 
 from genie_agent.core import rules
 from genie_agent.core.clues import Clues, read_clues
+from genie_agent.readers.runner import Readers
 from genie_agent.root.access.caller import Caller, ToolError
 from genie_agent.root.access.outside import is_confined
 from genie_agent.root.evaluation.evaluator import Evaluator
 from genie_agent.root.evaluation.query import Asker, Query
+from genie_agent.root.evaluation.repair import Repair, Repairer, may_warn
 from genie_agent.root.ledger.events.learning import Prompted
 from genie_agent.root.ledger.events.messages import Posted
 from genie_agent.root.ledger.events.turns import MessageAdmitted
@@ -32,6 +34,7 @@ class NeedsApproval(Exception):
 class Evaluations:
     evaluator: Evaluator
     store: TreeStore
+    readers: Readers
     jailed: bool
 
     def require_jail_or_trust(
@@ -46,6 +49,19 @@ class Evaluations:
     async def evaluate(
         self, caller: Caller, tree: Tree, query: Query, *, approved: bool = False
     ) -> EvalEvidence:
+        asker = await self._asker(caller, tree, query, approved=approved)
+        path = self.store.path(caller.history.thread_id, tree)
+        return await self.evaluator.evaluate(tree, path, query, asker)
+
+    async def repair(self, caller: Caller, tree: Tree, before: EvalEvidence) -> Repair | None:
+        """What the rules make of that evaluation. None if it leaves them nothing to do."""
+        if before.unfetched or not (before.result.exit or may_warn(before)):
+            return None
+        asker = await self._asker(caller, tree, Query.of(before), approved=False)
+        repairer = Repairer(self.evaluator, self.store, self.readers)
+        return await repairer.repair(caller.history.thread_id, tree, before, asker)
+
+    async def _asker(self, caller: Caller, tree: Tree, query: Query, *, approved: bool) -> Asker:
         def check_rights() -> None:
             self.require_jail_or_trust(caller, trusted=query.trusted, approved=approved)
 
@@ -65,8 +81,7 @@ class Evaluations:
             partial(tell_of_wait, caller.history),
         )
         check_rights()
-        path = self.store.path(caller.history.thread_id, tree)
-        return await self.evaluator.evaluate(tree, path, query, asker)
+        return asker
 
 
 async def clues_of(history: History) -> Clues:

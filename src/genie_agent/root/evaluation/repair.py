@@ -39,8 +39,8 @@ class Patch:
     contested: bool = False
     # The number of the move that is at fault for the error that is left.
     blamed: int | None = None
-    # The kind of the error that is left.
-    left: str = ""
+    # How many moves it took to pass. Any later ones cure warnings.
+    enough: int = 0
 
     @property
     def state(self) -> "State":
@@ -126,12 +126,12 @@ class _Search:
     async def finish(self, patch: Patch) -> list[Patch]:
         """The sound patches that go on from this one, or else the one that gets furthest."""
         result = patch.after.result
-        if result.limit_hit or (patch.is_sound and not _may_warn(patch.after)):
+        if result.limit_hit or (patch.is_sound and not may_warn(patch.after)):
             return [patch]
         facts: dict[str, Any] = {}
         furthest = stuck = patch
         while proposal := await self._propose(patch, facts):
-            stuck = replace(patch, blamed=proposal["blamed"], left=proposal["kind"])
+            stuck = replace(patch, blamed=proposal["blamed"])
             for tier in proposal["tiers"]:
                 ends = await self._try(patch, tier)
                 if sound := _distinct([end for end in ends if end.is_sound]):
@@ -234,7 +234,8 @@ class _Search:
             after = await self.services.evaluator.evaluate(tree, top, query, self.asker)
         except (Refused, BadPath):
             return None
-        return Patch(after, (*patch.moves, move), patch.contested)
+        enough = patch.enough if patch.is_sound else len(patch.moves) + 1
+        return Patch(after, (*patch.moves, move), patch.contested, enough=enough)
 
     async def _answer(self, patch: Patch, kind: str, about: Any) -> Any:
         evaluator, query = self.services.evaluator, Query.of(patch.after)
@@ -263,7 +264,7 @@ class _Search:
         return self._trees.get(key, self.tree)
 
 
-def _may_warn(evaluation: EvalEvidence) -> bool:
+def may_warn(evaluation: EvalEvidence) -> bool:
     return any(word in evaluation.result.stderr_tail for word in ("warning:", "Obsolete option"))
 
 

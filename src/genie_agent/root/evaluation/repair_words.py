@@ -28,7 +28,7 @@ def reasons(patch: Patch) -> str:
     for move in patch.moves:
         where = f"{code_span(move['where'])}: " if move["where"] else ""
         command = f" Run {code_span(move['command'][2])}." if move["command"] else ""
-        lines.append(f"- {where}{_inert(move['why'])}{command}")
+        lines.append(f"- {where}{inert(move['why'])}{command}")
     return "\n".join(lines)
 
 
@@ -45,7 +45,7 @@ def _last_error(trace: str) -> str:
     return without_middle(trace[max(trace.rfind("\n\nerror:"), 0) :].strip(), _ERROR_SIZE)
 
 
-def _inert(sentence: str) -> str:
+def inert(sentence: str) -> str:
     """Names from the asker's files are in it, and must not turn into markup."""
     parts = one_line(printable(sentence))[:1200].split("`")
     escaped = ("".join(f"\\{c}" if c in "\\<>[]*_&~" else c for c in part) for part in parts)

@@ -2,13 +2,13 @@
 
 import textwrap
 from collections.abc import Iterable, Mapping
+from typing import NamedTuple
 from urllib.parse import unquote
 
 import re2
 
 from genie_agent.core.lockfile import LockedInput
 from genie_agent.core.nix_files import ADDED_AFTER, ADDED_BEFORE
-from genie_agent.core.patch_review import Site
 from genie_agent.core.text import one_line, without_middle
 from genie_agent.root.evaluation import nar
 
@@ -35,6 +35,12 @@ _BEFORE, _AFTER = re2.escape(ADDED_BEFORE), re2.escape(ADDED_AFTER)
 _ADDED = rf"(?: {_BEFORE}\)+|{_BEFORE}[^\n]*?){_AFTER}"
 _EXCERPT = re2.compile(r":(\d+):(\d+):\n((?:\n* *\d+\|[^\n]*\n)*? *\d+\| ([^\n]*)\n *\|)( *)\^")
 _ADDED_LINE = re2.compile(rf"\n *\d+\| {_ADDED}(?:\n *\| *\^)?(\n|$)")
+
+
+class Site(NamedTuple):
+    file: str
+    line: int
+    column: int
 
 
 def with_plain_paths(output: str, own: Iterable[str], inputs: Mapping[str, LockedInput]) -> str:

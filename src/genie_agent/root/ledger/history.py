@@ -116,7 +116,10 @@ class History:
         return [entry for entry in entries if entry]
 
     def evidence(self, *, this_turn: bool = False) -> list[Evidence]:
-        steps = self._still_standing(self.steps(this_turn=this_turn, part=None))
+        return self.evidence_of(self._still_standing(self.steps(this_turn=this_turn, part=None)))
+
+    @staticmethod
+    def evidence_of(steps: list[Record[events.StepTaken]]) -> list[Evidence]:
         return _EVIDENCE.validate_python([item for s in steps for item in s.body["evidence"]])
 
     def _still_standing(

@@ -32,7 +32,7 @@ def reason_for(
     if not is_configured(settings, history) or late or _met_overload(history):
         return None
     if draft is None:
-        return "no_answer"
+        return None if post.kind == "answer" else "no_answer"  # The rules may have one.
     if unverified:
         return "unverified"
     if draft.escalate_forced:

@@ -1,12 +1,12 @@
 """Objects once to an approval that the record speaks against. Without an event to cite, never."""
 
-from genie_agent.core import patch_review
 from genie_agent.core.text import code_span
 from genie_agent.readers.patches import digest
 from genie_agent.root.ledger import events
 from genie_agent.root.ledger.events import Event, Record, WaitOpened
 from genie_agent.root.ledger.history import History
 from genie_agent.root.policy.settings import Settings
+from genie_agent.root.posts import fixes
 
 _REJECTION_COUNTS_S = 7 * 24 * 3600
 _GROUNDS = {
@@ -48,7 +48,7 @@ def _failed_patch(history: History, wait: Record[WaitOpened]) -> Record[Event] |
     for post in reversed(history.ledger.read(history.thread_id, events.Posted)):
         for item in post.body.get("evidence") or ():
             if item["type"] == "fix" and (item.get("digest") or digest(item["diff"])) == proposed:
-                failures = (patch_review.STILL_FAILS, patch_review.BREAKS)
+                failures = (fixes.STILL_FAILS, fixes.BREAKS)
                 return post if item["withheld_because"] in failures else None
     return None
 

@@ -48,6 +48,7 @@ REVIEW_WITHHELD = Post(
     kind="notice",
     body="The expert replied, but it did not pass my check on outgoing text, so I can't post it.",
 )
+BY_RULES = "I reproduced this, and my repair rules found the cause."
 WHOLE_PATCH = (
     "This is the whole patch, for the files as you sent them. "
     "If you have applied an earlier one, undo that first with `git apply -R`."

@@ -8,16 +8,18 @@ from genie_agent.core.linear import run_linear
 from genie_agent.core.text import code_span, one_line, printable_with_crlf, without_middle
 from genie_agent.llm.client import ModelClient
 from genie_agent.root.access.caller import Caller
+from genie_agent.root.access.patch_check import PatchCheck
+from genie_agent.root.access.rule_fixes import found_by_rules, is_the_rules_own
 from genie_agent.root.evaluation.query import Query
 from genie_agent.root.ledger.events import DraftChecked, WorktreeAdded
 from genie_agent.root.ledger.history import History
 from genie_agent.root.policy.settings import Settings
 from genie_agent.root.posts import notices
 from genie_agent.root.posts.evidence import evidence_block
+from genie_agent.root.posts.fixes import describe_fix
 from genie_agent.root.turn.background import background
 from genie_agent.root.turn.citations import Citations
 from genie_agent.root.turn.name_check import NameCheck
-from genie_agent.root.turn.patch_check import PatchCheck, describe_fix
 from genie_agent.root.worktrees.trees import Tree
 from genie_agent.wire.post import (
     EvalEvidence,
@@ -104,11 +106,17 @@ class Composer:
         )
 
     async def _patches(self, caller: Caller) -> list[Evidence]:
-        edited = {added.body.get("name") for added in caller.history.in_turn(WorktreeAdded)}
+        """The model's if it made one that evaluates, and otherwise what the rules found."""
+        history = caller.history
+        edited = {added.body.get("name") for added in history.in_turn(WorktreeAdded)}
         trees = [
-            tree for tree in caller.history.trees().values() if tree.changed and tree.name in edited
+            tree
+            for tree in history.trees().values()
+            if tree.changed and tree.name in edited and not is_the_rules_own(history, tree)
         ]
-        return [item for tree in trees for item in await self.patch_check.verify(caller, tree)]
+        made = [item for tree in trees for item in await self.patch_check.verify(caller, tree)]
+        by_rules = found_by_rules(history)
+        return made if _offers(made) or (made and not _offers(by_rules)) else by_rules
 
 
 def as_unverified(post: Post, outcome: str) -> Post:
@@ -127,9 +135,17 @@ def _summary(confidence: float, gaps: list[str], evidence: list[Evidence]) -> st
 
 def no_answer_post(history: History, reason: str) -> Post:
     """What root found out is worth having even when tier 1 made nothing of it."""
-    evidence = _turn_evidence(history, []) + background(history, None)
+    evidence = _turn_evidence(history, found_by_rules(history)) + background(history, None)
+    described = [describe_fix(item) for item in evidence if isinstance(item, FixEvidence)]
+    answer = Post(kind="answer", body=notices.BY_RULES) if _offers(evidence) else None
     details = {"details": evidence_block(evidence), "evidence": evidence or None}
-    return notices.no_answer(reason).model_copy(update=details)
+    return (answer or notices.no_answer(reason)).model_copy(
+        update=details | {"summary": "\n\n".join(described)}
+    )
+
+
+def _offers(evidence: list[Evidence]) -> bool:
+    return any(isinstance(item, FixEvidence) and item.offered for item in evidence)
 
 
 def _without_failed_diffs(words: str, evidence: list[Evidence]) -> tuple[str, list[str]]:

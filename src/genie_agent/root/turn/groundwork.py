@@ -1,15 +1,19 @@
 """Evidence first: what root finds out before tier 1 is called, so that it starts from facts."""
 
+import contextlib
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 from genie_agent.core import flake_ref
+from genie_agent.core.errors import Refused
 from genie_agent.core.linear import run_linear
 from genie_agent.llm.client import ModelClient
 from genie_agent.readers.runner import Readers
-from genie_agent.root.access.caller import Caller, Outcome
+from genie_agent.root.access import rule_fixes
+from genie_agent.root.access.caller import Caller, Outcome, ToolError
 from genie_agent.root.access.evaluations import clues_of
+from genie_agent.root.access.rule_fixes import RuleFixes
 from genie_agent.root.access.staffing import Staffing, may_split
 from genie_agent.root.intake import shared_files
 from genie_agent.root.knowledge.index.question import wanted_from_index
@@ -17,6 +21,7 @@ from genie_agent.root.ledger.events import Body, Record, StepTaken, WorktreeAdde
 from genie_agent.root.policy.settings import Settings
 from genie_agent.root.posts.evidence import describe_note, name_note
 from genie_agent.root.tools.toolbox import Toolbox
+from genie_agent.root.worktrees.browse import BadPath
 from genie_agent.root.worktrees.trees import TreeStore
 from genie_agent.wire.post import EvalEvidence, NoteEvidence
 
@@ -32,6 +37,7 @@ class Groundwork:
     staffing: Staffing
     store: TreeStore
     readers: Readers
+    rule_fixes: RuleFixes
 
     async def gather_evidence(self, caller: Caller, message: Body) -> None:
         history, pasted = caller.history, {"tree": shared_files.TREE_NAME}
@@ -58,6 +64,7 @@ class Groundwork:
                 await self._step(caller, "eval", pasted)
         elif shares_code:
             await self._step(caller, "eval", pasted)
+        await self._repair(caller)
         await self._note_size(caller)
         if self.toolbox.offered(caller, ["search"]) and (
             wanted := wanted_from_index("\n".join(clues))
@@ -66,6 +73,17 @@ class Groundwork:
         found = history.evidence(this_turn=True)
         clues += [item.result.stderr_tail for item in found if isinstance(item, EvalEvidence)][:1]
         await self._recall(caller, clues)
+
+    async def _repair(self, caller: Caller) -> None:
+        steps = caller.history.steps(this_turn=True)
+        found = caller.history.evidence_of([step for step in steps if step.event.by_root])
+        before = next((item for item in found if isinstance(item, EvalEvidence)), None)
+        is_done = any(step.event.tool == rule_fixes.STEP for step in steps)
+        if before and not is_done and self.toolbox.offered(caller, ["edit"]):
+            self.toolbox.activity.report(caller.history.thread_id, "Looking for a repair")
+            with contextlib.suppress(ToolError, Refused, BadPath):  # Then it is the model's task.
+                if outcome := await self.rule_fixes.attempt(caller, before):
+                    self.toolbox.record_step(caller, rule_fixes.STEP, {}, outcome, by_root=True)
 
     async def _recall(self, caller: Caller, clues: list[str]) -> None:
         """A follow-up gets no note twice, and without a new clue only the best one in full.

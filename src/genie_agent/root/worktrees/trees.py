@@ -229,20 +229,16 @@ class TreeStore:
 
     def changes(self, thread: str, tree: Tree) -> dict[str, tuple[str | None, str]]:
         """Each file that differs from the unedited tree: its text there, if any, and here."""
-
-        def text(version: Tree, name: str) -> str | None:
-            file = self.path(thread, version) / name
-            return file.read_bytes().decode(errors="replace") if file.is_file() else None
-
-        both = {name: (text(tree.unedited, name), text(tree, name) or "") for name in tree.changed}
-        return {name: texts for name, texts in both.items() if texts[0] != texts[1]}
+        top = self.path(thread, tree)
+        files = {name: _text(top / name) or "" for name in tree.changed}
+        return self.changes_with(thread, tree.unedited, files)
 
     def changes_with(
         self, thread: str, tree: Tree, files: Mapping[str, str]
     ) -> dict[str, tuple[str | None, str]]:
         """The same for files that are not written yet."""
         top = self.path(thread, tree)
-        both = {x: (confine(top, x).read_bytes().decode(errors="replace"), files[x]) for x in files}
+        both = {name: (_text(confine(top, name)), text) for name, text in files.items()}
         return {name: texts for name, texts in both.items() if texts[0] != texts[1]}
 
     def settled_folders(self, thread: str) -> set[str]:
@@ -313,6 +309,10 @@ class TreeStore:
             for lock in locks:
                 held.enter_context(lock)
             yield
+
+
+def _text(file: Path) -> str | None:
+    return file.read_bytes().decode(errors="replace") if file.is_file() else None
 
 
 def _check_patchable(file: Path, name: str) -> None:

@@ -1,0 +1,7 @@
+{
+  hostName = "blog.example.org";
+  port = 8080
+
+  root = "/var/www/blog";
+  compression.enable = true;
+}
