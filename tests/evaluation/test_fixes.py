@@ -59,7 +59,7 @@ async def test_the_diff_in_the_post_applies(patched, site):
     fix = await patched(
         "", '"a";', '"a"; name = "b";', "flake.nix", CALL.replace(' name = "b";', "")
     )
-    assert fix.verified
+    assert fix.offered
     subprocess.run(
         ["git", "apply"], input=fix.diff.encode(), cwd=site.folder / "project", check=True
     )

@@ -240,10 +240,11 @@ def _module_argument(_: re.Match[str], failure: Failure) -> MissingModuleArgumen
 def _gone_package(found: re.Match[str], _: Failure) -> GonePackage:
     name = r"""[`'‘"]?(?:pkgs\.)?([A-Za-z_][\w+-]*(?:\.[A-Za-z_][\w-]*)*)[`'’"]?"""
     lead = r"renamed to(?:/replaced by)?|replaced (?:by|with)|moved to|in favou?r of|superseded by"
-    words = found[2].replace("was moved to top-level", "")
-    told = re.search(
-        rf"(?:{lead}|[Uu]s(?:e|ing)|switch to) (?:the )?{name}(?:,? or {name})?", words
+    advice = (
+        r"\b(?:[Uu]se|[Uu]sing|switch to)(?= (?:the )?(?:[`'‘\"]|\S+ (?:instead|directly|or )))"
     )
+    words = found[2].replace("moved to top-level", "")
+    told = re.search(rf"(?:{lead}|{advice}) (?:the )?{name}(?:,? or {name})?", words)
     names = tuple(filter(None, told.groups())) if told else ()
     return GonePackage(found[1].removeprefix("pkgs."), names)
 

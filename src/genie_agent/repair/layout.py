@@ -13,6 +13,9 @@ from genie_agent.repair.tokens import CLOSER_OF, Token
 
 CLOSERS = ("}", "]", ")")
 
+_CLOSING_LINES = ("}", "};", "]", "];", ")", ");")
+# A string that begins or ends badly, or has taken in a name from the code after it.
+_RAGGED = re.compile(r"""^["']+\s|[\s;'”]"$|(?:^[^{]*|\}\S*) (?:cfg|config|pkgs|lib)\.""")
 _WORDS = ("name", "number", "path", "uri", "open", "close", "invalid")
 
 
@@ -41,7 +44,10 @@ def bracket_faults(source: Source) -> list[Fault]:
         in_string = opener is not None and opener.kind == "open"
         is_first = not in_string and not source.on_one_line(max(previous_end, 0), token.start)
         if is_first or previous_end < 0:
-            indent = token.start - source.line_start(token.start)
+            line = source.text[source.line_start(previous_end) : previous_end].strip()
+            outer, indent = indent, token.start - source.line_start(token.start)
+            if line in _CLOSING_LINES and indent > outer and token.kind in _WORDS:
+                faults.append(Fault(index, opener))
         previous_end = token.end
         if token.kind in CLOSERS:
             fits = opener and CLOSER_OF.get(opener.kind) == token.kind
@@ -106,7 +112,7 @@ def first_line_outside(source: Source, string: Quoted) -> int | None:
 def oddities(source: Source) -> int:
     """The fewer, the likelier it is that the file reads as it was meant."""
     ragged = sum(
-        bool(re.search(r"""^["']+\s|[\s;'”]"$""", source.text[each.start : each.end]))
+        bool(_RAGGED.search(source.text[each.start : each.end]))
         for each in strings(source)
         if source.on_one_line(each.start, each.end)
     )

@@ -61,7 +61,9 @@ def best(case: Case, trials: Iterable[Candidate]) -> Iterator[Candidate]:
             is_evener = _imbalance(mended) < _imbalance(source) and now < odd
             if (mended.root or (is_further and now <= odd) or is_evener) and look not in seen:
                 seen.add(look)
-                certain = trial.certain and now <= odd + 1
+                # With a string still astray, this may be editing text as if it were code.
+                is_astray = not mended.root and now >= odd and any(layout.odd_strings(mended))
+                certain = trial.certain and now <= odd + 1 and not is_astray
                 score = (not certain, not mended.root, now, -reached, trial.rank)
                 scored.append((score, replace(trial, certain=certain)))
         tiers = sorted({score for score, _ in scored})[:_TIERS]

@@ -9,7 +9,13 @@ from typing import Any, TypedDict
 
 from genie_agent.repair import diagnoses, edits, mending, rules, shape
 from genie_agent.repair.case import Candidate, Case, Unanswered
-from genie_agent.repair.diagnoses import AboutOption, BadSyntax, GonePackage, MissingModuleArgument
+from genie_agent.repair.diagnoses import (
+    AboutOption,
+    BadSyntax,
+    GonePackage,
+    MissingModuleArgument,
+    UnknownOption,
+)
 from genie_agent.repair.edits import Edit
 from genie_agent.repair.source import Source
 
@@ -99,6 +105,9 @@ def _rewrites(changes: Sequence[Edit], state: State) -> bool:
 def _blamed(case: Case, found: list[object], state: State) -> int | None:
     spans = [(source.name, at, at + 1) for source, at in list(case.places())[:1]]
     for each in found:
+        if isinstance(each, UnknownOption):
+            wrote = (x for x in state["written"] if each.option[-1] in case.read(x[0])[x[1] : x[2]])
+            spans += (span[:3] for span in wrote)
         if isinstance(each, AboutOption):
             spans += ((x.source.name, x.key.start, x.binding.end) for x in case.definitions(each))
         elif isinstance(each, MissingModuleArgument) and (source := case.source(each.file)):

@@ -41,6 +41,7 @@ SYNTAX = (
     semicolons.stray_or_wrong,
     semicolons.short_ellipsis,
     brackets.unclosed,
+    brackets.unclosed_interpolation,
     brackets.unopened,
     brackets.stray,
     brackets.wrong_kind,

@@ -1,5 +1,6 @@
 """A bracket that is missing, stray, or of the wrong kind."""
 
+import re
 from collections.abc import Iterator
 
 from genie_agent.repair import layout, mending
@@ -10,6 +11,7 @@ from genie_agent.repair.source import Source
 from genie_agent.repair.tokens import CLOSER_OF
 
 _OPENER_OF = {"}": "{", "]": "[", ")": "("}
+_OPEN_ENDED = re.compile(r"\$\{(?:toString )?[A-Za-z_][\w.'-]*(?=[\"/])")
 _BEFORE_A_VALUE = ("=", ";", ":", "++", "//", "+", "in", "then", "else", "rec", "?", "inherit")
 
 
@@ -26,7 +28,7 @@ def unclosed(_: BadSyntax, case: Case) -> Iterator[Candidate]:
                 why = f"The `{_OPENER_OF[closer]}` on line {line} is never closed."
                 is_at_an_end = token.kind in (";", ":", "end", *layout.CLOSERS)
                 rank = 1 if is_at_an_end or source.starts_line(token.start) else 3
-                for ending in (closer, f"{closer};"):
+                for ending in (closer, f"{closer};")[: 1 if source.text[opener] == "$" else 2]:
                     edit = _closing(source, index, opener, ending)
                     yield Candidate(why, [edit], rank=rank + (before.kind in CLOSER_OF))
 
@@ -43,14 +45,25 @@ def unopened(_: BadSyntax, case: Case) -> Iterator[Candidate]:
                     gap = "\n" if token.start > source.line_start(token.start) else " "
                     start = source.line_start(token.start)
                     edit = insert(source, start, opener + gap * (closer != ")" or gap == "\n"))
-                elif source.starts_line(token.start):
-                    edit = insert(source, before.end, f" {opener}")
+                elif source.starts_line(token.start) and (
+                    closer != ")" or _closes_alone(source, near)
+                ):
+                    rest = source.text[before.end : source.line_end(before.end)]
+                    edit = Edit(
+                        source.name,
+                        before.end,
+                        before.end + len(rest) * rest.isspace(),
+                        f" {opener}",
+                    )
                 elif token.kind != "." and before.kind != ".":
                     edit = insert(source, token.start, opener + " " * (closer != ")"))
                 else:
                     continue
                 is_likely = (
-                    index == 0 or before.kind in _BEFORE_A_VALUE or source.starts_line(token.start)
+                    index == 0
+                    or token.kind == closer
+                    or before.kind in _BEFORE_A_VALUE
+                    or source.starts_line(token.start)
                 )
                 why = f"A `{opener}` is missing on line {source.line_number(edit.start)}."
                 yield Candidate(why, [edit], rank=1 if is_likely or closer == ")" else 3)
@@ -66,9 +79,23 @@ def stray(_: BadSyntax, case: Case) -> Iterator[Candidate]:
             if excess > 0 and token.kind != "${":
                 why = f"The `{token.kind}` on {mending.place(source, token)} is one too many."
                 ends = [token.end, *(x.end for x in tokens[index + 1 : index + 2] if x.kind == ";")]
-                yield from (
-                    Candidate(why, [delete(source, token.start, end)], rank=1) for end in ends
+                is_doubled = token.kind in (tokens[index - 1].kind, tokens[index + 1].kind)
+                # People leave a bracket out far more often than they write one for no reason.
+                rank = (
+                    0
+                    if is_doubled and not source.starts_line(token.start)
+                    else 1 + (token.kind != ")")
                 )
+                for end in ends:
+                    yield Candidate(why, [delete(source, token.start, end)], rank=rank)
+
+
+@rule(BadSyntax)
+def unclosed_interpolation(_: BadSyntax, case: Case) -> Iterator[Candidate]:
+    for source, at in mending.broken(case):
+        for found in _OPEN_ENDED.finditer(source.text, 0, source.tokens[at].end):
+            why = f"The `${{` on line {source.line_number(found.start())} is never closed."
+            yield Candidate(why, [insert(source, found.end(), "}")])
 
 
 @rule(BadSyntax)
@@ -102,6 +129,12 @@ def _unclosed_before(source: Source, index: int, closer: str) -> int | None:
         elif opened and token.kind in (*layout.CLOSERS, "close"):
             opened.pop()
     return opened[-1].start if opened and CLOSER_OF.get(opened[-1].kind) == closer else None
+
+
+def _closes_alone(source: Source, near: list[int]) -> bool:
+    return any(
+        source.tokens[n].kind == ")" and source.starts_line(source.tokens[n].start) for n in near
+    )
 
 
 def _closing(source: Source, index: int, opener: int, ending: str) -> Edit:

@@ -32,7 +32,7 @@ def invisible(_: BadSyntax, case: Case) -> Iterator[Candidate]:
 def comments(_: BadSyntax, case: Case) -> Iterator[Candidate]:
     for source, at in mending.broken(case):
         token = source.tokens[at]
-        if found := re.compile("//|--").match(source.text, token.start):
+        if found := re.compile("//|--(?= )").match(source.text, token.start):
             why = f"A comment begins with `#`, not `{found[0]}`."
             yield Candidate(why, [Edit(source.name, found.start(), found.end(), "#")])
 

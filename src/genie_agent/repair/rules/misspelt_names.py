@@ -39,7 +39,7 @@ def variable(error: UndefinedVariable, case: Case) -> Iterator[Candidate]:
                 # Nothing else uses that name, so the slip may as well be there.
                 other = Edit(source.name, declared.start, declared.start + len(name), word)
                 yield Candidate(why, changes, certain or len(name) > 2, also=[[other]])
-                if declared.kind == "formal":
+                if declared.kind == "formal" and name not in vocabulary.MODULE_ARGUMENTS:
                     yield Candidate(f"The header has `{name}` for `{word}`.", [other], certain)
             else:
                 is_own = declared is not None and not scopes.withs(node) and len(word) > 2

@@ -1,6 +1,7 @@
 """A name that lacks its `pkgs.`, `lib.` or `builtins.`, or its `with`, or has the wrong one."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from genie_agent.repair import edits, scopes, variables, vocabulary
 from genie_agent.repair.case import Candidate, Case, rule
@@ -39,11 +40,14 @@ def of_nixpkgs(error: UndefinedVariable, case: Case) -> Iterator[Candidate]:
         is_used_as_package = node.within("select") or node.within("string") or _is_called(node)
         if not (variables.is_among_packages(node) or is_used_as_package or node.within("inherit")):
             return
+        # nixpkgs has a `hostname` and a `shell` too.
+        is_plain = node.within("string") or node.within("inherit")
+        is_sure = not is_plain or variables.is_among_packages(node) or _is_called_for(source, node)
         if scopes.withs(node):
             found = variables.around(case, source, node)
             holders = [holder for holder, names in found.items() if error.name in names]
             for holder in holders[:1] if holders[:1] == [pkgs] else holders:
-                yield _qualified(source, node, holder)
+                yield replace(_qualified(source, node, holder), certain=is_sure)
             return
         overlay = [
             x
@@ -59,6 +63,7 @@ def of_nixpkgs(error: UndefinedVariable, case: Case) -> Iterator[Candidate]:
             each_alone = [edits.insert(source, x.start, f"{holder}.") for x in bare]
             why = f"The list names packages, so it needs `with {holder};`."
             candidate = Candidate(why, changes, also=[each_alone])
+        candidate = replace(candidate, certain=is_sure)
         yield from _with_header(source, node, pkgs or holder * bool(overlay), candidate, "pkgs")
 
 
@@ -124,10 +129,12 @@ def _with_header(
     if reached:
         yield candidate
     elif formals and (name == "lib" or formals.child("ellipsis")):
-        yield Candidate(candidate.why, [edits.add_formal(source, formals, name), *candidate.edits])
+        yield replace(
+            candidate, edits=[edits.add_formal(source, formals, name), *candidate.edits], also=()
+        )
     elif top and top.kind != "lambda" and not source.is_flake:
         header = edits.insert(source, top.start, f"{{ {name}, ... }}:\n")
-        yield Candidate(candidate.why, [header, *candidate.edits])
+        yield replace(candidate, edits=[header, *candidate.edits], also=())
 
 
 def _has(source: Source, node: Node, name: str) -> bool:
@@ -136,3 +143,10 @@ def _has(source: Source, node: Node, name: str) -> bool:
 
 def _is_called(node: Node) -> bool:
     return bool((call := node.within("apply")) and call.first is node)
+
+
+def _is_called_for(source: Source, node: Node) -> bool:
+    after = source.text[node.end : node.end + 9]
+    return after.startswith(("}/bin/", "}/lib", "}/share/")) or node.text.startswith(
+        ("fetch", "stdenv")
+    )

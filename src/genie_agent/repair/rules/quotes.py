@@ -10,7 +10,7 @@ from genie_agent.repair.edits import Edit, insert
 from genie_agent.repair.source import Source
 
 _FOREIGN = re.compile(r"""[“”„‘’'`]([^\n"“”„‘’'`]*)["“”„‘’'`]""")
-_EDGE = re.compile(r"(?<=[\s=\[(])(?=[^\s=\[(])|(?<=[^\s;])(?=[\s;\])]|$)")
+_EDGE = re.compile(r"(?<=[\s=\[(])(?=[^\s=\[(])|(?<=[^\s;=])(?=[\s;\])]|$)")
 _CODE = re.compile(r"(?:(?:lib|builtins|pkgs|config)\.\S+|mk[A-Z]\w+|toString|if|with|then|else) ")
 _SUSPECTS = 4
 
@@ -42,10 +42,19 @@ def unpaired(_: BadSyntax, case: Case) -> Iterator[Candidate]:
             yield from _on_its_line(source, string, why)
             if string.quote == "''" and (outside := layout.first_line_outside(source, string)):
                 yield from _at_its_end(source, string, outside)
-        opening = [None, *re.finditer(r"(?m)[=\"](?=[ \t]*\r?$)", source.text[:error])][-1]
-        if opening and any(each.quote == "''" for each in layout.odd_strings(source)):
-            why = f"An opening `''` is missing on line {source.line_number(opening.end())}."
-            yield Candidate(why, [insert(source, opening.end(), " ''")], rank=1)
+        if any(each.quote == "''" for each in layout.odd_strings(source)):
+            yield from _before_its_start(source, error)
+        for found in re.finditer(r'(?<== )#\w+"(?=;)', source.text[:error]):
+            why = f"A quote on line {source.line_number(found.start())} has no partner."
+            yield Candidate(why, [insert(source, found.start(), '"')])
+
+
+def _before_its_start(source: Source, error: int) -> Iterator[Candidate]:
+    """The text begins after the last line that is indented less than what follows it."""
+    ends = re.finditer(r'(?m)^( *)\S.*[="})]([ \t]*)(?=\r?\n\1 )', source.text[: error + 200])
+    for found in [each for each in ends if each.end() < error][-1:]:
+        why = f"An opening `''` is missing on line {source.line_number(found.end())}."
+        yield Candidate(why, [Edit(source.name, *found.span(2), " ''")], rank=1)
 
 
 def _on_its_line(source: Source, string: layout.Quoted, why: str) -> Iterator[Candidate]:
@@ -57,12 +66,15 @@ def _on_its_line(source: Source, string: layout.Quoted, why: str) -> Iterator[Ca
             yield Candidate(why, [Edit(source.name, at, at + 1, quote)])
         elif '""' in line[max(found.start() - 1, 0) : found.end() + 1]:
             yield Candidate(why, [Edit(source.name, at, at + 1, "")])
-    for found in _EDGE.finditer(line):
-        if not _CODE.match(line, found.start()) and line[found.end() : found.end() + 1] != "#":
+    # In a name, such as `file.".vimrc".text`, only evaluation can tell where the quote belongs.
+    name = re.match(r"[^=]*\"[^=]*(?= =)", line)
+    dots = re.finditer(r"(?<=\.)|(?=\.)", name[0]) if name else ()
+    for at in sorted({found.start() for found in (*_EDGE.finditer(line), *dots)}):
+        if not _CODE.match(line, at) and line[at : at + 1] != "#":
             # Of two readings, the one that leaves fewer words outside the string.
-            mended = Source("", line[: found.start()] + quote + line[found.start() :])
-            edit = insert(source, start + found.start(), quote)
-            yield Candidate(why, [edit], rank=len(mended.tokens))
+            mended = Source("", line[:at] + quote + line[at:])
+            rank = 1 if name else len(mended.tokens)
+            yield Candidate(why, [insert(source, start + at, quote)], rank=rank)
     if quote == '"' and line.count('"') == 4:
         inner = [start + found.start() for found in re.finditer('"', line)][1:3]
         escapes = [insert(source, at, "\\") for at in inner]
@@ -72,7 +84,10 @@ def _on_its_line(source: Source, string: layout.Quoted, why: str) -> Iterator[Ca
 def _at_its_end(source: Source, string: layout.Quoted, outside: int) -> Iterator[Candidate]:
     why = f"The `''` on line {source.line_number(string.start)} is never closed."
     width = source.text[outside] in "'\"’”"
-    yield Candidate(why, [Edit(source.name, outside, outside + width, "''")])
-    ending = f"{source.indent(string.start)}'';\n"
-    last = len(source.text[:outside].rstrip())
-    yield Candidate(why, [insert(source, source.text.index("\n", last) + 1, ending)], rank=1)
+    if width or source.text[outside] == ";":
+        yield Candidate(why, [Edit(source.name, outside, outside + width, "''")])
+    at = source.text.index("\n", len(source.text[:outside].rstrip())) + 1
+    for ending in ("'';", "''"):
+        yield Candidate(
+            why, [insert(source, at, f"{source.indent(string.start)}{ending}\n")], rank=1
+        )

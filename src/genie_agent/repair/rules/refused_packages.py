@@ -33,3 +33,7 @@ def allow_by_name(error: RefusedPackage, case: Case) -> Iterator[Candidate]:
     ]
     ways = [*longer, *flakes.ways_to_configure(case, f"config.{setting} = {value};")]
     yield from (Candidate(why, way, rank=rank) for rank, way in enumerate(ways[:_MOST_WAYS]))
+    if error.is_unfree and not case.sources(setting):
+        why = f"`{name}` has an unfree licence. This nixpkgs can only allow all unfree packages."
+        ways = list(flakes.ways_to_configure(case, "config.allowUnfree = true;"))[:_MOST_WAYS]
+        yield from (Candidate(why, way, rank=rank) for rank, way in enumerate(ways, _MOST_WAYS))

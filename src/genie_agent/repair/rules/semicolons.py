@@ -53,16 +53,16 @@ def stray_or_wrong(_: BadSyntax, case: Case) -> Iterator[Candidate]:
             token = tokens[index]
             mark, where = source.of(token), mending.place(source, token)
             is_near = at - 3 < index <= at
+            # What ends an earlier line is seldom the mistake.
+            rank = 1 if source.on_one_line(token.start, tokens[at].start) or index == at - 1 else 3
             if is_near and (token.kind in _STRAY or token.kind == tokens[index - 1].kind == "="):
                 edit = delete(source, token.start, token.end)
-                yield Candidate(f"The `{mark}` on {where} is one too many.", [edit], rank=1)
+                yield Candidate(f"The `{mark}` on {where} is one too many.", [edit], rank=rank)
             for meant in ["=="] if mark == "=" else _MEANT.get(token.kind, ""):
                 text = " " * (meant == "=" and tokens[index - 1].end == token.start) + meant
                 why = f"The `{mark}` on {where} should be `{meant}`."
                 if index <= at and (is_near or mark in ",;"):
-                    yield Candidate(
-                        why, [replace(source, token, text)], rank=2 if mark == "=" else 1
-                    )
+                    yield Candidate(why, [replace(source, token, text)], rank=rank + (mark == "="))
 
 
 @rule(BadSyntax)

@@ -12,22 +12,30 @@ from genie_agent.repair.edits import dotted
 _OF_ANY_MODULE = ("imports", "options", "config")
 # Names that only group others, and say nothing of their own.
 _GROUPING = ("settings", "config", "options", "extraConfig", "programs", "services", "home")
-_SYSTEM_AND_HOME = [
-    ("environment.systemPackages", "home.packages"),
-    ("environment.sessionVariables", "home.sessionVariables"),
-    ("environment.variables", "home.sessionVariables"),
-    ("environment.shellAliases", "home.shellAliases"),
-    ("system.stateVersion", "home.stateVersion"),
-    ("fonts.packages", "home.packages"),
-    ("programs.zsh.ohMyZsh", "programs.zsh.oh-my-zsh"),
-    ("programs.bash.interactiveShellInit", "programs.bash.initExtra"),
-    ("programs.zsh.interactiveShellInit", "programs.zsh.initContent"),
-    ("programs.git.config", "programs.git.settings"),
+_SYSTEM_AND_HOME = {
+    "environment.systemPackages": "home.packages",
+    "environment.sessionVariables": "home.sessionVariables",
+    "environment.shellAliases": "home.shellAliases",
+    "system.stateVersion": "home.stateVersion",
+    "programs.bash.interactiveShellInit": "programs.bash.initExtra",
+    "programs.zsh.interactiveShellInit": "programs.zsh.initContent",
+    "programs.zsh.ohMyZsh": "programs.zsh.oh-my-zsh",
+    "programs.git.config": "programs.git.settings",
+}
+_COUNTERPARTS = {
+    **_SYSTEM_AND_HOME,
+    **{home: system for system, home in _SYSTEM_AND_HOME.items()},
+    "environment.variables": "home.sessionVariables",
+    "fonts.packages": "home.packages",
     # No system has these two, but people mix the halves.
-    ("home.systemPackages", "home.packages"),
-    ("environment.systemPackages", "environment.packages"),
-]
-_MOST_LEAVES = 6
+    "home.systemPackages": "home.packages",
+    "environment.packages": "environment.systemPackages",
+}
+_TOPS = (
+    *("programs", "services", "hardware", "virtualisation", "security", "networking", "boot"),
+    *("home", "environment", "time", "system", "xdg", "nix", "nixpkgs", "i18n", "users"),
+)
+_MOST_LEAVES = 4
 
 
 @rule(UnknownOption)
@@ -41,22 +49,24 @@ def misspelt(error: UnknownOption, case: Case) -> Iterator[Candidate]:
 @rule(UnknownOption)
 def of_the_other_system(error: UnknownOption, case: Case) -> Iterator[Candidate]:
     user = error.option[: len(error.option) - len(_own(error.option))]
+    # A system that has users' homes can take Home Manager's own options, one level down.
+    if not user and error.option[0] == "home" and _users(case):
+        return
+    targets: dict[Definition, Path] = {}
     for leaf in _leaves(error, case):
         own = _own(leaf.option)
-        for pair in ([tuple(name.split(".")) for name in each] for each in _SYSTEM_AND_HOME):
-            for old, new in (pair, pair[::-1]):
-                is_for_a_user = (new is pair[1] and new[0] == "home") or old is pair[1]
-                if own[: len(old)] != old or len(old) + len(user) < len(error.option):
-                    continue
-                cut = len(leaf.keys) - (len(own) - len(old))
-                whole = Definition(leaf.source, (*user, *old), leaf.keys[:cut])
-                has_homes = old[0] == "home" and is_for_a_user and _users(case) and not user
-                if (
-                    cut > 0
-                    and not has_homes
-                    and (changes := definitions.moves({whole: (*user, *new)}))
-                ):
-                    yield Candidate(f"Here, `{dotted(old)}` is called `{dotted(new)}`.", changes)
+        for count in range(len(error.option) - len(user), len(own) + 1):
+            if new := _COUNTERPARTS.get(".".join(own[:count])):
+                keys = leaf.keys[: len(leaf.keys) - len(own) + count]
+                targets[Definition(leaf.source, (*user, *own[:count]), keys)] = (
+                    *user,
+                    *new.split("."),
+                )
+    if targets and (changes := definitions.moves(targets)):
+        said = (
+            f"`{dotted(_own(x.option))}` is `{dotted(_own(new))}`" for x, new in targets.items()
+        )
+        yield Candidate(f"In this kind of module, {', and '.join(said)}.", changes)
 
 
 @rule(UnknownOption)
@@ -176,6 +186,7 @@ def _other_starts(error: UnknownOption, case: Case) -> list[Path]:
     user = option[: len(option) - len(own)]
     starts = [(*user, *own[n:]) for n in range(1, len(own))]
     starts += [(*option[:n], option[-1]) for n in range(len(user) + 1, len(option) - 1)]
+    starts += [(*user, top, *own[1:]) for top in _TOPS if own[1:] and top != own[0]]
     homes = [own] if user else [("home-manager", "users", name, *own) for name in _users(case)]
     return list(dict.fromkeys(starts + homes))
 

@@ -77,7 +77,6 @@ class Composer:
             history.record(DraftChecked(false_quotes, withheld))
         gaps = list(dict.fromkeys(gaps))
         summary = [_summary(confidence, gaps, evidence)]
-        summary += [notices.WEAK_MODEL] if self.model.weak else []
         return Post(
             kind="answer",
             body=answer,

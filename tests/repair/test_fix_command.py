@@ -1,0 +1,84 @@
+"""`genie fix`, with real Nix and no daemon."""
+
+import json
+import subprocess
+
+import pytest
+
+from support.registry import HOME, serve_registry
+
+TOKEN = "ghp_" + "a1B2c3D4e5F6" * 3
+
+
+@pytest.fixture
+def fix(site):
+    def fix(*arguments):
+        return site.run("fix", *map(str, arguments))
+
+    return fix
+
+
+def git(folder, *arguments):
+    subprocess.run(["git", "-C", folder, *arguments], check=True, capture_output=True)
+
+
+def test_write_repairs_several_faults_and_keeps_the_rest(site, forge, fix):
+    serve_registry(site, forge)
+    sound = HOME.replace("}\n", f'  programs.git.userName = "{TOKEN}";\n}}\n').replace("\n", "\r\n")
+    home = site.folder / "home.nix"
+    home.write_bytes(
+        sound.replace("htop", "hotp")
+        .replace(f'{TOKEN}";', f'{TOKEN}"')
+        .replace("userName", "username")
+        .encode()
+    )
+    home.chmod(0o640)
+    done = fix(home, "--write")
+    assert (done.returncode, home.read_bytes().decode()) == (0, sound)
+    assert home.stat().st_mode & 0o777 == 0o640
+    assert TOKEN not in done.stdout + done.stderr
+
+
+def test_the_diff_alone_goes_to_standard_output_and_applies(site, fix):
+    flake = site.flake("a = { b = 1; c = b; };")
+    done = fix(f"{flake}#a")
+    assert "Fix verified" in done.stderr
+    subprocess.run(["patch", "-p1"], input=done.stdout, text=True, cwd=flake, check=True)
+    assert json.loads(fix(f"{flake}#a", "--json").stdout)["outcome"] == "sound"
+
+
+@pytest.mark.parametrize(
+    ("code", "outcome", "choices"),
+    [("a = 1; a = 2;", "choices", 2), ('a = [ True (throw "left") ];', "unfixed", 0)],
+)
+def test_nothing_is_written_unless_it_is_verified(site, fix, code, outcome, choices):
+    flake = site.flake(code)
+    before = (flake / "flake.nix").read_text()
+    done = fix(f"{flake}#a", "--write", "--json")
+    said = json.loads(done.stdout)
+    assert list(said) == ["outcome", "cause", "diff", "choices"]
+    assert (done.returncode, said["outcome"], said["diff"]) == (1, outcome, "")
+    assert len(said["choices"]) == choices
+    assert (flake / "flake.nix").read_text() == before
+
+
+def test_the_effect_of_git_add_is_tested(site, fix):
+    flake = site.flake("a = import ./new.nix;")
+    git(flake, "init")
+    git(flake, "add", ".")
+    (flake / "new.nix").write_text("1")
+    said = json.loads(fix(f"{flake}#a", "--json").stdout)
+    assert (said["outcome"], said["diff"]) == ("verified", "")
+    assert "`git add new.nix`" in said["cause"]
+    (flake / "new.nix").write_text('throw "no"')
+    assert json.loads(fix(f"{flake}#a", "--json").stdout)["outcome"] == "unfixed"
+
+
+def test_a_wrong_output_name_gets_the_right_command(site, fix):
+    flake = site.flake("nixosConfigurations.laptop = { a = 1; };")
+    assert "`nixos-rebuild switch --flake .#laptop`" in fix(f"{flake}#latpop").stderr
+
+
+def test_the_bundled_example_is_repaired(fix, request):
+    said = json.loads(fix(f"path:{request.config.rootpath}/scripts/example", "--json").stdout)
+    assert (said["outcome"], len(said["cause"].splitlines())) == ("verified", 3)

@@ -1,0 +1,131 @@
+import pytest
+
+from genie_agent.core.options import Lookup
+from support.repairs import is_never_certain, repaired, tiers
+
+IN_A = "Definition values:\n  - In `a.nix': "
+CONFLICT = "The option `x.y' has conflicting definition values:\n  - In `a.nix': 1\n  - In `%s': 2"
+HOME = {"file": "a.nix", "role": "home"}
+
+
+def unknown(option, more=""):
+    return f"The option `{option}' does not exist. {IN_A}true\n  {more}"
+
+
+def declared(*options):
+    paths = {tuple(option.split(".")) for option in options}
+    return lambda asked: [
+        Lookup(path, "option" if path in paths else "missing", 1) for path in asked
+    ]
+
+
+@pytest.mark.parametrize(
+    ("type", "value", "meant"),
+    [
+        ("boolean", '"true"', "true"),
+        ("16 bit unsigned integer; between 0 and 65535 (both inclusive)", '"22"', "22"),
+        ("string", "24.11", '"24.11"'),
+        ("list of string", '"wheel"', '[ "wheel" ]'),
+        ("list of signed integer", '"22"', "[ 22 ]"),
+        ('null or one of "yes", "no", "prohibit-password"', "false", '"no"'),
+        ('one of "emacs", "vi"', '"Vi"', '"vi"'),
+        ("package", '"zsh"', "pkgs.zsh"),
+        ("boolean", 'lib.mkForce "no"', "lib.mkForce false"),
+    ],
+)
+def test_a_value_of_the_wrong_type(type, value, meant):
+    error = f"A definition for option `a.b' is not of type `{type}'. {IN_A}{value}"
+    assert (
+        repaired(f"{{ c.b = 1; a = {{ b = {value}; }}; }}", error)
+        == f"{{ c.b = 1; a = {{ b = {meant}; }}; }}"
+    )
+
+
+def test_a_misspelt_option_at_any_depth():
+    error = unknown(
+        "home-manager.users.ada.programs.tmxu", "Did you mean `programs.tmux' or `programs.tex'?"
+    )
+    code = "{ programs.%s = { enable = true; }; programs.%s.clock24 = true; }"
+    assert repaired(code % ("tmxu", "tmxu"), error) == code % ("tmux", "tmux")
+
+
+def test_a_suggestion_that_is_no_typo_is_not_taken():
+    error = unknown("programs.tmux.colour", "Did you mean `programs.tmux.clock24'?")
+    assert tiers("{ programs.tmux.colour = 1; }", error) == []
+
+
+def test_an_option_under_the_wrong_name_at_the_top():
+    fact = declared("programs.git.enable")
+    text = repaired("{ services.git.enable = true; }", unknown("services.git"), fact=fact)
+    assert text == "{ programs.git.enable = true; }"
+
+
+def test_an_option_inside_another_is_taken_out():
+    code = "{\n  programs.git = {\n    enable = true;\n    home.x = 1;\n  };\n}"
+    text = repaired(code, unknown("programs.git.home"), fact=declared("home.x"))
+    assert text == "{\n  programs.git = {\n    enable = true;\n  };\n  home.x = 1;\n}"
+
+
+def test_a_nixos_option_in_home_manager():
+    text = repaired("{ environment.systemPackages = [ ]; }", unknown("environment"))
+    assert text == "{ home.packages = [ ]; }"
+
+
+def test_a_removed_option_goes_with_its_empty_set():
+    error = (
+        "\n  Failed assertions:\n  - The option definition `sound.enable' in `a.nix' "
+        "no longer has any effect; please remove it."
+    )
+    assert (
+        repaired("{\n  sound = {\n    enable = true;\n  };\n  a = 1;\n}", error) == "{\n  a = 1;\n}"
+    )
+
+
+@pytest.mark.parametrize(
+    ("broken", "sound"),
+    [
+        ("{ s.x.dm = { a = 1; b = 2; }; }", "{ s.dm = { a = 1; b = 2; }; }"),
+        (
+            "{ s.x = { c = 3; dm.a = 1; dm.b = 2; }; }",
+            "{ s.x = { c = 3; }; s.dm.a = 1; s.dm.b = 2; }",
+        ),
+    ],
+)
+def test_renamed_options_move_and_their_neighbours_stay(broken, sound):
+    warning = "evaluation warning: The option `s.x.dm.%s' defined in `a.nix' has been "
+        "renamed to `s.dm.%s'."
+    assert repaired(broken, "\n\n".join(warning % (name, name) for name in "ab")) == sound
+
+
+def test_only_the_author_can_choose_between_their_own_values():
+    files = {"a.nix": "{ x.y = 1; }", "b.nix": "{ x.y = 2; }"}
+    error = (
+        CONFLICT % "b.nix"
+    )
+    assert len(tiers(files, error)[0]) == 2
+    assert is_never_certain(files, error)
+
+
+def test_the_authors_value_wins_over_an_inputs():
+    error = CONFLICT % "nixpkgs/b.nix"
+    assert repaired("{ ... }: { x.y = 1; }", error) == "{ lib, ... }: { x.y = lib.mkForce 1; }"
+
+
+def test_a_condition_on_config():
+    code = "{ config, lib, ... }: { config = %s; }"
+    broken = code % "if config.a then { b = 1; } else { }"
+    assert (
+        repaired(broken, "infinite recursion encountered") == code % "lib.mkIf config.a { b = 1; }"
+    )
+
+
+def test_an_unfree_package_is_allowed_by_name():
+    error = "Package ‘vscode-1.9’ in g:9 has an unfree license (‘unfree’), refusing to evaluate."
+    text = repaired("{ lib, ... }: { }", error, **HOME)
+    assert 'allowUnfreePredicate = pkg: builtins.elem (lib.getName pkg) [ "vscode" ];' in text
+
+
+def test_a_missing_state_version_is_the_systems():
+    files = {"a.nix": "{\n  home.a = 1;\n}", "b.nix": '{ system.stateVersion = "23.11"; }'}
+    error = "The option `home.stateVersion' is used but not defined."
+    assert repaired(files, error, **HOME) == '{\n  home.a = 1;\n  home.stateVersion = "23.11";\n}'

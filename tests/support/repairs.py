@@ -1,0 +1,37 @@
+"""Runs the repair rules on texts, with no Nix. A `»` marks the place that the error names."""
+
+from genie_agent.repair.case import Case, Subject
+from genie_agent.repair.diagnoses import Failure
+from genie_agent.repair.proposals import propose
+
+
+def tiers(files, error, *, fact=None, **subject):
+    """`fact` answers whatever a rule asks."""
+    files = {"a.nix": files} if isinstance(files, str) else dict(files)
+    for name, text in files.items():
+        if "»" in text:
+            before = text.partition("»")[0].encode()
+            line, column = before.count(b"\n") + 1, len(before.rpartition(b"\n")[2]) + 1
+            files[name], error = text.replace("»", ""), f"{error}\n  at {name}:{line}:{column}:"
+    only_warns = error.startswith(("trace:", "evaluation warning:"))
+    failure, facts = Failure(error if only_warns else f"error: {error}"), {}
+    start = {"files": {}, "written": [], "steps": 0, "aim": None}
+    while True:
+        case = Case(failure, Subject("x86_64-linux", **subject), files, files.get, facts)
+        proposal = propose(case, start, only_warns=only_warns)
+        if proposal["tiers"] or not proposal["question"]:
+            return proposal["tiers"]
+        key, _, about = proposal["question"]
+        facts[key] = fact(about) if callable(fact) else fact
+
+
+def repaired(files, error, **more):
+    """The one file's text after the first thing tried, which must be certain and have no rival."""
+    (move,) = tiers(files, error, **more)[0]
+    assert move["certain"]
+    (text,) = move["state"]["files"].values()
+    return text
+
+
+def is_never_certain(files, error, **more):
+    return not any(move["certain"] for tier in tiers(files, error, **more) for move in tier)
