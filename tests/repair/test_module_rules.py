@@ -92,16 +92,14 @@ def test_a_removed_option_goes_with_its_empty_set():
     ],
 )
 def test_renamed_options_move_and_their_neighbours_stay(broken, sound):
-    warning = "evaluation warning: The option `s.x.dm.%s' defined in `a.nix' has been "
-        "renamed to `s.dm.%s'."
+    old, new = "`s.x.dm.%s' defined in `a.nix'", "`s.dm.%s'"
+    warning = f"evaluation warning: The option {old} has been renamed to {new}."
     assert repaired(broken, "\n\n".join(warning % (name, name) for name in "ab")) == sound
 
 
 def test_only_the_author_can_choose_between_their_own_values():
     files = {"a.nix": "{ x.y = 1; }", "b.nix": "{ x.y = 2; }"}
-    error = (
-        CONFLICT % "b.nix"
-    )
+    error = CONFLICT % "b.nix"
     assert len(tiers(files, error)[0]) == 2
     assert is_never_certain(files, error)
 

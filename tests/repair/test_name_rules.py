@@ -20,6 +20,7 @@ def undefined(name):
             "{ a = ''''${HOME}''; b = \"\\${HOME}\"; }",
         ),
         ("v", "{ v = 1; a = »v; }", "rec { v = 1; a = v; }"),
+        ("version", "rec { verson = 1; a = »version; }", "rec { version = 1; a = version; }"),
         ("lib", "{ pkgs, ... }: »lib.mkIf", "{ pkgs, lib, ... }: lib.mkIf"),
         ("lib", "{\n  pkgs,\n  ...\n}: »lib.a", "{\n  pkgs,\n  lib,\n  ...\n}: lib.a"),
         ("pkgs", "{ a = »pkgs.b; }", "{ pkgs, ... }:\n{ a = pkgs.b; }"),

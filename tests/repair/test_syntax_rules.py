@@ -72,5 +72,9 @@ def test_two_slips_are_undone_in_turn():
     assert repaired("»" + repaired("»" + broken, ERROR), ERROR) == SOUND
 
 
+def test_a_string_does_not_swallow_the_next_binding():
+    assert repaired('»{ theme = "light; width = 4; }', ERROR) == '{ theme = "light"; width = 4; }'
+
+
 def test_nix_alone_says_that_there_is_a_syntax_error():
     assert tiers("»{ a = 1 }", "assertion failed") == []

@@ -4,13 +4,14 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import islice
 
-from genie_agent.repair import edits, layout, shape
+from genie_agent.repair import edits, layout, scopes, shape
 from genie_agent.repair.case import Candidate, Case
 from genie_agent.repair.source import Source
 from genie_agent.repair.tokens import Token
 
 # Of text to parse in all, which bounds the time.
 _MOST_PARSED = 6_000_000
+_NO_FUNCTIONS = ("string", "number", "list", "path", "uri")
 _TIERS = 3
 _SUSPECTS = 3
 
@@ -64,7 +65,13 @@ def best(case: Case, trials: Iterable[Candidate]) -> Iterator[Candidate]:
                 # With a string still astray, this may be editing text as if it were code.
                 is_astray = not mended.root and now >= odd and any(layout.odd_strings(mended))
                 certain = trial.certain and now <= odd + 1 and not is_astray
-                score = (not certain, not mended.root, now, -reached, trial.rank)
+                score = (
+                    not certain,
+                    not mended.root,
+                    (now, _nonsense(mended)),
+                    -reached,
+                    trial.rank,
+                )
                 scored.append((score, replace(trial, certain=certain)))
         tiers = sorted({score for score, _ in scored})[:_TIERS]
         for score, trial in scored:
@@ -84,6 +91,13 @@ def _reached(source: Source, at: int, mended: Source, trial: Candidate) -> int |
         if edit.start + shift + len(edit.text) <= token.start:
             shift += len(edit.text) - (edit.end - edit.start)
     return token.start - shift if token.start - shift >= source.tokens[at].start else None
+
+
+def _nonsense(source: Source) -> int:
+    """What parses, but can never be evaluated."""
+    called = (call.first.kind in _NO_FUNCTIONS for call in source.nodes("apply"))
+    undefined = (not scopes.withs(x) for x in scopes.unbound(source.root)) if source.root else ()
+    return sum(called) + sum(undefined)
 
 
 def _imbalance(source: Source) -> int:

@@ -35,6 +35,13 @@ TYPES = frozenset(
 MODULE_ARGUMENTS = frozenset(
     {"config", "lib", "pkgs", "options", "modulesPath", "osConfig", "utils"}
 )
+# Spelt like this, a name is no slip.
+USUAL = MODULE_ARGUMENTS | frozenset(
+    _words("""
+    buildInputs description fetchFromGitHub fetchurl hash homeDirectory hostName inputs meta name
+    nativeBuildInputs nixpkgs overlays owner pname repo self src stdenv system url username version
+    """)
+)
 PER_SYSTEM_ARGUMENTS = frozenset({"config", "lib", "pkgs", "system", "self'", "inputs'"})
 PER_SYSTEM_OUTPUTS = ("packages", "legacyPackages", "devShells", "checks", "apps", "formatter")
 # Where nixpkgs keeps packages that people look for at its top.

@@ -38,9 +38,13 @@ def variable(error: UndefinedVariable, case: Case) -> Iterator[Candidate]:
             if declared and not declared.within("inherit") and not scopes.uses_of(declared):
                 # Nothing else uses that name, so the slip may as well be there.
                 other = Edit(source.name, declared.start, declared.start + len(name), word)
-                yield Candidate(why, changes, certain or len(name) > 2, also=[[other]])
-                if declared.kind == "formal" and name not in vocabulary.MODULE_ARGUMENTS:
-                    yield Candidate(f"The header has `{name}` for `{word}`.", [other], certain)
+                is_seen_outside = not next(declared.ancestors("let", "set", "lambda")).kind == "let"
+                is_a_word = word in vocabulary.USUAL or len(changes) > 1
+                if name in vocabulary.USUAL or not is_a_word:
+                    yield Candidate(why, changes, certain or len(name) > 2, also=[[other]])
+                if name not in vocabulary.USUAL and (is_a_word or is_seen_outside):
+                    why = f"`{name}` is defined, but `{word}` is used."
+                    yield Candidate(why, [other], certain, also=[changes] * (not is_seen_outside))
             else:
                 is_own = declared is not None and not scopes.withs(node) and len(word) > 2
                 yield Candidate(why, changes, certain or (is_own and bool(node.within("select"))))

@@ -71,14 +71,11 @@ def _on_its_line(source: Source, string: layout.Quoted, why: str) -> Iterator[Ca
     dots = re.finditer(r"(?<=\.)|(?=\.)", name[0]) if name else ()
     for at in sorted({found.start() for found in (*_EDGE.finditer(line), *dots)}):
         if not _CODE.match(line, at) and line[at : at + 1] != "#":
-            # Of two readings, the one that leaves fewer words outside the string.
-            mended = Source("", line[:at] + quote + line[at:])
-            rank = 1 if name else len(mended.tokens)
-            yield Candidate(why, [insert(source, start + at, quote)], rank=rank)
+            yield Candidate(why, [insert(source, start + at, quote)], rank=1)
     if quote == '"' and line.count('"') == 4:
         inner = [start + found.start() for found in re.finditer('"', line)][1:3]
         escapes = [insert(source, at, "\\") for at in inner]
-        yield Candidate('A `"` inside a string is written `\\"`.', escapes, rank=1)
+        yield Candidate('A `"` inside a string is written `\\"`.', escapes)
 
 
 def _at_its_end(source: Source, string: layout.Quoted, outside: int) -> Iterator[Candidate]:
