@@ -195,7 +195,7 @@ async def assemble(config: Config, stack: contextlib.AsyncExitStack) -> Parts:
         Citations(files),
     )
     name_check = NameCheck(settings, accounts, toolbox, own_options, index)
-    composer = Composer(settings, model, citations, patch_check, name_check)
+    composer = Composer(settings, citations, patch_check, name_check)
     draft_check = DraftCheck(accounts, citations)
     changer = changes.PolicyChanger(settings, ledger, outbound)
     governor, adviser = Governor(changer), Adviser(changer, model, library)

@@ -38,7 +38,7 @@ def variable(error: UndefinedVariable, case: Case) -> Iterator[Candidate]:
             if declared and not declared.within("inherit") and not scopes.uses_of(declared):
                 # Nothing else uses that name, so the slip may as well be there.
                 other = Edit(source.name, declared.start, declared.start + len(name), word)
-                is_seen_outside = not next(declared.ancestors("let", "set", "lambda")).kind == "let"
+                is_seen_outside = next(declared.ancestors("let", "set", "lambda")).kind != "let"
                 is_a_word = word in vocabulary.USUAL or len(changes) > 1
                 if name in vocabulary.USUAL or not is_a_word:
                     yield Candidate(why, changes, certain or len(name) > 2, also=[[other]])

@@ -2,6 +2,7 @@
 
 from genie_agent.core import note_match
 from genie_agent.core.text import head, without_middle
+from genie_agent.root.access.rule_fixes import found_by_rules
 from genie_agent.root.ledger.history import History
 from genie_agent.wire.post import EvalEvidence, FixEvidence, NoteEvidence
 
@@ -10,8 +11,9 @@ _SAID_OTHERWISE = ("eval", "recall", "size", "clone")
 
 
 def failure(history: History) -> EvalEvidence | None:
-    """The turn's first evaluation that failed because of the code."""
-    found = (each for each in history.evidence(this_turn=True) if isinstance(each, EvalEvidence))
+    """The turn's first evaluation that failed because of the code, or what the rules left of it."""
+    evidence = [*found_by_rules(history), *history.evidence(this_turn=True)]
+    found = (each for each in evidence if isinstance(each, EvalEvidence))
     return next((each for each in found if each.result.exit and not each.unfetched), None)
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from genie_agent.core.budget import MODEL_CALL
 from genie_agent.root.access.caller import Caller, Outcome
+from genie_agent.root.agent.findings import is_repaired
 from genie_agent.root.agent.probe import is_small
 from genie_agent.root.agent.tier1 import Tier1
 from genie_agent.root.ledger import events
@@ -51,6 +52,9 @@ class Answering:
 
     async def draft_and_post(self, caller: Caller) -> None:
         history = caller.history
+        if is_small(self.accounts(history)) and is_repaired(history):
+            # The rules' own words are right, which that model's might not be.
+            return await self.post_evidence_alone(caller, "My answer was withheld.")
         await self.code_at_fault.show_lines(caller)
         while (
             sum(each.event.kind == "answer" for each in history.in_turn(events.PostBlocked))

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from genie_agent.core.labels import unlabelled
 from genie_agent.core.linear import run_linear
 from genie_agent.core.text import code_span, one_line, printable_with_crlf, without_middle
-from genie_agent.llm.client import ModelClient
 from genie_agent.root.access.caller import Caller
 from genie_agent.root.access.patch_check import PatchCheck
 from genie_agent.root.access.rule_fixes import found_by_rules, is_the_rules_own
@@ -44,7 +43,6 @@ _WRITTEN_DIFF = re.compile(
 @dataclass(frozen=True)
 class Composer:
     settings: Settings
-    model: ModelClient
     citations: Citations
     patch_check: PatchCheck
     name_check: NameCheck

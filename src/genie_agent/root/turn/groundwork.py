@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-from genie_agent.core import flake_ref
+from genie_agent.core import flake_ref, note_match
 from genie_agent.core.errors import Refused
 from genie_agent.core.linear import run_linear
 from genie_agent.llm.client import ModelClient
@@ -86,7 +86,7 @@ class Groundwork:
                     self.toolbox.record_step(caller, rule_fixes.STEP, {}, outcome, by_root=True)
 
     async def _recall(self, caller: Caller, clues: list[str]) -> None:
-        """A follow-up gets no note twice, and without a new clue only the best one in full.
+        """Only notes that quote the error come in full, or else the best one, and none twice.
 
         The rest are named, so they take little of the caller, and little time to read.
         """
@@ -97,9 +97,12 @@ class Groundwork:
             caller, "recall", {"query": "\n".join(clues)}, by_root=True
         )
         notes = [item for item in outcome.evidence if isinstance(item, NoteEvidence)]
-        if earlier and notes and not self.model.weak:  # That one cannot call `recall`.
+        if notes and (earlier or clues[1:]):
             given = "".join(step.body["result"] for step in earlier)
-            new = [note for note in notes[: None if clues[1:] else 1] if note.text not in given]
+            bearing = [
+                note for note in notes if note_match.quotes_error(note.text, "\n".join(clues))
+            ]
+            new = [note for note in (clues[1:] and bearing) or notes[:1] if note.text not in given]
             described = (describe_note(note) if note in new else name_note(note) for note in notes)
             outcome = replace(outcome, text="\n\n".join(described))
         self.toolbox.record_step(caller, "recall", {}, outcome, by_root=True)
