@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from genie_agent.cli.checks.models import check_models
+from genie_agent.cli.checks.models import check_guard_model, check_model
 from genie_agent.config.load import load
 from genie_agent.config.models import Model
 from genie_agent.llm import endpoint
@@ -125,5 +125,7 @@ async def test_the_doctor_compares_the_contexts(server, site, listed, state):
     server.pages["/v1/models"] = Reply(200, {"data": [listed]})
     server.pages["/v1/chat/completions"] = answer
     site.configure(model={"base_url": f"{server.url}/v1", "id": "qwen3", "context_tokens": 16384})
-    findings = [finding async for finding in check_models(load(site.config))]
+    findings = [
+        x for check in (check_model, check_guard_model) async for x in check(load(site.config))
+    ]
     assert [finding.state for finding in findings] == [state, state]

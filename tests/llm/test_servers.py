@@ -62,8 +62,9 @@ async def test_reasoning_goes_back_once_with_the_calls_that_it_led_to(genie, ser
 
 
 async def test_a_refusal_that_no_change_cures_teaches_nothing(genie, model):
-    model.script("tier1", *[Http(400, "no temperature, you said")] * 3)
+    sound, model.defaults["tier1"] = model.defaults["tier1"], Http(400, "temperature, you said")
     assert (await genie.ask()).failed
+    model.defaults["tier1"] = sound
     await genie.ask(thread="another")
     assert "temperature" in model.seen("tier1")[-1].body
 

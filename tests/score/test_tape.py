@@ -9,7 +9,8 @@ from genie_agent.config.models import Model
 from genie_agent.core.redactor import Redactor
 from genie_agent.llm.client import ModelError, OverContext
 from genie_agent.llm.tape import open_client
-from support.model import Http, replies, says
+from genie_agent.llm.today import today
+from support.model import Http, draft, replies, says
 from support.room import matrix_settings
 from support.site import GITHUB_TOKEN, GUARD_KEY, MODEL_KEY, STRANGER
 
@@ -107,3 +108,39 @@ def test_a_scored_run_replays_to_the_same_grades(site, model, patching):
     assert grades("replay") == recorded
     assert all(result["fixed"] for result in recorded)
     assert model.requests == []
+
+
+async def test_a_tape_of_the_first_format_plays_under_todays_prompts(genie, site, model):
+    def exchange(said, purpose, content="", calls=()):
+        messages = [{"role": "system", "content": "As it was."}, {"role": "user", "content": said}]
+        bound = {"response_format": {"json_schema": {"name": purpose}}} if purpose else {}
+        reply = {"content": content, "calls": calls, "cut_off": False, "tokens": None}
+        return {"request": {"messages": messages} | bound, "reply": reply}
+
+    frame = "<text>\n{}\n</text>\nGive your verdict on the text above.".format
+    tapes = {
+        "root": [
+            exchange(f"{STRANGER} writes:\nWhy?", "", "", [["reply", json.dumps(draft("So."))]])
+        ],
+        "guard": [
+            exchange(frame("Why?"), "verdict_in", '{"verdict":"allow"}'),
+            exchange(frame("So.\n\n**Confidence:** 90%"), "verdict_out", '{"verdict":"pass"}'),
+        ],
+    }
+    (site.folder / "tape").mkdir()
+    for name, exchanges in tapes.items():
+        lines = [{"model": "mock", "context_tokens": 16384, "weak": False}, *exchanges]
+        (site.folder / f"tape/{name}.jsonl").write_text("\n".join(map(json.dumps, lines)))
+    await genie.start(tape={"mode": "replay", "folder": "tape"})
+    assert (await genie.ask("Why?", sender=STRANGER)).body == "So."
+    assert (await genie.ask("Why not?", thread="other", sender=STRANGER)).failed
+    assert model.requests == []
+
+
+async def test_a_tape_plays_on_another_day_and_holds_no_reasoning(site, model):
+    model.script("tier1", says("one", reasoning_content="PRIVATE", tool_calls=[{"function": {}}]))
+    async with client(site, "record") as recorder:
+        await recorder.ask(f"Hello.{today(0)}")
+    async with client(site, "replay") as player:
+        assert await player.ask(f"Hello.{today(2e9)}") == "one"
+    assert "PRIVATE" not in (site.folder / "tape/root.jsonl").read_text()

@@ -64,7 +64,7 @@ class StandIn(ScriptedModel):
     def write(self, body):
         asked = json.dumps([body.get("response_format"), body["messages"][0]])
         if "response_format" not in body:
-            if any(message["role"] == "tool" for message in body["messages"]):
+            if body["messages"][-1]["role"] == "tool":
                 return ANSWER, []
             return "", [json.dumps({"query": query}) for query in ("recursion", "overlay")]
         if "escalate_forced" in asked and "unsupported" not in asked:

@@ -25,8 +25,13 @@ from genie_agent.llm.embedded import catalog
 from genie_agent.llm.reply import Reply
 from genie_agent.llm.thoughts import without_thoughts
 
-# The share of words that two requests must have in common, on a tape of the first format.
-_ALIKE = 0.5
+# What names a request on a tape of format 1: the text that is judged, the first line of a post,
+# which is the model's, or that of the question.
+_SUBJECTS = {
+    "verdict_in": re.compile(r"(?s)<text>\n(.*?)\n</text>"),
+    "verdict_out": re.compile(r"<text>\n(.*)"),
+}
+_QUESTION = re.compile(r'(?: writes:\n|Question: |source="question">\n)(.*)')
 
 
 class _Label(BaseModel):
@@ -145,35 +150,29 @@ class _Player(ModelClient):
         if not self._outlines:
             return None
         wanted = _Outline.of(request)
-        likeness, key = max((wanted.likeness(each), key) for key, each in self._outlines.items())
-        return self._exchanges[key] if likeness[0] >= _ALIKE else None
+        alike = {
+            key: -len(wanted.words ^ each.words)
+            for key, each in self._outlines.items()
+            if each.step == wanted.step
+        }
+        return self._exchanges[max(alike, key=alike.__getitem__)] if alike else None
 
 
 class _Outline(NamedTuple):
-    """A request less Genie's own wording: what it is for, how far the turn is, and its words."""
+    """A request less Genie's own wording."""
 
-    step: tuple[str, int]
-    question: frozenset[str]
+    # What it is for, how many tools the turn has used, and what it is about.
+    step: tuple[str, int, str]
     words: frozenset[str]
 
     @classmethod
     def of(cls, request: dict[str, Any]) -> Self:
         purpose = request.get("response_format", {}).get("json_schema", {}).get("name", "")
         messages = request.get("messages", [])
-        said = "\n".join(str(m.get("content")) for m in messages if m.get("role") == "user")
+        said = "\n\n".join(str(m.get("content")) for m in messages if m.get("role") == "user")
         results = sum(message.get("role") == "tool" for message in messages)
-        # A message stands before the evidence, and a post begins with the model's answer.
-        opening = re.sub(
-            r"^\S+ writes:|</?text>|^Give your verdict.*|(?s:\n\n.*)", "", said, flags=re.M
-        )
-        return cls((purpose, results), frozenset(opening.split()), frozenset(said.split()))
-
-    def likeness(self, other: Self) -> tuple[float, float]:
-        if self.step != other.step:
-            return 0, 0
-        pairs = (self.question, other.question), (self.words, other.words)
-        first, second = (len(a & b) / max(len(a | b), 1) for a, b in pairs)
-        return first, second
+        subject = "".join(_SUBJECTS.get(purpose, _QUESTION).findall(said)[-1:])
+        return cls((purpose, results, subject), frozenset(said.split()))
 
 
 def _same_model(line: bytes, label: _Label) -> bool:

@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
-from importlib.resources import files
 from typing import Any
 from urllib.parse import urljoin
 
@@ -25,7 +24,7 @@ from genie_agent.llm.errors import Misconfigured, ModelError, NotACompletion, Ov
 from genie_agent.llm.reply import Reply
 from genie_agent.llm.schema import response_format
 from genie_agent.llm.thoughts import ThoughtKeeper
-from genie_agent.root.agent.briefing import Briefing
+from genie_agent.root.agent.briefing import Briefing, prompt
 from genie_agent.root.agent.proxy import request_body
 from genie_agent.root.tools.toolbox import TOOLS
 from genie_agent.wire.guard import ScreenIn, ScreenOut
@@ -55,12 +54,6 @@ class _Client(ModelClient):
 
 
 Trial = Callable[[_Client, str], Awaitable[Finding]]
-
-
-async def check_models(config: Config) -> AsyncIterator[Finding]:
-    for check in (check_model, check_guard_model):
-        async for finding in check(config):
-            yield finding
 
 
 async def check_model(config: Config) -> AsyncIterator[Finding]:
@@ -116,13 +109,12 @@ async def _try(config: Config, key: str, model: Model, trial: Trial) -> Finding:
 
 async def _take_a_turn(client: _Client, key: str) -> Finding:
     """A call, its result, and an answer bound to the schema."""
-    prompt = files("genie_agent.root").joinpath("prompts/tier1.md").read_text(encoding="utf-8")
-    briefing = Briefing(prompt, tuple(TOOLS), response_format("draft", Draft))
+    briefing = Briefing(prompt("tier1"), tuple(TOOLS), response_format("draft", Draft))
     transcript: list[dict[str, Any]] = [{"type": "said", "sender": "doctor", "text": _QUESTION}]
     thoughts = ThoughtKeeper()
 
     async def complete(*, as_draft: bool) -> dict[str, Any]:
-        messages = render(prompt, transcript, with_tools=True)
+        messages = render(briefing.instructions, transcript, with_tools=True)
         if as_draft:
             say(messages, "user", _ASK_FOR_DRAFT)
         body = request_body(briefing, thoughts.restore(messages), time.time(), as_draft=as_draft)
