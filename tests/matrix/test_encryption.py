@@ -153,6 +153,31 @@ async def test_a_question_is_read_though_the_one_time_keys_ran_out(channel, bot,
     assert (await channel.until_heard(question)).line.text == "why?"
 
 
+@pytest.mark.parametrize("claimed", [True, False])
+async def test_a_count_that_is_left_out_may_mean_that_no_keys_are_left(
+    site, bot, alice, tmp_path, claimed
+):
+    async with Homeserver(load(site.config).matrix, bot.token) as server:
+        identity = Identity(server, tmp_path, bot.id, bot.client.device_id)
+        await identity.publish()
+        if claimed:
+            await claim_all_keys(alice, bot)
+        await identity.replenish({})
+        counts = (await server.call(nio.Api.keys_upload("", {})))["one_time_key_counts"]
+    assert counts["signed_curve25519"] == 50
+
+
+async def test_a_key_sent_again_leaves_earlier_messages_readable(channel, bot, alice, sealed):
+    await channel.until_heard(first := await alice.say(sealed, "first", to=bot.id))
+    session = alice.client.olm.outbound_group_sessions[sealed]
+    await send_key(
+        alice, sealed, bot, {"session_id": session.id, "session_key": session.session_key}
+    )
+    await channel.until_heard(await alice.say(sealed, "second", to=bot.id))
+    await channel.start()
+    assert await channel.read(sealed, "event", first, reader=alice.id) == ["first"]
+
+
 async def test_a_restored_account_can_still_upload_one_time_keys(site, bot, tmp_path):
     few_left = {"device_one_time_keys_count": {"signed_curve25519": 37}}
     async with Homeserver(load(site.config).matrix, bot.token) as server:

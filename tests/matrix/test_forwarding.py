@@ -32,6 +32,29 @@ async def test_a_failing_root_loses_nothing_and_keeps_the_order(channel, bot, bo
     assert list(dict.fromkeys(channel.texts)) == ["why?", "and how?"]
 
 
+async def test_while_root_is_down_each_asker_is_told_once_and_heard_afterwards(
+    channel, site, bot, bob, chat, alice, monkeypatch
+):
+    site.configure(matrix={"admission": "public"})
+    monkeypatch.setattr(root_link, "RESTART_S", 0.2)
+    await alice.join(chat)
+    await channel.start(chat)
+    channel.acknowledging.clear()
+    first = await bob.say(chat, "one", to=bot.id)
+    await bob.say(chat, "two", thread=first)
+    await bob.posts(chat, bot.id, 1)
+    await channel.start()
+    await bob.say(chat, "three", to=bot.id)
+    hers = await alice.say(chat, "four", to=bot.id)
+    await bob.posts(chat, bot.id, 2)
+    monkeypatch.setattr(root_link, "RESTART_S", 60)
+    channel.acknowledging.set()
+    await channel.until_heard(hers)
+    assert list(dict.fromkeys(channel.texts)) == ["one", "two", "three", "four"]
+    told = [(x["body"], x["m.relates_to"]["event_id"]) for x in await bob.posts(chat, bot.id, 2)]
+    assert told == [(apologies.OUTAGE, first), (apologies.OUTAGE, hers)]
+
+
 async def test_a_poisonous_event_blocks_nothing_for_good_and_its_asker_is_told(
     channel, site, bot, bob, chat, person, monkeypatch
 ):

@@ -46,6 +46,28 @@ async def test_all_that_came_during_downtime_is_reported_in_order(channel, bot, 
     assert [text for text in channel.texts if "perhaps" not in text] == ["before", *missed]
 
 
+async def test_catching_up_ends_at_what_was_seen_though_the_server_reads_on(
+    proxy, channel, bot, bob, chat, monkeypatch
+):
+    proxy.rewrite("/messages", lambda query: {k: v for k, v in query.items() if k != "to"})
+    monkeypatch.setattr(sync, "_TIMELINE_LIMIT", 1)
+    await channel.start(chat)
+    for text in ("old", "perhaps not yet acknowledged"):
+        await channel.until_heard(await bob.say(chat, text, to=bot.id))
+    await channel.stop()
+    said = [await bob.say(chat, text, to=bot.id) for text in "abc"]
+    await channel.start()
+    await channel.until_heard(said[-1])
+    assert [text for text in channel.texts if "perhaps" not in text] == ["old", *"abc"]
+
+
+async def test_its_display_name_still_addresses_it_after_restarts(channel, bot, bob, chat):
+    await bot.client.set_displayname("Lamp")
+    for _ in range(3):
+        await channel.start(chat)
+        assert (await channel.until_heard(await bob.say(chat, "Lamp: why?"))).addressed
+
+
 async def test_an_event_that_root_did_not_acknowledge_comes_again(channel, bot, bob, chat):
     await channel.start(chat)
     channel.acknowledging.clear()

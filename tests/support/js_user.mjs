@@ -10,7 +10,7 @@ for (const level of ["log", "trace", "debug", "info", "warn", "error"]) {
 const sdk = await library("index.js");
 const { OnlySignedDevicesIsolationMode } = await library("crypto-api/index.js");
 
-let client;
+let client, recovery;
 
 const pause = () => new Promise((resolve) => setTimeout(resolve, 20));
 const base64 = (bytes) => Buffer.from(bytes).toString("base64").replace(/=+$/, "");
@@ -41,13 +41,20 @@ const actions = {
     const auth = { type: "m.login.dummy" };
     const made = await sdk.createClient({ baseUrl: url }).registerRequest({ username: name, password, auth });
     const login = { userId: made.user_id, deviceId: made.device_id, accessToken: made.access_token };
-    client = sdk.createClient({ baseUrl: url, ...login });
+    const getSecretStorageKey = async ({ keys }) => [Object.keys(keys)[0], recovery.privateKey];
+    client = sdk.createClient({ baseUrl: url, ...login, cryptoCallbacks: { getSecretStorageKey } });
     await client.initRustCrypto({ useIndexedDB: false });
     await client.startClient();
     await until(() => client.isInitialSyncComplete());
     await client.getCrypto().bootstrapCrossSigning({ authUploadDeviceSigningKeys: (send) => send(null) });
     if (strict) client.getCrypto().setDeviceIsolationMode(new OnlySignedDevicesIsolationMode());
     return login;
+  },
+
+  async set_up_recovery() {
+    recovery = await client.getCrypto().createRecoveryKeyFromPassphrase();
+    await client.getCrypto().bootstrapSecretStorage({ createSecretStorageKey: async () => recovery });
+    return recovery.encodedPrivateKey;
   },
 
   async create_room({ encrypted }) {

@@ -23,7 +23,7 @@ class JsUser:
 
     async def __aenter__(self):
         assert _NODE.exists(), "Node is not installed; scripts/test installs it"
-        self._log = tempfile.TemporaryFile("a+")  # noqa: SIM115
+        self._log = tempfile.TemporaryFile("w+")  # noqa: SIM115
         self._process = await asyncio.create_subprocess_exec(
             # Optimising the WebAssembly takes longer than any test runs it.
             *(_NODE, "--liftoff-only", Path(__file__).with_suffix(".mjs"), _SDK),
@@ -41,6 +41,10 @@ class JsUser:
         self._process.kill()
         await self._process.communicate()
         self._log.close()
+
+    async def set_up_recovery(self):
+        """Returns the recovery key."""
+        return await self._do("set_up_recovery")
 
     async def create_room(self, *, encrypted=False):
         return await self._do("create_room", encrypted=encrypted)
@@ -97,8 +101,9 @@ class JsUser:
     async def _do(self, action, **request):
         self._process.stdin.write(json.dumps({"action": action, **request}).encode() + b"\n")
         line = await asyncio.wait_for(self._process.stdout.readline(), PATIENCE_S)
-        self._log.seek(0)
-        assert line, self._log.read()[-2000:]
+        if not line:
+            self._log.seek(0)
+            raise AssertionError(self._log.read()[-2000:])
         reply = json.loads(line)
         assert "error" not in reply, reply["error"]
         return reply["result"]

@@ -96,6 +96,7 @@ class Proxy:
     def __init__(self, synapse):
         self._target = synapse.url
         self._faults = []
+        self._rewrites = []
         self._dropped = asyncio.Event()
         self.requests = []
 
@@ -122,6 +123,10 @@ class Proxy:
 
         self._faults += [(piece, fault)] * times
 
+    def rewrite(self, piece, change):
+        """From now on, `change` turns the query of each such request into the one to send."""
+        self._rewrites.append((piece, change))
+
     def hold(self, piece, *, forwarded):
         """Holds the next such request until `drop_held`. The event says when it has come."""
         reached = asyncio.Event()
@@ -143,6 +148,8 @@ class Proxy:
     async def _handle(self, request):
         async def forward():
             url = URL(self._target + request.raw_path, encoded=True)
+            for piece, change in self._rewrites:
+                url = url.with_query(change(dict(url.query))) if piece in request.path else url
             headers = {k: v for k, v in request.headers.items() if k == "Authorization"}
             try:
                 async with self._session.request(

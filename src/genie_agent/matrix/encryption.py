@@ -92,12 +92,10 @@ class Encryption:
                 sessions = self._sessions()
                 self._crashes.reading(digest(ascii(event)), partial(sessions.take_key, event))
                 await sessions.make_room()
+        if self._loaded and self._loaded.lacked_one_time_key and await self._restock():
+            return
         try:
-            # Keys are lost only between runs, so once is enough, whatever strangers send.
-            if self._loaded and self._loaded.lacked_one_time_key and not self._is_restocked:
-                await self._restock(self._identity)
-            else:
-                await self._identity.replenish(batch)
+            await self._identity.replenish(batch)
         except MatrixError as error:
             log.warning("key upkeep failed", error=str(error))
 
@@ -105,10 +103,12 @@ class Encryption:
         """Others have gone on from where the stored sessions and one-time keys stand."""
         if self._identity:
             self._sessions().retire_sessions()
-            try:
-                await self._restock(self._identity)
-            except MatrixError as error:
-                log.warning("key upkeep failed", error=str(error))
+            await self._restock()
+
+    async def caught_up(self) -> None:
+        """Keys that are missing by now may have been lost with the state, and then more were."""
+        if self._loaded and self._loaded.mending.missing:
+            await self._restock()
 
     def greet(self, members: Members) -> None:
         """Opens new sessions with their devices, which then send their rooms' keys again."""
@@ -168,9 +168,17 @@ class Encryption:
     ) -> Json:
         return await self._sessions().encrypt(room, list(members), rules, content)
 
-    async def _restock(self, identity: Identity) -> None:
-        await identity.restock()
-        self._is_restocked = True
+    async def _restock(self) -> bool:
+        """Keys are lost only between runs, so once is enough, whatever strangers send."""
+        if self._is_restocked or not self._identity:
+            return False
+        try:
+            await self._identity.restock()
+        except MatrixError as error:
+            log.warning("key upkeep failed", error=str(error))
+        else:
+            self._is_restocked = True
+        return self._is_restocked
 
     async def _keep_signed(self, identity: Identity) -> None:
         """A failure stops nothing else, since most clients still talk to an unsigned device."""

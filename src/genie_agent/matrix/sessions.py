@@ -330,9 +330,8 @@ class Sessions:
 
     def _device_ids(self, sender: Sender) -> list[str]:
         active = self._olm.device_store.active_user_devices(sender.user)
-        return [each.id for each in active if sender.key in ("", each.curve25519)][
-            :_DEVICES_AT_ONCE
-        ]
+        ids = [each.id for each in active if sender.key in ("", each.curve25519)]
+        return ids[:_DEVICES_AT_ONCE]
 
     async def _reachable_devices(self, members: list[str]) -> set[tuple[str, str]]:
         """Those with an Olm session. One that had no key to open it with is tried again later."""

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import math
+import secrets
 import time
 from collections.abc import AsyncIterator
 from functools import partial
@@ -41,12 +42,13 @@ _STATE = ["m.room.member", "m.room.encryption", "m.room.tombstone"]
 _TIMELINE = [*_STATE, MESSAGE, ENCRYPTED, "m.reaction", "m.room.redaction"]
 
 
-def _filter(**timeline: list[str]) -> str:
+def _filter(*, afresh: bool = False, **timeline: list[str]) -> str:
     nothing = {"not_types": ["*"]}
+    # Without `afresh`, Synapse leaves out members that an earlier run was sent, the bot among them.
     room = {
         "ephemeral": nothing,
         "account_data": nothing,
-        "state": {"types": _STATE, "lazy_load_members": True},
+        "state": {"types": _STATE, "lazy_load_members": True, "include_redundant_members": afresh},
         "timeline": {"types": _TIMELINE, "limit": _TIMELINE_LIMIT, **timeline},
     }
     whole = {"presence": nothing, "account_data": nothing, "room": room}
@@ -105,9 +107,8 @@ class Sync:
         cursor = self._state.get("cursor")
         batch = await self._fetch(cursor)
         rooms = part(batch, "rooms")
-        restored = []
-        if not self._rooms.synced.is_set():
-            restored = await self._restores.look(part(rooms, "join"), cursor)
+        is_first = not self._rooms.synced.is_set()
+        restored = await self._restores.look(part(rooms, "join"), cursor) if is_first else []
         self._encryption.forget_devices(self._rooms.absorb(rooms))
         for id in restored:
             if self._rooms.served(id) and self._rooms.joined[id].encryption is not None:
@@ -121,6 +122,8 @@ class Sync:
             if self._rooms.served(id):
                 await self._forward(id, part(update, "timeline"), cursor)
         self._restores.caught_up()
+        if is_first:
+            await self._encryption.caught_up()
         self._encryption.start_mending()
         if batch["next_batch"] == cursor:
             await asyncio.sleep(_SHORTEST_POLL_S)  # In case the server does not hold requests.
@@ -152,7 +155,9 @@ class Sync:
                 for id, update in part(batch, "rooms", "join").items()
             ):
                 return batch
-        return await self._sync(cursor, filter=_filter(), timeout=0, full_state=True)
+        # Synapse would repeat its reply to an equal request, and so hide what a backup lacks.
+        unique = _filter(afresh=True, not_types=[f"none.{secrets.token_hex(4)}"])
+        return await self._sync(cursor, filter=unique, timeout=0, full_state=True)
 
     async def _sync(self, cursor: str | None, **query: str | int) -> Json:
         try:

@@ -46,6 +46,8 @@ def run(arguments: Namespace) -> int:
     config = load(arguments.config)
     if arguments.action == "login":
         log_in(config)
+        if config.user:
+            print("To use the token, run `systemctl restart genie-matrix`.")
     else:
         change = _use_recovery_key if arguments.action == "sign" else _reset_identity
         _run(config, lambda settings: _change_identity(config, settings, change))
@@ -93,8 +95,6 @@ async def _log_in(config: Config, settings: Matrix) -> None:
         signing = CrossSigning(server, state_folder(config), settings.user_id)
     print(f"Logged in as {settings.user_id} on device {device}.")
     print(f"The token is in {file}.")
-    if config.user:
-        print("To use it, run `systemctl restart genie-matrix`.")
     with contextlib.suppress(PermissionError):
         if published.master and not (published.is_cross_signed or signing.holds_key_of(published)):
             print(f"One more step: {FOREIGN_IDENTITY}")
