@@ -63,7 +63,7 @@ def write_channel(folder):
         "a program": [f"which package has {program}?" for program in programs],
         "a misspelt option": [path[:-1] for path in paths],
         "plain words": [" ".join(words(3)) for _ in some],
-        "a question": [f"an option for {' '.join(words(3))} in {p.split('.')[1]}?" for p in paths],
+        "a question": [f"an option for {' '.join(words(14))} in {p.split('.')[1]}?" for p in paths],
     }
 
 

@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 
+from genie_agent.core.note_match import quotes_error
 from genie_agent.root.knowledge.note_files import BUNDLED
 
 NOTES = {path.stem: path.read_text() for path in sorted(BUNDLED.glob("*.md"))}
@@ -45,3 +46,16 @@ def test_real_questions_recall_a_right_note(questions, floor, recall):
     covered = sum(right != "-" for right, _ in rows)
     print(f"{questions}: {len(rows)} asked, {covered} covered, {hits} in top three, {first} first")
     assert hits >= floor * len(rows)
+
+
+@pytest.mark.parametrize(
+    ("name", "error", "matches"),
+    [
+        ("unfree", "Refusing to evaluate package 'a-1' in b:2 because it has an unfree license", 1),
+        ("unfree", "Refusing to evaluate package 'a-1' in b:2 because it has problems", 0),
+        ("attribute-missing", "error: attribute 'mako' missing", 1),
+        ("attribute-missing", "my fonts are missing, and I get no error", 0),
+    ],
+)
+def test_a_note_matches_only_its_own_error(name, error, matches):
+    assert quotes_error(NOTES[name].partition("\n\n")[2], error) == matches

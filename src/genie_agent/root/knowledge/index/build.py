@@ -111,8 +111,9 @@ def _add(
 ) -> int | None:
     stems, text = words.name_words(name), words.text_words(details["description"])
     # An example has the words of what goes into a free-form option.
-    if example := words.text_words((details.get("example") or "")[:_EXAMPLE_READ]):
-        text += f" | {example}"
+    if source != "nixpkgs":
+        example = words.text_words((details.get("example") or "")[:_EXAMPLE_READ])
+        text = f"{text}|{example}|{words.everyday().get(name, '')}"
     last = (words.dotted_names(name) or [""])[-1].lower()
     stored = json.dumps(details, separators=(",", ":"))
     id = index.execute(

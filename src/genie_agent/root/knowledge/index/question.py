@@ -10,7 +10,7 @@ from genie_agent.core.text import encodable, one_line
 from genie_agent.root.knowledge.index import words
 
 _SIZE = 400
-_MOST_WORDS = 16
+_MOST_WORDS = 20
 _LOOKED_AT = 4000
 
 _NAME = r"""['"`‘]?([\w][\w.+-]*)['"`’]?"""
@@ -44,16 +44,25 @@ _SYSTEMS = {
 }
 _RC_FILE = re.compile(r"\b([a-z]{2,8})rc\b")
 _MAC = re.compile(r"(?i)\b(?:mac|macos|macbook|osx|darwin|dock|finder|launchd|homebrew|brew)\b")
-_OF_PACKAGES = frozenset(("package", "pkg", "packaged", "nixpkgs", "provides", "binary"))
+_FOR_A_PACKAGE = re2.compile(
+    r"(?i)\b(?:which|what|what's|is there|any|name of)(?: \w+){0,2} (?:packages?|pkgs?)\b"
+    r"|\b(?:packaged|in nixpkgs|provides)\b|^(?:an? )?packages? (?:for|with|to)\b"
+)
 _OF_OPTIONS = frozenset(("option", "options", "enable", "disable", "configure", "set", "setting"))
-# They say how one asks, and not what for.
+# They say how one asks or what has happened, and not what is wanted.
 _ASKING = words.FILLER | frozenset(
     """
-    able add adding anyway available called change changing correct correctly currently
-    declarative declaratively declare define find give having instead looking make managed module
-    name named nix nixpkgs option packaged own pick picks possible proper properly
-    provides put right set setup
-    specify support tell through trying turn use used using via within without work
+    able actually add adding after again already always annoying another anymore anything anyway
+    appear aren available back because before best better both called cannot change changing
+    completely correct correctly couldn currently declarative declaratively declare define didn
+    doesn don each else even ever every everything fail fails few find fine fix found gets getting
+    give goes got had hand happen happens having here idea ideally instead isn keep keeps let ll
+    looking lot make managed many may maybe might module more most much myself name named never nix
+    nixpkgs no not nothing now off once only option other our out over own packaged pick picks
+    possible prefer proper properly provides put rather re really recently rid right said same say
+    says see seem seems set setup since specify still such support sure take takes tell thing things
+    think those though through too tried try trying turn two until use used using very via wanted
+    well were whenever within without won wondering work working works wrong yesterday yet
     """.split()  # noqa: SIM905
 )
 
@@ -90,6 +99,8 @@ def read(text: str) -> Question:
     text = one_line(encodable(text[:_LOOKED_AT]))
     program = _missing_program(text)
     provided = _PROVIDES.search(text := text[:_SIZE])
+    if provided and re.search(r"(?i)\b(?:option|setting)s?\b", text):
+        provided = None
     name = program or (provided[1].rstrip(".") if provided else "")
     if " " not in text and not name:
         name = re.sub(r"^(?:pkgs\.|nixpkgs#|config\.)", "", text.strip("`'?"))
@@ -99,7 +110,7 @@ def read(text: str) -> Question:
         plain = sign.sub(" ", plain)
     said = words.split(_RC_FILE.sub(r"\1 \1rc", plain))
     kind: Literal["package", "option"] | None = None
-    if program or (_OF_PACKAGES.intersection(said) and "option" not in said and system != "home"):
+    if program or provided or (_FOR_A_PACKAGE.search(text) and "option" not in said):
         kind = "package"
     elif _OF_OPTIONS.intersection(said) or system == "home":
         kind = "option"

@@ -1,5 +1,6 @@
 """Finds entries by plain words. SQLite offers a few hundred, which are then scored here."""
 
+import functools
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -12,7 +13,8 @@ from genie_agent.root.knowledge.index.store import Entry, Index
 # How many of each shelf are scored, and how many SQLite may rank to find them.
 _OFFERED = {"options": 120, "packages": 40, "members": 15}
 _RANKED = {"options": 1500, "packages": 700, "members": 300}
-_SYNONYM = 0.8
+_TELLING = 6
+_SYNONYM = 0.75
 _SYNONYMS = """
     env environment session, var variable, envvar variable,
     config settings configuration, conf config,
@@ -55,7 +57,8 @@ def by_words(
         held = {s: counts[s][shelf] for term in terms for s in term.stems if shelf in counts[s]}
         ids.update(_offered(index, shelf, held, terms))
     entries = index.by_id(ids)
-    total = sum(term.rarity for term in terms) or 1
+    # No entry has all the words of a long question.
+    total = sum(sorted(term.rarity for term in terms)[-_TELLING:]) or 1
     worth: dict[str, list[tuple[int, float]]] = {}
     for number, term in enumerate(terms):
         for stem, fit in term.stems.items():
@@ -139,6 +142,11 @@ def _catch_alls(
         yield from filter(None, map(children.get, _CATCH_ALLS))
 
 
+@functools.cache
+def _everyday_modules() -> set[str]:
+    return {".".join(name.split(".")[:2]) for name in words.everyday()}
+
+
 def _score(entry: Entry, worth: dict[str, list[tuple[int, float]]]) -> float:
     """Mostly how much of the question the entry has, and then how much of its name is asked for."""
     is_package = entry.source == "nixpkgs"
@@ -152,7 +160,8 @@ def _score(entry: Entry, worth: dict[str, list[tuple[int, float]]]) -> float:
             for term, value in worth[stem]:
                 found[term] = max(found.get(term, 0), value * share)
 
-    description, _, example = entry.text_words.partition("|")
+    description, example, everyday, *_ = f"{entry.text_words}||".split("|")
+    credit(worth.keys() & everyday.split(), 0.9)
     text = description.split()
     credit(worth.keys() & example.split(), 0.45)
     credit(worth.keys() & text, 0.75 if len(text) < 12 else 0.6)
@@ -166,14 +175,14 @@ def _score(entry: Entry, worth: dict[str, list[tuple[int, float]]]) -> float:
         else:
             credit(asked, 0.8 + 0.2 * len(asked) / (len(level) or 1))
         shares.append(len(asked) / (len(level) or 1))
-    covered = sum(found.values())
+    covered = min(sum(found.values()), 1)
     if is_package:
         return (covered * (0.8 + 0.2 * shares[-1]) - 0.002 * min(len(text), 20)) * entry.weight
     last = entry.name.rpartition(".")[2]
     if last == "enable" and len(shares) > 1:
         shares[-1] = max(shares[-1], 0.8 * shares[-2])
     if len(shares) == 2 and shares[0] == 1:
-        covered += 0.25 * _CATCH_ALLS.get(last, 0) * (1 - covered)
+        covered += 0.35 * _CATCH_ALLS.get(last, 0) * covered * (1 - covered)
     # An option of a program that nobody named is rarely the one.
     named = max(
         shares[:3] if entry.name.startswith(("wayland.", "xsession.")) else shares[:1] or [0]
@@ -183,4 +192,6 @@ def _score(entry: Entry, worth: dict[str, list[tuple[int, float]]]) -> float:
     fit = 1 if entry.name.startswith(("home.", "xdg.")) else fit
     # What lies deep is seldom asked for.
     fit *= 0.96 ** max(len(shares) - (4 if "window" in entry.name_words else 2), 0)
-    return covered * fit * (0.65 + 0.35 * sum(shares) / (len(shares) or 1))
+    module = ".".join(entry.name.split(".")[:2])
+    fit *= 1 if everyday else 0.85 if module in _everyday_modules() else 0.75
+    return covered * fit * (0.7 + 0.3 * sum(shares) / (len(shares) or 1))

@@ -17,7 +17,7 @@ NO_INDEX = "there is no index yet. Run `genie index update`."
 SOURCE = "the index"
 
 _EXACT, _PROGRAM, _IN_A_SET, _MISSPELT = 5.0, 4.0, 3.0, 0.9
-_LEAST = 0.15
+_LEAST = 0.12
 _OTHER_KIND = 0.7
 _OTHER_SYSTEM = 0.6
 _OF_MACOS = ("targets.darwin.", "launchd.")
@@ -62,7 +62,7 @@ def _varied(found: list[_Found]) -> list[_Found]:
     repeats: list[_Found] = []
     for each in found:
         score, entry, _ = each
-        likeness = entry.name.rpartition(".")[2], entry.text_words[-40:]
+        likeness = entry.name.rpartition(".")[2], entry.text_words.partition("|")[0][-40:]
         is_repeat = likeness in seen and entry.source != "nixpkgs" and score <= 1
         (repeats if is_repeat else first).append(each)
         seen.add(likeness)

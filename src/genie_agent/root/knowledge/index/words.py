@@ -2,6 +2,7 @@
 
 import functools
 import re
+from pathlib import Path
 
 _WORD = re.compile(r"[a-z0-9]+")
 # Without lookarounds or nesting, these are linear.
@@ -71,6 +72,14 @@ def joined(stems: str, name: str) -> list[str]:
     """People also write `home-manager` and `initExtra` as one word."""
     wholes = (stem("".join(split(each))) for each in dotted_names(name) if not is_placeholder(each))
     return [whole for whole, own in zip(wholes, stems.split("|"), strict=False) if " " in own]
+
+
+@functools.cache
+def everyday() -> dict[str, str]:
+    """Options that are often asked for, each with the stems of how people put it."""
+    lines = Path(__file__).with_name("everyday.txt").read_text(encoding="utf-8").splitlines()
+    pairs = (line.partition(" ")[::2] for line in lines if not line.startswith("#"))
+    return {name: text_words(said) for name, said in pairs}
 
 
 def text_words(description: str) -> str:
