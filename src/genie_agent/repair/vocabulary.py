@@ -44,6 +44,14 @@ USUAL = MODULE_ARGUMENTS | frozenset(
 )
 PER_SYSTEM_ARGUMENTS = frozenset({"config", "lib", "pkgs", "system", "self'", "inputs'"})
 PER_SYSTEM_OUTPUTS = ("packages", "legacyPackages", "devShells", "checks", "apps", "formatter")
+TOP_OPTIONS = (
+    *("programs", "services", "hardware", "virtualisation", "security", "networking", "boot"),
+    *("home", "environment", "time", "system", "xdg", "nix", "nixpkgs", "i18n", "users"),
+)
+# Home Manager's and Stylix's helpers, which are in `config.lib`.
+OF_CONFIG_LIB = ("file", "dag", "htop", "shell", "zsh", "stylix", "nixGL", "formats")
+# Other languages' names for `lib.types`.
+TYPE_OF = {"boolean": "bool", "integer": "int", "string": "str", "list": "listOf", "text": "lines"}
 # Where nixpkgs keeps packages that people look for at its top.
 PACKAGE_SETS = ("xorg", "kdePackages", "nodePackages", "python3Packages", "gnome", "xfce")
 # Programs whose package has another name.

@@ -2,7 +2,6 @@ import sys
 from argparse import Namespace
 from typing import Any
 
-from genie_agent.cli import writing
 from genie_agent.cli.display import print_diff, print_json
 from genie_agent.cli.errors import UsageError
 from genie_agent.cli.link import call_if_running
@@ -28,6 +27,8 @@ def run(arguments: Namespace) -> int:
     else:
         _show(fixed)
     if arguments.write and outcome == "verified" and fixed["files"]:
+        from genie_agent.cli import writing
+
         top = top_of(arguments.flake, flake["source"])
         writing.write_back(top, flake["source"]["files"], fixed["files"])
         _say(f"Wrote {', '.join(fixed['files'])}.")
@@ -41,6 +42,8 @@ def _ask(config: str | None, body: dict[str, Any]) -> dict[str, Any]:
     try:
         if (reply := call_if_running(config, "fix", body)) is not None:
             return reply
+        # structlog would import all of it, which takes a quarter of the start.
+        sys.modules.setdefault("rich", None)  # type: ignore[arg-type]
         from genie_agent.cli import offline
 
         return offline.answer(config, "fix", body, _progress)

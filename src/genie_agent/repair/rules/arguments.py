@@ -10,15 +10,22 @@ from genie_agent.repair.source import Source
 from genie_agent.repair.tree import Node
 from genie_agent.repair.vocabulary import PACKAGE_OF
 
+_PASSING = ("specialArgs", "extraSpecialArgs")
+_OF_BUILDERS = ("modules", "pkgs", "system", *_PASSING)
+
 
 @rule(UnexpectedArgument)
 def unexpected(error: UnexpectedArgument, case: Case) -> Iterator[Candidate]:
     word, callee = error.name, _callee(case)
-    wanted = list(scopes.members(callee[1])) if callee else case.failure.suggestions
+    wanted = (
+        list(scopes.members(callee[1])) if callee else [*case.failure.suggestions, *_OF_BUILDERS]
+    )
     calls = [(s, given) for s, _, given in _calls(case, callee) if word in scopes.members(given)]
     for source, given in calls[:1]:
         key = scopes.members(given)[word]
         near = spelling.nearest(word, set(wanted) - scopes.members(given).keys())
+        if word in _PASSING and not callee:
+            near = [spelling.Near(_PASSING[word == _PASSING[0]], True)]
         for name, certain in near:
             why = f"The function has no argument `{word}`, but it has `{name}`."
             yield Candidate(why, [edits.rename_key(source, key, name)], certain or bool(callee))
@@ -114,6 +121,7 @@ def _calls(case: Case, callee: tuple[Source, Node] | None) -> Iterator[tuple[Sou
     elif callee:
         calls = [x for x in calls if scopes.value_of(x[1].first.bare).bare is callee[1]]
     else:
+        calls += ((x, given.parent) for x, _, given in flakes.configurations(case) if given.parent)
         calls += [
             (source, call)
             for source in case.sources("override")

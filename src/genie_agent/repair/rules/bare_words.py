@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from genie_agent.repair import edits, scopes, variables
 from genie_agent.repair.case import Candidate, Case, rule
-from genie_agent.repair.diagnoses import UndefinedVariable
+from genie_agent.repair.diagnoses import UndefinedVariable, WrongType
 from genie_agent.repair.source import Source
 from genie_agent.repair.tree import Node
 
@@ -58,6 +58,31 @@ def string(error: UndefinedVariable, case: Case) -> Iterator[Candidate]:
         yield Candidate(
             f"`{source.of(whole)}` is no variable. As text, it needs quotes.", changes, certain
         )
+
+
+@rule(UndefinedVariable)
+def phrase(error: UndefinedVariable, case: Case) -> Iterator[Candidate]:
+    """Several words, none of which is defined, such as a person's name."""
+    for source, node in variables.undefined(case, error.name):
+        value = next(node.ancestors("binding"), node).children[-1:]
+        for words in (
+            x for x in value if x.kind == "apply" and re.fullmatch(r"[\w -]+", source.of(x))
+        ):
+            if len(scopes.unbound(words)) == len(source.of(words).split()):
+                why = f"`{source.of(words)[:60]}` is text, so it needs quotes."
+                yield Candidate(
+                    why, edits.wrap(source, words, '"', '"'), source.of(words)[0].isupper()
+                )
+
+
+@rule(WrongType)
+def version(error: WrongType, case: Case) -> Iterator[Candidate]:
+    """`1.2.3` is the number 1.2, called with .3."""
+    for source, call in case.nodes("apply") if error.found == "float" else ():
+        if call.within("binding") and re.fullmatch(r"[\d.]+", source.of(call)):
+            yield Candidate(
+                f"`{source.of(call)}` needs quotes.", edits.wrap(source, call, '"', '"')
+            )
 
 
 def _neighbours(node: Node) -> list[Node]:

@@ -120,6 +120,43 @@ def wrong_kind(_: BadSyntax, case: Case) -> Iterator[Candidate]:
                 break
 
 
+@rule(BadSyntax)
+def around_an_operand(_: BadSyntax, case: Case) -> Iterator[Candidate]:
+    """As in `[ a ] ++ with pkgs; [ b ]`."""
+    for source, at in mending.broken(case):
+        tokens = source.tokens
+        if tokens[at].kind in ("with", "if", "let"):
+            why = (
+                f"The `{tokens[at].kind}` on {mending.place(source, tokens[at])} needs parentheses."
+            )
+            ends = [n - 1 for n in range(at + 3, len(tokens)) if tokens[n].kind in (";", "]")]
+            for end in ends[:20]:
+                changes = [
+                    insert(source, tokens[at].start, "("),
+                    insert(source, tokens[end].end, ")"),
+                ]
+                yield Candidate(why, changes)
+
+
+@rule(BadSyntax)
+def outside_the_braces(_: BadSyntax, case: Case) -> Iterator[Candidate]:
+    """Settings that were added after the file's last brace, or that have no braces at all."""
+    for source, at in mending.broken(case):
+        tokens, first = source.tokens, mending.line_of(source, at)[0]
+        if tokens[at].kind != "=" or any(layout.surplus(source).values()):
+            return
+        why = f"The settings from {mending.place(source, tokens[first])} on are outside the braces."
+        before, closing = tokens[first - 1], insert(source, len(source.text.rstrip()), "\n}")
+        if before.kind == "}":
+            yield Candidate(why, [delete(source, before.start, before.end), closing])
+        elif before.kind in (":", "in", "end") and tokens[-2].kind == ";":
+            yield Candidate(
+                why,
+                [insert(source, source.line_start(tokens[first].start), "{\n"), closing],
+                rank=1,
+            )
+
+
 def _unclosed_before(source: Source, index: int, closer: str) -> int | None:
     """Where the innermost open bracket is, if that closer fits it."""
     opened = []

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from genie_agent.repair import scopes, variables
+from genie_agent.repair import scopes, variables, vocabulary
 from genie_agent.repair.case import Candidate, Case, rule
 from genie_agent.repair.diagnoses import UndefinedVariable
 from genie_agent.repair.edits import insert
@@ -11,6 +11,9 @@ from genie_agent.repair.edits import insert
 @rule(UndefinedVariable)
 def sibling(error: UndefinedVariable, case: Case) -> Iterator[Candidate]:
     for source, node in variables.undefined(case, error.name):
+        # In a module, that is read from `config`.
+        if error.name in vocabulary.TOP_OPTIONS and node.within("select") and not source.is_flake:
+            return
         for holder in node.ancestors("set"):
             names = scopes.members(holder)
             key = names.get(error.name)

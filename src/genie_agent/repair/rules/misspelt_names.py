@@ -57,6 +57,9 @@ def attribute(error: MissingAttribute, case: Case) -> Iterator[Candidate]:
         if word not in node.names or case.failure.sites[0].file != source.name:
             continue
         key = node.keys[node.names.index(word)]
+        if source.text[: key.start].endswith("types.") and (name := vocabulary.TYPE_OF.get(word)):
+            yield Candidate(f"That type is called `{name}`.", _all_like(source, node, key, name))
+            return
         package = vocabulary.PACKAGE_OF.get(word, "")
         names = case.failure.suggestions
         # Nix lists five at most, and counts a swap of two letters as two slips.

@@ -199,5 +199,5 @@ def _converted(source: Source, node: Node, type: str) -> Iterator[tuple[str, boo
     elif is_string and "path" in type and re.fullmatch(r"\.\.?/[\w./+-]*\w", word):
         yield word, True
     elif not is_string and "string" in type and not _NUMERIC.search(type) and not node.children:
-        is_relative = node.kind == "path" and word[0] != "/"
+        is_relative = node.kind == "path" and word[0] == "."
         yield f'"${{{word}}}"' if is_relative else f'"{word}"', True

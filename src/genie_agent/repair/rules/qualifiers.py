@@ -26,6 +26,14 @@ def of_a_library(error: UndefinedVariable, case: Case) -> Iterator[Candidate]:
             yield _qualified(source, node, "builtins", lib)
         elif name in vocabulary.LIB:
             yield from _with_header(source, node, lib, _qualified(source, node, lib or "lib"))
+        elif (
+            name in vocabulary.TOP_OPTIONS
+            and name != "nixpkgs"
+            and node.within("select")
+            and _takes_config(source)
+        ):
+            edit = _qualified(source, node, "config")
+            yield from _with_header(source, node, scopes.reach(node, "config"), edit, "config")
         elif place == "type" and name in vocabulary.TYPES:
             holder = "types" if _has(source, node, "types") else f"{lib or 'lib'}.types"
             yield from _with_header(source, node, lib, _qualified(source, node, holder))
@@ -83,6 +91,10 @@ def wrong_holder(error: MissingAttribute, case: Case) -> Iterator[Candidate]:
             meant = "builtins"
         elif name in ("lib", "pkgs") and name in scopes.visible(node):
             meant = ""
+        elif name == "lib" and written.endswith("stdenv"):
+            meant = written.removesuffix("stdenv").removesuffix(".")
+        elif written == "lib" and name in vocabulary.OF_CONFIG_LIB and _takes_config(source):
+            meant = "config.lib"
         elif name == "mkDerivation" and written == "pkgs":
             meant = "pkgs.stdenv"
         elif written in ("lib", "builtins") and name.startswith(
@@ -97,7 +109,9 @@ def wrong_holder(error: MissingAttribute, case: Case) -> Iterator[Candidate]:
                 f"`{name}` is not in `{written}`. It is `{whole}`.",
                 [Edit(source.name, node.start, key.end, whole)],
             )
-            yield from _with_header(source, node, lib or meant.removeprefix("lib"), candidate)
+            yield from _with_header(
+                source, node, lib or whole.removeprefix("lib")[:1].strip("."), candidate
+            )
 
 
 def _qualified(source: Source, node: Node, holder: str, other: str = "") -> Candidate:
@@ -135,6 +149,11 @@ def _with_header(
     elif top and top.kind != "lambda" and not source.is_flake:
         header = edits.insert(source, top.start, f"{{ {name}, ... }}:\n")
         yield replace(candidate, edits=[header, *candidate.edits], also=())
+
+
+def _takes_config(source: Source) -> bool:
+    header = source.root.child("formals") if source.root else None
+    return source.is_fragment or bool(header and header.child("ellipsis"))
 
 
 def _has(source: Source, node: Node, name: str) -> bool:

@@ -12,6 +12,7 @@ from genie_agent.repair.source import Source
 _FOREIGN = re.compile(r"""[“”„‘’'`]([^\n"“”„‘’'`]*)["“”„‘’'`]""")
 _EDGE = re.compile(r"(?<=[\s=\[(])(?=[^\s=\[(])|(?<=[^\s;=])(?=[\s;\])]|$)")
 _CODE = re.compile(r"(?:(?:lib|builtins|pkgs|config)\.\S+|mk[A-Z]\w+|toString|if|with|then|else) ")
+_ADDRESS = re.compile(r"(?<== )[\w.+-]+@[\w.-]+(?=;)")
 _SUSPECTS = 4
 
 
@@ -47,6 +48,16 @@ def unpaired(_: BadSyntax, case: Case) -> Iterator[Candidate]:
         for found in re.finditer(r'(?<== )#\w+"(?=;)', source.text[:error]):
             why = f"A quote on line {source.line_number(found.start())} has no partner."
             yield Candidate(why, [insert(source, found.start(), '"')])
+
+
+@rule(BadSyntax)
+def address(_: BadSyntax, case: Case) -> Iterator[Candidate]:
+    for source, at in mending.broken(case):
+        start = source.line_start(source.tokens[at].start)
+        if found := _ADDRESS.search(source.text, start, source.line_end(start)):
+            yield Candidate(
+                "An address needs quotes.", [insert(source, n, '"') for n in found.span()]
+            )
 
 
 def _before_its_start(source: Source, error: int) -> Iterator[Candidate]:

@@ -8,6 +8,7 @@ from genie_agent.repair.case import Candidate, Case, rule
 from genie_agent.repair.definitions import Definition, Path
 from genie_agent.repair.diagnoses import UnknownOption
 from genie_agent.repair.edits import dotted
+from genie_agent.repair.vocabulary import TOP_OPTIONS
 
 _OF_ANY_MODULE = ("imports", "options", "config")
 # Names that only group others, and say nothing of their own.
@@ -31,10 +32,6 @@ _COUNTERPARTS = {
     "home.systemPackages": "home.packages",
     "environment.packages": "environment.systemPackages",
 }
-_TOPS = (
-    *("programs", "services", "hardware", "virtualisation", "security", "networking", "boot"),
-    *("home", "environment", "time", "system", "xdg", "nix", "nixpkgs", "i18n", "users"),
-)
 _MOST_LEAVES = 4
 
 
@@ -186,7 +183,7 @@ def _other_starts(error: UnknownOption, case: Case) -> list[Path]:
     user = option[: len(option) - len(own)]
     starts = [(*user, *own[n:]) for n in range(1, len(own))]
     starts += [(*option[:n], option[-1]) for n in range(len(user) + 1, len(option) - 1)]
-    starts += [(*user, top, *own[1:]) for top in _TOPS if own[1:] and top != own[0]]
+    starts += [(*user, top, *own[1:]) for top in TOP_OPTIONS if own[1:] and top != own[0]]
     homes = [own] if user else [("home-manager", "users", name, *own) for name in _users(case)]
     return list(dict.fromkeys(starts + homes))
 

@@ -55,7 +55,7 @@ class Evaluations:
 
     async def repair(self, caller: Caller, tree: Tree, before: EvalEvidence) -> Repair | None:
         """What the rules make of that evaluation. None if it leaves them nothing to do."""
-        if before.unfetched or not (before.result.exit or may_warn(before)):
+        if not (before.result.exit or may_warn(before)):
             return None
         asker = await self._asker(caller, tree, Query.of(before), approved=False)
         repairer = Repairer(self.evaluator, self.store, self.readers)

@@ -126,7 +126,10 @@ class _Search:
     async def finish(self, patch: Patch) -> list[Patch]:
         """The sound patches that go on from this one, or else the one that gets furthest."""
         result = patch.after.result
-        if result.limit_hit or (patch.is_sound and not may_warn(patch.after)):
+        # A download that failed may be of an input whose declaration is misspelt.
+        if result.limit_hit not in (None, "egress") or (
+            patch.is_sound and not may_warn(patch.after)
+        ):
             return [patch]
         facts: dict[str, Any] = {}
         furthest = stuck = patch

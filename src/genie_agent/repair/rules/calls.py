@@ -1,0 +1,79 @@
+"""A call that lacks its `import` or its last argument, or a name that is defined as itself."""
+
+from collections.abc import Iterator
+
+from genie_agent.repair import edits, scopes, variables
+from genie_agent.repair.case import Candidate, Case, rule
+from genie_agent.repair.diagnoses import Failure, Recursion, WrongType
+
+
+@rule(WrongType)
+def without_import(error: WrongType, case: Case) -> Iterator[Candidate]:
+    for source, call in list(case.nodes("apply"))[:1] if error.expected == "function" else ():
+        function = call.first
+        if function.kind in ("path", "uri") or "nixpkgs" in function.dotted.rpartition(".")[2]:
+            why = f"`{source.of(function)}` must be imported before it can be called."
+            yield Candidate(why, [edits.insert(source, call.start, "import ")])
+
+
+@rule(Failure)
+def overlay_as_a_path(failure: Failure, case: Case) -> Iterator[Candidate]:
+    is_about_it = "overlay" in failure.error or "not a function" in failure.headline
+    for source in case.sources("overlays") if is_about_it else ():
+        lists = (x.last for x in source.nodes("binding") if x.names[-1] == "overlays")
+        paths = [
+            x for each in lists if each.kind == "list" for x in each.children if x.kind == "path"
+        ]
+        changes = [edit for path in paths for edit in edits.wrap(source, path, "(import ", ")")]
+        yield Candidate("An overlay is a function, so its file must be imported.", changes)
+
+
+@rule(Failure)
+def without_its_set(failure: Failure, case: Case) -> Iterator[Candidate]:
+    if not any(word in failure.error for word in ("function", "lambda", "not of a valid type")):
+        return
+    calls = ((x, call) for x in case.sources() for call in x.nodes("apply"))
+    for rank, (source, call) in enumerate(calls):
+        name, arguments = call.call
+        is_whole = len(arguments) == 1 and not (
+            (outer := call.within("apply")) and outer.first is call
+        )
+        is_of_nixpkgs = name == "import" and source.of(call.last).endswith(("nixpkgs", "nixpkgs>"))
+        if is_whole and (name == "callPackage" or is_of_nixpkgs):
+            why = f"`{source.of(call)[:60]}` is still a function. It needs `{{ }}` after it."
+            yield Candidate(why, [edits.insert(source, call.end, " { }")], rank=rank)
+
+
+@rule(WrongType)
+def optionals_of_one(error: WrongType, case: Case) -> Iterator[Candidate]:
+    for source, binding in list(case.nodes("binding"))[:1] if error.expected == "list" else ():
+        for call in binding.walk("apply"):
+            name, arguments = call.call
+            if (
+                name == "optionals"
+                and len(arguments) == 2
+                and call.last.kind in ("select", "variable", "string")
+            ):
+                end = call.first.first.end
+                why = "`optionals` takes a list. For one item, there is `optional`."
+                yield Candidate(why, [edits.Edit(source.name, end - 1, end, "")])
+
+
+@rule(Recursion)
+def defined_as_itself(_: Recursion, case: Case) -> Iterator[Candidate]:
+    for source, binding in list(case.nodes("binding"))[:1]:
+        holder, (name, *deeper) = binding.parent, binding.names
+        own = [
+            x
+            for x in scopes.uses(binding.last, name)
+            if scopes.visible(x).get(name) is binding.keys[0]
+        ]
+        if deeper or not (own and holder):
+            return
+        why = f"Here `{name}` means the very value that is being defined."
+        if name in scopes.visible(holder) and binding.last is own[0]:
+            yield Candidate(why, [edits.replace(source, binding, f"inherit {name};")])
+        elif name not in scopes.visible(holder) and (
+            pkgs := variables.reach(source, binding, "pkgs")
+        ):
+            yield Candidate(why, [edits.replace(source, use, f"{pkgs}.{name}") for use in own])
