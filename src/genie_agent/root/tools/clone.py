@@ -14,7 +14,7 @@ from genie_agent.root.worktrees.trees import TreeStore
 
 
 class Arguments(BaseModel):
-    url: str = Field(max_length=1000, description="Such as github:o/r/branch, or a browser URL")
+    url: str = Field(max_length=1000, description="github:o/r/branch, or a URL")
 
 
 async def clone(
@@ -47,7 +47,7 @@ async def clone(
 
 TOOL = Tool(
     "clone",
-    "Clone a public repository as a new worktree.",
+    "Clone a public repository.",
     Arguments,
     clone,
     progress="Cloning the repository",

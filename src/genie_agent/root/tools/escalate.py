@@ -15,7 +15,7 @@ async def escalate(_caller: Caller, _arguments: Arguments) -> Outcome:
 
 TOOL = Tool(
     "escalate",
-    "Have the expert review this question after your reply.",
+    "Have the expert review your reply.",
     Arguments,
     escalate,
     progress="Thinking",

@@ -37,7 +37,7 @@ async def gh_read(
 
 TOOL = Tool(
     "gh_read",
-    "Read a public GitHub issue, pull request, checks, run or gist.",
+    "Read a GitHub issue, PR, checks, run or gist.",
     Arguments,
     gh_read,
     progress="Reading GitHub",

@@ -19,7 +19,7 @@ from genie_agent.wire.post import FixEvidence
 class Arguments(InTree):
     kind: Literal["pull_request", "gist"]
     title: str
-    text: str = Field("", description="Why; for a gist, its content (default: your edits)")
+    text: str = Field("", description="Why; or a gist's content (default: your edits)")
 
 
 async def propose(
@@ -66,7 +66,7 @@ async def publish(
 
 TOOL = Tool(
     "propose",
-    "Offer your edits as a pull request, or a gist. People must approve it.",
+    "Offer your edits, subject to approval.",
     Arguments,
     propose,
     progress="Preparing it for GitHub",

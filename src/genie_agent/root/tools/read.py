@@ -10,7 +10,7 @@ _LINES_BEFORE = 10
 
 class Arguments(InTree):
     path: str
-    first_line: int = Field(1, description="Negative counts from the end")
+    first_line: int = Field(1, description="Negative: from the end")
 
 
 async def read(caller: Caller, arguments: Arguments, *, files: Files) -> Outcome:
@@ -27,7 +27,7 @@ async def read(caller: Caller, arguments: Arguments, *, files: Files) -> Outcome
 
 TOOL = Tool(
     "read",
-    "Read a file of the asker's or of an input.",
+    "Read an asker's or input's file.",
     Arguments,
     read,
     progress="Reading a file",

@@ -57,7 +57,7 @@ def _with_cause(query: str, history: History) -> str:
 
 TOOL = Tool(
     "recall",
-    "Search notes by error or symptom.",
+    "Search notes by symptom.",
     Arguments,
     recall,
     progress="Searching the notes",

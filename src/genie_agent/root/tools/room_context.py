@@ -50,7 +50,7 @@ async def room_context(
 
 TOOL = Tool(
     "room_context",
-    "Read this room's recent messages, one message, or a thread.",
+    "Read this room's messages.",
     Arguments,
     room_context,
     progress="Reading the room",

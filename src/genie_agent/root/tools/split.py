@@ -20,7 +20,7 @@ async def split(caller: Caller, arguments: Arguments, *, staffing: Staffing) -> 
 
 TOOL = Tool(
     "split",
-    "Give two to four parts of the work to other agents, if the files cannot fit your context.",
+    "Give 2-4 parts to other agents, if the files exceed your context.",
     Arguments,
     split,
     progress="Dividing the work",

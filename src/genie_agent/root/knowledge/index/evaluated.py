@@ -126,4 +126,6 @@ class _Listing:
 
 
 def _cause(error: str) -> str:
-    return without_middle(one_line(error.rpartition("error:")[2]), 200)
+    return without_middle(
+        one_line(error.rpartition("error:")[2].partition("response body:")[0]), 200
+    )
