@@ -16,11 +16,12 @@ _BY_NAME: list[tuple["re2._Regexp", Any]] = [
         r"stateVersion$|^version$": "25.05",
         r"(?-i:^(?:is|has|use|with)[A-Z])|enable": False,
         r"(?:home|dir|directory|path|root)$": HOME,
+        r"extra(?:Config|\w*Config)$|initExtra|^text$|^style$": "",
         r"mail": "user@example.org",
         r"time_?zone": "UTC",
         r"locale": "en_US.UTF-8",
         r"layout|keymap": "us",
-        r"(?:packages|modules|overlays|keys|groups|ports|list)$": [],
+        r"(?:packages|modules|overlays|keys|groups|ports|list|plugins|extensions)$": [],
         r"(?:port|size|uid|gid)$": 1000,
         r"(?:user|name|host)$": "user",
     }.items()
@@ -35,7 +36,8 @@ def value_for(name: str, text: str, system: str) -> Any:
     source = written if name.startswith("(") else rf"\(\s*{written}\s*\)"
     for names in re2.findall(rf"inherit\s*{source}([\w\s-]*);", start)[:_MOST_USES]:
         paths += [[each] for each in names.split()[:_MOST_USES]]
-    return _nested(paths, system) if paths else _plain(name, system, {})
+    is_text = f"${{{name}}}" in start
+    return _nested(paths, system) if paths else _plain(name, system, TEXT if is_text else {})
 
 
 def _nested(paths: list[list[str]], system: str) -> dict[str, Any]:

@@ -11,10 +11,11 @@ from typing import Literal
 import re2
 
 from genie_agent.core.clues import Clues
+from genie_agent.core.nix_bindings import bindings
 
 # `call` is for what nix-build or nix-shell would read, and `value` is taken as it is.
 Role = Literal["nixos", "darwin", "home", "package", "overlay", "call", "value"]
-Use = Literal["module", "function", "package", "overlay", "data", "values"]
+Use = Literal["module", "function", "package", "overlay", "data", "values", "values of"]
 
 MODULES: tuple[Role, ...] = ("nixos", "darwin", "home")
 ROLE_BY_NAME: dict[str, Role] = {
@@ -39,12 +40,16 @@ _ELISION = re2.compile(r"(?m)^[ \t]*(?:\[?\.\.\.\]?|…)[ \t]*;?[ \t]*\r?$(\s*\}
 _REFERENCE = re2.compile(
     r"(?:(callPackage|import)\s+|^|[\s\[({=;])((?:\.\.?|/etc/nixos)(?:/[\w.+-]+)+)(/?\$\{)?(\s*[{\w])?"
 )
-_NAMES_VALUES = re2.compile(r"(?:(?:^|\blet\s)\s*[\w-]+\s*=\s*\(?|\binherit\s*\()\s*i?$")
+_NAMES_VALUES = re2.compile(r"(?:=|\+\+|//|\binherit)[\s(]*i?$")
+_TAKES_MODULE = re2.compile(r"imports|odules|users\b|home-manager|onfiguration|verlay")
 _OF_LIB = re2.compile(
     r"(?:^|[^\w.])(mk(?:Force|Default|If|Merge|Before|After|Order|Override|Option|EnableOption)"
     r"|optional(?:s|String|Attrs)?|getExe|types|makeBinPath|makeLibraryPath)\b"
 )
-_CONDITION = re2.compile(r"\bmkIf[\s(]+((?:[\w-]+\.)+enable)\b")
+_CONDITION = re2.compile(r"\b(?:mkIf|optional\w*|if)\s+(?:\([^()!]*\)|[\w.-]+)")
+_SWITCH = re2.compile(
+    r"=\s*(?:with [\w.]+;\s*)?[\w.]*(?:mkEnableOption|mkOption\s*\{[^{}]*\bbool\b)"
+)
 _SUPPLY_SIGNS = {
     "root file system": re2.compile(r'fileSystems(?:\.|\s*=\s*\{\s*)"/"'),
     "boot loader": re2.compile(r"\bboot\.loader\b"),
@@ -198,12 +203,12 @@ def references(name: str, text: str) -> Iterator[tuple[str, Use]]:
         use: Use = "module"
         if verb == "callPackage":
             use = "package"
+        elif verb and "verlay" in statement + written and not argument:
+            use = "overlay"
+        elif verb and _NAMES_VALUES.search(statement) and not _TAKES_MODULE.search(statement):
+            use = "values of" if argument else "values"
         elif verb and argument:
             use = "function"
-        elif verb and "verlay" in statement + written:
-            use = "overlay"
-        elif verb and _NAMES_VALUES.search(statement) and "home-manager" not in statement:
-            use = "values"
         elif not (verb or path.endswith(".nix") or "imports" in statement or "odules" in statement):
             use = "data"
         yield path, use
@@ -226,21 +231,27 @@ def users_of_no_kind(text: str) -> list[str]:
     return sorted(set(names) - {"root"})
 
 
+def built_by(name: str, role: str, clues: Clues) -> str:
+    if role == "call" and "shell.nix" in (name, clues.classic_file):
+        return "nix-shell"
+    return "nix-build" if role == "package" or (role == "call" and clues.classic_file) else ""
+
+
 def not_set(supplies: list[str], text: str) -> list[str]:
     return [name for name in supplies if not _SUPPLY_SIGNS[name].search(text[:_LOOKED_AT])]
 
 
 def own_switches(text: str) -> list[str]:
     """The options that the module declares, and without which it defines nothing."""
-    code, found = _code(text), []
-    for written in dict.fromkeys(_CONDITION.findall(code)[:20]):
-        first, _, rest = written.partition(".")
-        alias = re2.search(rf"\b{re2.escape(first)}\s*=\s*config\.([\w.-]+)\s*;", code)
-        path = f"{alias[1]}.{rest}" if alias else rest if first == "config" else ""
-        declaration = rf"\boptions(?:\.|\s*=\s*\{{\s*){re2.escape(path.partition('.')[0])}\b"
-        if path and re2.search(declaration, code):
-            found.append(path)
-    return found
+    conditions = " ".join(_CONDITION.findall(_code(text))) if "options" in text else ""
+    tested, data = set(re2.findall(r"[\w-]+", conditions)), text[:_LOOKED_AT].encode()
+    found = [
+        ".".join(each.path[1:])
+        for each in (bindings(data) if tested else ())
+        if each.path[0] == "options" and each.path[-1] in tested and "type" not in each.path
+        if _SWITCH.match(data[each.equals : each.equals + 300].decode(errors="replace"))
+    ]
+    return found[:20]
 
 
 def arguments(text: str) -> list[str]:

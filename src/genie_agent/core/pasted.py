@@ -33,7 +33,8 @@ _LOCK = re2.compile(r'^\s*\{\s*"nodes"\s*:')
 _PROMPT = re2.compile(
     r"^(?:[$%\x{276f}\x{279c}\x{3bb}](?: |$)|\[[^\]\n]*@[^\]\n]*\] ?[$#]"
     r"|[\w.-]+@[\w.-]+[: ][^=;]*?[$#%>]"
-    r"|[~/][\w./~-]* ?[$%>\x{276f}](?: |$)|> (?:sudo|cat|nix|home-manager)\b)"
+    r"|[~/][\w./~-]* ?[$%>\x{276f}](?: |$)|> (?:sudo|cat|nix|home-manager)\b"
+    r"|[\w./~-]+ (?:on|via|took) [^=;]*$)"
 )
 _PRINTS_FILE = re2.compile(r"(?:^|[$%#>\x{276f}] ?|\s)(?:cat|bat) [^|;]*\.(?:nix|lock)\s*$")
 _HEADING = re2.compile(
@@ -166,14 +167,12 @@ def _is_for_comparison(
     """Whether it is shown as how things were, or how they work, and not as what the asker has."""
 
     def signs(label: str) -> int:
-        found = bool(_WORKED.search(label)) + bool(_EARLIER.search(label))
+        found = 2 * bool(_WORKED.search(label)) + bool(_EARLIER.search(label))
         return 0 if _FAILS.search(label) else found
 
-    has_rival = any(
-        other_name == name and not signs(other.label)
-        for other, other_name in zip(blocks, names, strict=True)
-    )
-    return signs(block.label) + has_rival >= 2
+    own = signs(block.label)
+    rivals = (other for other, its in zip(blocks, names, strict=True) if its == name)
+    return own == 3 or any(signs(rival.label) < own for rival in rivals)
 
 
 def _unfenced(text: str) -> list[Block]:

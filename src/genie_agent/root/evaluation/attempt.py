@@ -161,13 +161,11 @@ class Attempt:
         self._supplied = nix_files.not_set(supplied, text)
         self._enabled = nix_files.own_switches(text) if is_module and not is_whole else []
         is_part = self._tree.pasted or not is_whole
-        is_built = base in ("shell.nix", "package.nix") or bool(clues.classic_file)
         arguments = {
             "supplyArguments": is_part and "arguments" not in clues.complaints,
             "addHomeManager": is_part and nix_files.uses_home_manager_without_importing_it(text),
             "madeUp": overlay.made_up_arguments(query, text),
-            "mustBuild": not query.apply
-            and (query.called_as == "package" or (query.called_as == "call" and is_built)),
+            "builtBy": "" if query.apply else nix_files.built_by(base, query.called_as, clues),
         }
         stand_in = overlay.stand_in_module(query, clues, supplied, text, self._enabled)
         channels = [*_CHANNELS_OF_ROLE.get(query.called_as, ["nixpkgs"]), *nix_files.channels(text)]

@@ -140,7 +140,7 @@ def evaluate_file(
         role=query.called_as,
         path=attribute_path(query.attribute),
         system=system,
-        **{"madeUp": {}, "mustBuild": False, **arguments},
+        **{"madeUp": {}, "builtBy": "", **arguments},
     )
     entries = (word for name, at in search_path.items() for word in ("-I", f"{name}={at}"))
     return [*command, *_RESTRICTED, *entries, "--option", "system", system]

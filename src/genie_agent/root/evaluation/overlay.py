@@ -8,7 +8,7 @@ import posixpath
 from collections.abc import AsyncIterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 import re2
@@ -89,9 +89,10 @@ def completions(tree: Tree, top: Path, query: Query, clues: Clues) -> Completion
     stand_ins = _STAND_INS | {"module": module, "function": f"_: {module}"}
     for name, use in tree.stand_ins.items():
         if not os.path.lexists(top / name) or name.startswith("../"):
-            is_values = use == "values"
-            values = _values_in(name, texts, query) if is_values else None
-            done.files[name] = values or stand_ins.get("module" if is_values else use, _empty(name))
+            done.files[name] = stand_ins.get(use, _empty(name))
+            if use.startswith("values"):
+                values = nix_literal(json.dumps(_values_in(name, texts, query)))
+                done.files[name] = "_: " * (use == "values of") + f"builtins.fromJSON {values}"
     return done
 
 
@@ -123,17 +124,20 @@ def _replace_machine(done: Completion, name: str, text: str, clues: Clues) -> No
         done.elsewhere.insert(0, path)
 
 
-def _values_in(name: str, texts: Mapping[str, str], query: Query) -> str | None:
+def _values_in(name: str, texts: Mapping[str, str], query: Query) -> Any:
     """For a file of settings, as in `vars = import ./vars.nix`: whatever the code takes from it."""
     file = re2.escape(posixpath.basename(name.removesuffix("/default.nix")))
     sign = re2.compile(rf"(?:([\w-]+)\s*=\s*)?(\(?import\s+[\w./-]*/{file}\)?)")
-    values: dict[str, Any] = {}
-    for text in texts.values():
-        for found in islice(sign.finditer(text), 5):
-            for written in filter(None, found.groups()):
-                value = made_up.value_for(written, text, query.system or commands.HOST_SYSTEM)
-                values |= value if isinstance(value, dict) else {}
-    return f"builtins.fromJSON {nix_literal(json.dumps(values))}" if values else None
+    system = query.system or commands.HOST_SYSTEM
+    guesses = [
+        made_up.value_for(written, text, system)
+        for text in texts.values()
+        for found in islice(sign.finditer(text), 5)
+        for written in filter(None, found.groups())
+    ]
+    values = {key: each[key] for each in guesses if isinstance(each, dict) for key in each}
+    guesses.append(made_up.value_for(PurePosixPath(name).stem, "", system))
+    return values or next((each for each in guesses if each != {}), {})
 
 
 def made_up_arguments(query: Query, text: str) -> dict[str, Any]:

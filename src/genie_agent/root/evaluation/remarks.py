@@ -51,7 +51,9 @@ def listed(names: Iterable[str]) -> str:
 def _about_stand_ins(ran: Ran, tree: Tree) -> Iterator[str]:
     error = ran.report.trace if ran.report.exit else ""
     lacks_context = _LACKS_CONTEXT.search(error) and not _is_plain_typo(error)
-    doubt = f", {NOT_YOURS}" * bool(lacks_context or made_up.TEXT in error)
+    has_values = any(use.startswith("values") for use in tree.stand_ins.values())
+    is_made_up = made_up.TEXT in error or (has_values and "is not of type" in error)
+    doubt = f", {NOT_YOURS}" * bool(lacks_context or is_made_up)
     completion = ran.completion
     yield from (f"An empty stub stood in for {code_span(path)}." for path in ran.stubbed)
     if tree.stood_in:

@@ -10,8 +10,8 @@
   addHomeManager,
   # Values for those arguments.
   madeUp,
-  # Whether the asker's command needs a derivation.
-  mustBuild,
+  # The command that needs a derivation of it, if any.
+  builtBy,
   ...
 }:
 with builtins;
@@ -25,6 +25,7 @@ let
   argument =
     name:
     if name == "system" then system
+    else if name == "self" then { outPath = dirOf source; } // (if isAttrs madeUp.self then madeUp.self else { })
     else if name == "inputs" then
       { nixpkgs = { inherit (pkgs) lib; outPath = <nixpkgs>; legacyPackages.${system} = pkgs; }; }
     else if match ".*([pP]kgs|[sS]table).*" name != null then pkgs
@@ -74,8 +75,8 @@ let
     || isList value && any holdsDerivation value
     || isAttrs value && any (inner: inner.type or null == "derivation" || inner ? recurseForDerivations) (attrValues value);
   checked = value:
-    if !mustBuild || path != [ ] || holdsDerivation value then value
-    else if baseNameOf file == "shell.nix" then deepSeq (finish value) (throw "nix-shell requires a single derivation")
+    if builtBy == "" || path != [ ] || holdsDerivation value then value
+    else if builtBy == "nix-shell" then deepSeq (finish value) (throw "nix-shell requires a single derivation")
     else if isAttrs value then value
     else throw "expression does not evaluate to a derivation (or a set or list of those)";
 in

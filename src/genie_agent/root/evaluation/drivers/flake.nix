@@ -18,7 +18,7 @@
 }:
 with builtins;
 let
-  inherit (getFlake reference) outputs;
+  inherit (getFlake reference) inputs outputs;
 
   most = 6;
   mostOfAKind = 3;
@@ -56,7 +56,13 @@ let
     else if elem kind single && depth == 2 then expect "a derivation or path" isDerivation
     else if depth > 1 && elem (elemAt path (depth - 2)) configurations then
       expect "an evaluated configuration" (!isModule || value ? activationPackage || value ? config.system)
+    else if kind == "overlays" && depth <= 2 then (if depth == 1 then mapAttrs (_: applied) else applied) value
     else value;
+
+  applied = overlay:
+    if isFunction overlay && inputs ? nixpkgs.legacyPackages then
+      import inputs.nixpkgs { inherit system; overlays = [ overlay ]; config.allowUnfree = true; }
+    else overlay;
 
   last = list: elemAt list (length list - 1);
   isSaid = name: name != "default" && elem name words;
