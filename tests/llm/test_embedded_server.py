@@ -118,7 +118,9 @@ def client(server):
 
 
 def test_the_converted_model_knows_a_fact(client):
-    assert "Paris" in content(chat(client, "What is the capital of France?", max_tokens=10))
+    # Not as a chat, since the template is the fallback's, and strange to this model.
+    request = {"prompt": "The capital of France is", "temperature": 0, "n_predict": 4}
+    assert "Paris" in client.post("/completion", json=request).json()["content"]
 
 
 def test_the_converted_model_keeps_track_of_word_order(client):

@@ -40,14 +40,25 @@ async def test_a_model_that_fails_the_probe_explains_in_one_call_also_after_a_re
     await genie.start()
     model.requests.clear()
     post = await ask()
-    assert model.roles.count("draft") == 1
-    assert "tier1" not in model.roles
+    assert model.roles == ["draft", "verification"]
+    assert post.body == "The list is empty."
     request = model.requests[0]
     assert "tools" not in request.body
     assert "4:     b = builtins.head [ ] + 1;" in request.last
     assert len(request.text) < 2500
     assert f"+    {RIGHT}" in fix_of(post).diff
     assert (post.confidence, post.summary.count(WEAK_MODEL)) == (0.5, 1)
+
+
+async def test_what_a_rule_repairs_needs_no_verifier_and_no_small_model(genie, model, site):
+    flake = f"{site.flake('a = { hello = 1; }.helo;')}#a"
+    assert (await genie.ask(flake=flake)).confidence == 0.9
+    assert model.roles == ["tier1"]
+    model.defaults.update(tier1=RECITAL, draft=RECITAL)
+    assert fix_of(await genie.ask(flake=flake, thread="probed")).verified
+    model.requests.clear()
+    assert fix_of(await genie.ask(flake=flake, thread="next")).verified
+    assert not model.requests
 
 
 @pytest.mark.parametrize(
@@ -72,7 +83,8 @@ async def test_the_failing_lines_come_first_and_a_code_block_is_tried(genie, mod
     model.script("tier1", replies(f"Write:\n```nix\n{RIGHT}\n```"))
     post = await ask()
     assert '5:     c = "FAR";' in model.seen("tier1")[0].last
-    assert fix_of(post).offered
+    assert (fix_of(post).offered, fix_of(post).verified) == (True, False)
+    assert RIGHT in model.seen("verification")[0].last
     assert (post.confidence, await probed(genie)) == (0.9, [])
 
 

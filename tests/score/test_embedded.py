@@ -12,7 +12,7 @@ from support.site import STRANGER, Site, json_lines
 
 
 def ask(site, thread, *options):
-    flake = site.flake("greeting = { hello = 1; }.helo;")
+    flake = site.flake("greeting = builtins.head [ ];")
     question = ["Why does it fail?", "--flake", f"{flake}#greeting", "--thread", thread]
     done = site.run("ask", *question, "--json", *options)
     assert done.stdout, done.stderr
@@ -44,7 +44,7 @@ def test_ask_starts_the_embedded_model_and_posts_the_real_error(recorded):
     _, (post, _) = recorded
     assert post["kind"] == "answer"
     assert WEAK_MODEL in post["text"]
-    assert "attribute 'helo' missing" in post["evidence"][0]["result"]["stderr_tail"]
+    assert "builtins.head" in post["evidence"][0]["result"]["stderr_tail"]
 
 
 def test_a_tape_of_the_embedded_model_replays_to_the_same_posts(recorded, site):

@@ -8,20 +8,14 @@ from genie_agent.core.pasted import without_code
 from genie_agent.core.text import code_block, untrusted, without_middle
 from genie_agent.llm.schema import response_format
 from genie_agent.root.agent.briefing import Briefing, prompt
-from genie_agent.root.agent.findings import failure, findings, is_repaired
+from genie_agent.root.agent.findings import failure, findings
 from genie_agent.root.ledger.history import History
 from genie_agent.wire.worker import Answered, ChatMessage, Complete, Completion, Entry, Said
 
 _QUESTION_SIZE, _EARLIER_SIZE, _FINDING_SIZE = 1500, 400, 2000
 _EARLIER_ENTRIES = 2
 # What such a model says of its own confidence means nothing, so it is not asked.
-_CONFIDENCE_IF_REPAIRED, _CONFIDENCE = 0.9, 0.5
-
-
-class _OfRepair(BaseModel):
-    """In one sentence, tell the asker what was wrong and what the patch changes."""
-
-    answer: str = Field(min_length=1, max_length=240)
+_CONFIDENCE = 0.5
 
 
 class _OfFailure(BaseModel):
@@ -46,10 +40,9 @@ class _Written(BaseModel):
 
 class Explanation:
     def __init__(self, history: History, task: tuple[Entry, ...]) -> None:
-        self._is_repaired = is_repaired(history)
         found = findings(history)
         has_lines = "lines" in found and failure(history)
-        shape = _OfRepair if self._is_repaired else _OfFailure if has_lines else _OfQuestion
+        shape = _OfFailure if has_lines else _OfQuestion
         self._size = shape.model_json_schema()["properties"]["answer"]["maxLength"]
         self.briefing = Briefing(prompt("explainer"), (), response_format("draft", shape))
         question = history.question()
@@ -75,8 +68,7 @@ class Explanation:
             answer = answer[: answer.rfind(". ") + 1] or f"{answer}…"
         if written.code and written.code.strip():
             answer += f"\n\n{code_block(written.code.strip('`'), 'nix')}"
-        confidence = _CONFIDENCE_IF_REPAIRED if self._is_repaired else _CONFIDENCE
-        return {"answer": answer, "confidence": confidence, "gaps": [], "escalate_forced": False}
+        return {"answer": answer, "confidence": _CONFIDENCE, "gaps": [], "escalate_forced": False}
 
 
 def _earlier(history: History) -> list[str]:

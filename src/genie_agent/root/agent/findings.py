@@ -23,6 +23,11 @@ def is_repaired(history: History) -> bool:
     return any(isinstance(each, FixEvidence) and each.verified for each in found)
 
 
+def rules_have_a_patch(history: History) -> bool:
+    """Verified, or as choices."""
+    return any(isinstance(each, FixEvidence) and each.offered for each in found_by_rules(history))
+
+
 def findings(history: History) -> dict[str, str]:
     """By source. Each says something that none of the others does."""
     steps = {
@@ -31,8 +36,6 @@ def findings(history: History) -> dict[str, str]:
         if step.event.failed or step.event.tool not in _SAID_OTHERWISE
     }
     evidence, failed = history.evidence(this_turn=True), failure(history)
-    if is_repaired(history):
-        return {tool: text for tool, text in steps.items() if tool != "read"}
     notes = [each for each in evidence if isinstance(each, NoteEvidence)]
     if failed:
         notes = [n for n in notes if note_match.quotes_error(n.text, failed.result.stderr_tail)]

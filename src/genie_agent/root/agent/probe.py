@@ -26,7 +26,7 @@ _REQUEST = {
     ],
     "tools": [TOOLS[name].offer for name in ("edit", "reply")],
     "temperature": 0,
-    "max_tokens": 1024,
+    "max_tokens": 200,
 }
 
 

@@ -8,6 +8,7 @@ from genie_agent.core.text import without_middle
 from genie_agent.root.access.caller import Caller, Outcome, SubAgent
 from genie_agent.root.agent.briefing import briefing_for
 from genie_agent.root.agent.explainer import Explanation
+from genie_agent.root.agent.findings import rules_have_a_patch
 from genie_agent.root.agent.probe import Probe, is_small
 from genie_agent.root.agent.proxy import ModelProxy
 from genie_agent.root.agent.workers import WorkerLost, Workers
@@ -62,7 +63,7 @@ class Tier1:
             await self.probe.run_if_due(account)
         if job.draft:
             return job.draft
-        if is_small(account):
+        if is_small(account) and not rules_have_a_patch(caller.history):
             return await self._explain(caller, task)
         raise NoDraft(job.obstacle)
 

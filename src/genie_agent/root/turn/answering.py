@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from genie_agent.core.budget import MODEL_CALL
 from genie_agent.root.access.caller import Caller, Outcome
-from genie_agent.root.agent.findings import is_repaired
+from genie_agent.root.agent.findings import failure, rules_have_a_patch
 from genie_agent.root.agent.probe import is_small
 from genie_agent.root.agent.tier1 import Tier1
 from genie_agent.root.ledger import events
@@ -52,7 +52,7 @@ class Answering:
 
     async def draft_and_post(self, caller: Caller) -> None:
         history = caller.history
-        if is_small(self.accounts(history)) and is_repaired(history):
+        if is_small(self.accounts(history)) and rules_have_a_patch(history):
             # The rules' own words are right, which that model's might not be.
             return await self.post_evidence_alone(caller, "My answer was withheld.")
         await self.code_at_fault.show_lines(caller)
@@ -64,8 +64,7 @@ class Answering:
             if draft is None:
                 continue
             await self.code_at_fault.apply_code_blocks(caller, draft)
-            if not self.draft_check.has_sources(caller, draft):
-                draft = draft.model_copy(update={"confidence": self._unearned(draft.confidence)})
+            draft = self._as_far_as_earned(caller, draft)
             try:
                 post, outcome = await self._clear_and_verify(caller, draft)
             except Blocked as block:
@@ -113,6 +112,16 @@ class Answering:
         finally:
             verifying.cancel()
 
+    def _as_far_as_earned(self, caller: Caller, draft: Draft) -> Draft:
+        """A small model is no judge of its own work, and its code is shown only if it evaluates."""
+        small, answer = is_small(self.accounts(caller.history)), draft.answer
+        if not small and self.draft_check.has_sources(caller, draft):
+            return draft
+        if small and failure(caller.history):
+            answer = answer.partition("\n```")[0].strip() or answer
+        confidence = self._unearned(draft.confidence)
+        return draft.model_copy(update={"answer": answer, "confidence": confidence})
+
     def _unearned(self, claimed: float) -> float:
         """The confidence of an answer that nothing supports, which never spares it the expert."""
         threshold = self.settings.in_force(THRESHOLD)
@@ -155,7 +164,7 @@ class Answering:
     ) -> None:
         """The asker always has tier 1's post first. Only fixed words are added to it."""
         history = caller.history
-        if draft and is_small(self.accounts(history)) and notices.WEAK_MODEL not in post.summary:
+        if draft and is_small(self.accounts(history)):
             post = post.model_copy(update={"summary": f"{post.summary}\n\n{notices.WEAK_MODEL}"})
         if reason := escalation.reason_for(
             self.settings, history, draft, post, unverified=unverified, late=late
