@@ -47,7 +47,7 @@ def test_a_simple_fix_leads_with_cause_label_and_diff_in_20_lines(more):
 def test_without_a_fix_only_the_askers_own_error_is_shown():
     evidence = [evaluation("", 1, "It stopped (`eval.timeout_s`)."), evaluation("dead-end", 1)]
     text = shown(Post(kind="answer", body="No idea.", details=TRACE, evidence=evidence))
-    assert "your files, it fails:\n```text\nerror: no htopp\nat lib.nix:1:2\n```" in text
+    assert "your code, it fails:\n```text\nerror: no htopp\nat lib.nix:1:2\n```" in text
     assert "It stopped." in text
     assert "dead-end" not in text
 

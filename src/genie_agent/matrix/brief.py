@@ -116,7 +116,7 @@ def _reworded(markdown: str, *, briefly: bool = True) -> str:
     """Without the names that mean something only to Genie or its operator. Code stays."""
 
     def reword(prose: str) -> str:
-        prose = _PASTES.sub(lambda found: f"`{found[1]}`" if found[1] else "your files", prose)
+        prose = _PASTES.sub(lambda found: f"`{found[1]}`" if found[1] else "your code", prose)
         return _SETTING.sub("", _STORE.sub("", prose)) if briefly else prose
 
     return "".join(str(each) if each.opener else reword(each.text) for each in sections(markdown))
