@@ -42,6 +42,7 @@ class Genie(contextlib.ExitStack):
             "token_file": self.site.secret("matrix-token", self.room.bot.token),
             "rooms": [self.room.id],
             "admission": "public",
+            "pause_s": 0,
         }
         self.site.configure(matrix=matrix, limits={"public_questions": _PLENTY})
         if every_feature:

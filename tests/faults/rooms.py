@@ -75,7 +75,8 @@ class Rooms:
             if self._reader.client.should_upload_keys:
                 checked(await self._reader.client.keys_upload())
         async with self._asking:  # A reply can be read before its question's id has come back.
-            self.posts += [self._as_post(self._reader._decrypted(event).source) for event in found]
+            clear = [self._reader._decrypted(event).source for event in found]
+            self.posts += [self._as_post(x) for x in clear if "filename" not in x["content"]]
 
     async def _new_events(self, room):
         wanted = {"senders": [self.bot.id], "types": ["m.room.message", "m.room.encrypted"]}

@@ -83,6 +83,9 @@ class Run:
                 "token_file": site.secret("matrix-token", rooms.bot.token),
                 "rooms": rooms.ids,
                 "admission": "public",
+                # The judge expects one ending for each message, and no other post.
+                "pause_s": 0,
+                "progress_after_s": 3600,
             },
             github={"read_token_file": site.secret("github-token", GITHUB_TOKEN)},
             notes={"private": {"folder": bank, "scope": "trusted"}},

@@ -34,9 +34,9 @@ def shown(post):
     return "\n\n".join(filter(None, (each.strip() for each in found.parts + found.small_print)))
 
 
-@given(st.integers(0, 30))
-def test_a_simple_fix_leads_with_cause_label_and_diff_in_20_lines(more):
-    text = shown(fixed("A typo.\n\n" + "More.\n" * more))
+@given(st.sampled_from(["\n", "\n\n", "\n```\n"]), st.integers(0, 30))
+def test_a_simple_fix_leads_with_cause_label_and_diff_in_20_lines(gap, more):
+    text = shown(fixed(f"A typo.{gap}" + "More.\n" * more))
     assert text.count("\n") < 20
     order = ("A typo.", "**Fix verified:** `a`", "+fixed", "patch -p1", "A stub", "90%")
     assert sorted(order, key=text.index) == list(order)

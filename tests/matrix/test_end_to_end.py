@@ -200,14 +200,16 @@ async def test_a_linked_flake_gets_its_error_a_verified_diff_and_one_pull_reques
         proposal = calls("propose", kind="pull_request", title="Fix a typo", text="It is hello.")
         model.script("tier1", calls("edit", path="flake.nix", old="helo", new="hello"), proposal)
         question = await scene.ask(f"Why does {github.url}/o/r fail?")
-        request, answer = await scene.posts(2)
-        for words in ("attribute 'helo' missing", "Fix verified", "+{ outputs"):
+        request, answer, patch = await scene.posts(3)
+        for words in ("Fix verified", "+{ outputs", patch["filename"]):
             assert words in answer["body"]
+        await scene.ask("!evidence", thread=question)
+        assert "attribute 'helo' missing" in (await scene.posts(4))[-1]["body"]
         await alice.react(scene.room, request["id"], "🔓")
-        await scene.posts(3)
+        await scene.posts(5)
         assert not github.pulls
         await bob.join(scene.room)
         await bob.say(scene.room, "!approve", thread=question)
-        *_, link = await scene.posts(4)
+        *_, link = await scene.posts(6)
         (pull,) = github.pulls
         assert pull["html_url"] in link["body"]

@@ -22,6 +22,9 @@ PATCH_NAME = "fix.patch"
 _APPLY = f"To apply it, save the attached file beside yours, and run `patch -p1 < {PATCH_NAME}`."
 _MORE = "`!evidence` has the rest of the explanation."
 _LINES_MAX = 20
+_LINE_LENGTH = 100
+# However long the diff is.
+_CAUSE_LINES = 3
 # Those of the small print, and the blank ones between the parts.
 _OTHER_LINES = 6
 _ERROR_LINES = 5
@@ -66,9 +69,10 @@ def brief(post: Post, hint: str, *, attached: bool) -> Brief:
         return Brief([post.body, *found, summary], [_remarks(evaluations[:1]), closing])
     patched = [each for each in evaluations if not each.result.exit][-1:]
     cause, rest = _first_paragraph(post.body) if post.kind == "answer" else (post.body, "")
-    room = _LINES_MAX - _OTHER_LINES - _height(cause) - _height(summary)
-    if rest and _height(rest) > room and all(fix.verified for fix in fixes):
-        cause, rest = f"{cause}\n{_MORE}", ""
+    room = max(_LINES_MAX - _OTHER_LINES - summary.strip().count("\n") - 1, _CAUSE_LINES)
+    is_simple = post.kind == "answer" and all(fix.verified for fix in fixes)
+    if is_simple and "\n" in post.body and _height(cause) + _height(rest) > room:
+        cause, rest = "\n".join([*cause.splitlines()[: room - 1], _MORE]), ""
         summary = _NO_GAPS.sub("", _SKETCH.sub("", summary))
     return Brief([cause, summary, rest], [_remarks(patched or evaluations[:1]), closing])
 
@@ -77,12 +81,12 @@ def _first_paragraph(markdown: str) -> tuple[str, str]:
     prose = next(sections(markdown)).text
     first = prose.partition("\n\n")[0]
     if not first.strip() or first.startswith("#"):
-        return markdown, ""
+        return "", markdown
     return first.rstrip("\n"), markdown[len(first) :].strip("\n")
 
 
 def _height(markdown: str) -> int:
-    return markdown.strip("\n").count("\n") + 1
+    return sum(len(line) // _LINE_LENGTH + 1 for line in markdown.splitlines())
 
 
 def _outcome(evaluation: EvalEvidence) -> str:
