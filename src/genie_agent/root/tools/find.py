@@ -21,7 +21,7 @@ async def find(caller: Caller, arguments: Arguments, *, files: Files) -> Outcome
 
 TOOL = Tool(
     "find",
-    "Find files by name.",
+    "Find files.",
     Arguments,
     find,
     progress="Finding files",

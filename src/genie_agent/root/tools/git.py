@@ -55,7 +55,7 @@ async def git(
 
 TOOL = Tool(
     "git",
-    "Read a clone's history. A bare diff shows your changes.",
+    "Read git history. A bare diff shows your edits.",
     Arguments,
     git,
     progress="Reading the history",

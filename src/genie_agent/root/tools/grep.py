@@ -30,7 +30,7 @@ async def grep(
 
 TOOL = Tool(
     "grep",
-    "Search the asker's files or an input.",
+    "Search files or an input.",
     Arguments,
     grep,
     progress="Searching the files",
