@@ -27,10 +27,10 @@ async def test_stats_lead_with_the_shares_and_the_errors_that_nothing_covers(gen
     for number in (1, 2):
         flake = site.flake(f'a = throw "Quokka {number} snores";')
         await genie.ask("Hm?", thread=f"t{number}", flake=f"{flake}#a")
-    await genie.ask(thread="plain")
-    await genie.ask("!done", thread="plain")
+    await genie.ask(thread="mended", flake=f"{site.flake('a = let apple = 1; in appel;')}#a")
+    await genie.ask("!done", thread="mended")
     shown = (await asyncio.to_thread(site.run, "stats")).stdout
-    assert re.search(r"reproduced +2 +67%\n +repaired by rule +0 +0%\n +accepted +1 +33%", shown)
+    assert re.search(r"reproduced +3 +100%\n +repaired by rule +1 +33%\n +accepted +1 +33%", shown)
     assert "2  Quokka … snores  (thread t2)" in shown
 
     for thread in ("t1", "t2"):

@@ -329,7 +329,8 @@ def test_installing_again_keeps_the_file_and_runs_only_what_it_configures(host, 
     system.output("genie", "install")
 
 
-def test_uninstalling_stops_everything_and_keeps_the_state(host, system):
+def test_uninstalling_keeps_the_state_and_init_starts_afresh(host, system):
+    """It comes last, since it leaves another configuration."""
     posts_of(host.ask("kept"))
     said = system.output("genie", "uninstall")
     assert "rm -r /var/lib/genie-agent /var/lib/genie-agent-dispatcher-public" in said
@@ -338,16 +339,10 @@ def test_uninstalling_stops_everything_and_keeps_the_state(host, system):
     assert not system.run("pgrep", "--full", "genie.(root|guard|matrix|dispatcher)").ok
     assert "no units" in system.output("genie", "uninstall")
     assert "kept" in system.output("genie", "threads")
-    system.output("genie", "install")
 
-
-def test_init_sets_up_and_starts_a_system_installation(host, system):
-    system.output("genie", "uninstall")
     system.path(CONFIG).unlink()
     # It writes no [eval.registry] and no [index].
     system.path("/etc/hosts").write_text("127.0.0.1 channels.nixos.org github.com api.github.com\n")
     flags = ["--model-url", host.model.url, "--model", "mock"]
     assert "Ask a question" in system.output("genie", "init", "--system", *flags)
     assert posts_of(host.ask("first"))[0]["kind"] == "answer"
-    host.configure()
-    system.output("genie", "install")

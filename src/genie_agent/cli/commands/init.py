@@ -83,7 +83,7 @@ def _model(arguments: Namespace, questions: Questions, is_system: bool) -> Table
     url = questions.ask("--model-url", arguments.model_url, question, _address, default)
     if not url:
         return {}
-    server = asyncio.run(model_servers.find_at(url)) or model_servers.ModelServer(url)
+    server = asyncio.run(model_servers.find_at(url))
     listed = f" It has {', '.join(server.models[:_MODELS_NAMED])}." if server.models else ""
     first = server.models[0] if server.models else None
     id = questions.ask("--model", arguments.model, f"Which model?{listed}", _name, first)

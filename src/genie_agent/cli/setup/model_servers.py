@@ -35,11 +35,10 @@ async def find_local(ports: list[int]) -> ModelServer | None:
     return next((server for server in found if server and server.models), None)
 
 
-async def find_at(url: str) -> ModelServer | None:
-    """Adds `/v1` where the server needs it."""
-    if not urlsplit(url).path and (server := await _ask(f"{url}/v1")):
-        return server
-    return await _ask(url) or await _ask(f"{url}/v1")
+async def find_at(url: str) -> ModelServer:
+    """Adds `/v1` where the server needs it, and to a bare host that does not answer."""
+    likely, other = (url, f"{url}/v1") if urlsplit(url).path else (f"{url}/v1", url)
+    return await _ask(likely) or await _ask(other) or ModelServer(likely)
 
 
 async def _ask(url: str) -> ModelServer | None:

@@ -40,15 +40,17 @@ async def read_success(ledger: Ledger) -> Success:
         evidence = Post(**record.body).evidence or []
         first = next((each for each in evidence if isinstance(each, EvalEvidence)), None)
         failed = first and first.result.exit and not (first.result.limit_hit or first.unfetched)
-        repaired = any(isinstance(each, FixEvidence) and each.verified for each in evidence)
+        fixes = [each for each in evidence if isinstance(each, FixEvidence)]
+        repaired = any(fix.verified for fix in fixes)
         escalations = ledger.read(record.thread, events.Escalated, after=position)
         counts["questions"] += 1
         counts["reproduced"] += bool(failed or repaired)
         counts["repaired"] += repaired
         counts["accepted"] += turn in accepted
         counts["escalated"] += any(each.event.draft == position for each in escalations)
-        covered = repaired or any(isinstance(each, NoteEvidence) for each in evidence)
-        if first and failed and not covered:
+        has_rule = repaired or any(fix.choice for fix in fixes)
+        has_note = any(isinstance(each, NoteEvidence) for each in evidence)
+        if first and failed and not (has_rule or has_note):
             threads_by_error[error_kind(first.result.stderr_tail)].append(record.thread)
     commonest = sorted(threads_by_error.items(), key=lambda each: -len(each[1]))[:_ERRORS_SHOWN]
     errors = [UncoveredError(error=x, count=len(ids), thread=ids[0]) for x, ids in commonest]
