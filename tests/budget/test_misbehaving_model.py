@@ -15,7 +15,7 @@ BUDGETS = {
     "normal": {"calls": 6, "tokens": 40_000},
     "open": {"calls": 14, "tokens": 130_000},
 }
-# None of these repairs `{ hello = 1; }.helo`.
+# None of these repairs `{ world = 1; }.helo`.
 FALSE_FIXES = ["hullo", "helo or 1", "helo; a2 = 1", "helo.x"]
 
 

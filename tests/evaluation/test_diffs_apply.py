@@ -13,7 +13,7 @@ import pytest
 from genie_agent.cli.display import print_post
 from genie_agent.core.redactor import Redactor
 from genie_agent.matrix import layout
-from genie_agent.readers.patches import examine
+from genie_agent.readers.patches import shown
 from genie_agent.readers.runner import Readers
 from genie_agent.sandbox.host import probe
 from support.model import calls, replies
@@ -82,7 +82,7 @@ def test_any_diff_that_may_be_posted_applies():
     for _ in range(300):
         name, (before, after) = rng.choice(NAMES), random_versions(rng)
         stored = [redactor.redact_file(x).decode(errors="replace") for x in (before, after)]
-        if diff := examine({name: tuple(stored)}, None, redactor)["diff"]:
+        if diff := shown({name: tuple(stored)}, redactor)["diff"]:
             assert_applies(diff, {name: before}, {name: after})
             applied += 1
     assert applied > 120

@@ -82,3 +82,21 @@ def test_a_wrong_output_name_gets_the_right_command(site, fix):
 def test_the_bundled_example_is_repaired(fix, request):
     said = json.loads(fix(f"path:{request.config.rootpath}/scripts/example", "--json").stdout)
     assert (said["outcome"], len(said["cause"].splitlines())) == ("verified", 3)
+
+
+def test_a_file_that_the_output_does_not_use_is_left_alone(site, fix):
+    gone = """{ new = 1; old = throw "'old' has been renamed to/replaced by 'new'"; }"""
+    files = dict.fromkeys(["used.nix", "other.nix"], "pkgs: [ pkgs.old ]")
+    done = fix(f"{site.flake(f'a = import ./used.nix {gone};', files)}#a")
+    assert "+pkgs: [ pkgs.new ]" in done.stdout
+    assert "other.nix" not in done.stdout
+
+
+@pytest.mark.parametrize(("result", "outcome"), [("1", "verified"), ("m ? old", "choices")])
+def test_a_warnings_cure_is_proven_by_the_same_result(site, fix, result, outcome):
+    warning = (
+        "warning: The option `old' defined in `${toString ./m.nix}' has been renamed to `new'."
+    )
+    code = f'a = let m = import ./m.nix; in (if m ? old then builtins.trace "{warning}" else x: x)'
+    flake = site.flake(f"{code} ({result});", {"m.nix": "{ old = 1; }"})
+    assert json.loads(fix(f"{flake}#a", "--json").stdout)["outcome"] == outcome

@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from support.model import calls, replies
+from support.model import Http, calls, replies
 from support.site import STRANGER
 
 PACKAGE = """{ greeting, name }:
@@ -119,6 +119,14 @@ async def test_the_rules_repair_before_the_model_is_called(genie, model, site):
     assert post.summary.startswith("**Fix verified:**")
     assert "+  a = port;\n+  b = tools.hello;" in post.summary
     assert "tools.hello" in model.seen("tier1")[0].text
+
+
+async def test_the_rules_answer_when_the_model_fails(genie, model, site):
+    model.defaults.update(dict.fromkeys(("tier1", "draft"), lambda _: Http(400)))
+    post = await genie.ask(flake=f"{site.flake('a = True;')}#a")
+    assert (post.kind, post.failed) == ("answer", False)
+    assert "Nix writes `true`" in post.summary
+    assert "+    a = true;" in post.summary
 
 
 async def test_rivals_are_offered_as_choices(genie, site):

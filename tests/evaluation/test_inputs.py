@@ -115,6 +115,17 @@ async def test_an_update_leaves_the_other_inputs_locked(use, genie, site, forge)
     assert "It has: `dep`, `other`" in await use("eval", attribute="a", update="dap")
 
 
+async def test_a_stale_input_is_repaired_by_a_command_that_was_tested(genie, site, forge):
+    forge.push("o/dep", {"flake.nix": "{ outputs = _: { value = { }.added; }; }"})
+    nodes = {"dep": node(forge, site, "github", "o/dep")[0]}
+    forge.push("o/dep", LIBRARY)
+    files = uses('inputs.dep.url = "github:o/dep";') | lock(nodes, **nodes)
+    post = await genie.ask(flake=f"{site.flake('', files)}#a")
+    assert post.summary.startswith("**Fix verified:**")
+    assert "Run `nix flake update dep`." in post.summary
+    assert "```diff" not in post.text
+
+
 async def test_an_added_follows_takes_effect(use, genie, site, forge):
     forge.push("o/own", {"flake.nix": "{ outputs = _: { value = 7; }; }"})
     forge.push("o/base", LIBRARY)

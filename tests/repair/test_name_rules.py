@@ -53,6 +53,10 @@ def test_another_real_name_is_no_typo(word, near):
     assert is_never_certain(MODULE % f"a = »pkgs.{word};", error)
 
 
+def test_a_shell_variable_where_no_shell_reads_it_is_not_surely_one():
+    assert is_never_certain(MODULE % 'homeDirectory = "/home/${»USER}";', undefined("USER"))
+
+
 def test_two_near_names_are_rivals():
     error = "attribute 'helo' missing\n  Did you mean one of hello or help?"
     assert len(tiers(MODULE % "a = »pkgs.helo;", error)[0]) == 2

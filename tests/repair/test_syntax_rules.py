@@ -76,5 +76,9 @@ def test_a_string_does_not_swallow_the_next_binding():
     assert repaired('»{ theme = "light; width = 4; }', ERROR) == '{ theme = "light"; width = 4; }'
 
 
+def test_settings_after_the_last_brace_are_taken_in():
+    assert repaired("»{\n  a = 1;\n}\nb.c = 2;\n", ERROR) == "{\n  a = 1;\n  b.c = 2;\n}\n"
+
+
 def test_nix_alone_says_that_there_is_a_syntax_error():
     assert tiers("»{ a = 1 }", "assertion failed") == []

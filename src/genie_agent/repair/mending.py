@@ -65,6 +65,7 @@ def best(case: Case, trials: Iterable[Candidate]) -> Iterator[Candidate]:
                 # With a string still astray, this may be editing text as if it were code.
                 is_astray = not mended.root and now >= odd and any(layout.odd_strings(mended))
                 certain = trial.certain and now <= odd + 1 and not is_astray
+                certain &= bool(mended.root) or trial.rank < 2
                 score = (
                     not certain,
                     not mended.root,

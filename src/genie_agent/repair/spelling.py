@@ -13,14 +13,17 @@ class Near(NamedTuple):
     certain: bool
 
 
-def nearest(word: str, names: Iterable[str]) -> list[Near]:
-    """The closest only. A name that is two slips away is no rival to one that is one away."""
+def nearest(word: str, names: Iterable[str], *, of_products: bool = False) -> list[Near]:
+    """The closest only. A name that is two slips away is no rival to one that is one away.
+
+    Products' names lie close together, and the word may be one that is just not there.
+    """
     distances = {name: _distance(word, name) for name in names if name != word}
     least = min(distances.values(), default=9)
     if least > (2 if len(word) > 4 else 1):
         return []
     closest = sorted(name for name, distance in distances.items() if distance == least)
-    found = [Near(name, _is_a_slip(word, name, least)) for name in closest]
+    found = [Near(name, _is_a_slip(word, name, least, of_products)) for name in closest]
     return sorted(found, key=lambda near: not near.certain)[:_MOST]
 
 
@@ -58,7 +61,7 @@ def _slips(a: str, b: str) -> int:
     return rows[-1][-1]
 
 
-def _is_a_slip(word: str, name: str, distance: float) -> bool:
+def _is_a_slip(word: str, name: str, distance: float, of_products: bool) -> bool:
     """Not another version, and not another word: `htop` and `btop` are both real."""
     if distance < 1 or (distance == 1 and sorted(word) == sorted(name) and name.isalpha()):
         return True
@@ -68,6 +71,8 @@ def _is_a_slip(word: str, name: str, distance: float) -> bool:
         return len(name) >= 9 and word[:2] == name[:2]
     if re.sub(r"(.)\1", r"\1", word) == re.sub(r"(.)\1", r"\1", name):
         return True
+    if not of_products:
+        return len(name) >= 3
     if word[0].lower() != name[0].lower():
         return len(name) >= 6
     return len(name) >= 4

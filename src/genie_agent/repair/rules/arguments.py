@@ -149,7 +149,11 @@ def _near_packages(
         function = call.first.first if call.first.kind == "apply" else call.first
         if (holder := function.dotted.rpartition(".")[0]) and call.call[0] == "callPackage":
             names = case.names_in(source, function, [holder], word, [package]).get(holder, names)
-    return [spelling.Near(package, True)] if package in names else spelling.nearest(word, names)
+    return (
+        [spelling.Near(package, True)]
+        if package in names
+        else spelling.nearest(word, names, of_products=True)
+    )
 
 
 def _renamed_formal(

@@ -147,14 +147,14 @@ def outside_the_braces(_: BadSyntax, case: Case) -> Iterator[Candidate]:
             return
         why = f"The settings from {mending.place(source, tokens[first])} on are outside the braces."
         before, closing = tokens[first - 1], insert(source, len(source.text.rstrip()), "\n}")
+        start = source.line_start(tokens[first].start)
+        lines = re.compile(r"(?m)^(?=.*\S)").finditer(source.text, start)
+        is_flush = not source.indent(start) and "''" not in source.text[start:]
+        changes = [*(insert(source, line.start(), "  ") for line in lines if is_flush), closing]
         if before.kind == "}":
-            yield Candidate(why, [delete(source, before.start, before.end), closing])
+            yield Candidate(why, [delete(source, before.start, before.end), *changes])
         elif before.kind in (":", "in", "end") and tokens[-2].kind == ";":
-            yield Candidate(
-                why,
-                [insert(source, source.line_start(tokens[first].start), "{\n"), closing],
-                rank=1,
-            )
+            yield Candidate(why, [insert(source, start, "{\n"), *changes], rank=1)
 
 
 def _unclosed_before(source: Source, index: int, closer: str) -> int | None:

@@ -5,7 +5,7 @@ import re
 import shlex
 from collections.abc import Iterator
 
-from genie_agent.repair import edits, flakes
+from genie_agent.repair import edits, flakes, scopes
 from genie_agent.repair.case import Candidate, Case, Command, rule
 from genie_agent.repair.diagnoses import Failure
 
@@ -13,6 +13,7 @@ _OUT_OF_STEP = re.compile(
     r"attribute '.*' missing|undefined variable|does not exist|(?:expected|required) argument"
     r"|has been (?:removed|renamed)|requires|is not available|too old"
 )
+_PROVIDERS = ("nixpkgs", "home-manager", "nix-darwin", "darwin")
 _MOST = 3
 
 
@@ -43,15 +44,15 @@ def stale(failure: Failure, case: Case) -> Iterator[Candidate]:
     if not (case.flake and is_locked and _OUT_OF_STEP.search(failure.headline)):
         return
     declared, blamed = flakes.inputs(case.flake), _blamed(failure, case)
-    # What the asker's own code misses may be newer than the lock.
-    has_own = any(case.places()) or any(f"`{name}'" in failure.error for name in case.files)
-    for rank, name in enumerate(
-        [x for x in dict.fromkeys([*blamed, *declared]) if x in declared][:_MOST]
-    ):
-        if name in blamed or name == "nixpkgs" or has_own:
-            why = f"The locked `{name}` is too old for the rest."
-            line = f"nix flake update {shlex.quote(name)}"
-            yield Candidate(why, rank=rank, command=Command("update", name, line))
+    # What the asker's own code misses may be newer than the lock. Each try is a download.
+    is_missed = re.search(r"' missing|The option .* does not exist", failure.headline) or any(
+        scopes.withs(node) for _, node in list(case.nodes("variable"))[:1]
+    )
+    suspects = [*blamed, *(_PROVIDERS if is_missed or blamed else ())]
+    for rank, name in enumerate([x for x in dict.fromkeys(suspects) if x in declared][:_MOST]):
+        why = f"The locked `{name}` is too old for the rest."
+        line = f"nix flake update {shlex.quote(name)}"
+        yield Candidate(why, rank=rank, command=Command("update", name, line))
 
 
 def _blamed(failure: Failure, case: Case) -> list[str]:

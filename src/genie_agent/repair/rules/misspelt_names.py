@@ -1,5 +1,6 @@
 """A misspelt variable, attribute or package, or a program's name in place of its package's."""
 
+import re
 from collections.abc import Iterator
 
 from genie_agent.repair import edits, scopes, spelling, variables, vocabulary
@@ -9,6 +10,9 @@ from genie_agent.repair.edits import Edit
 from genie_agent.repair.source import Source
 from genie_agent.repair.tree import Node
 
+_HOLDS_PRODUCTS = re.compile(
+    r"(?i)pkgs|packages|plugins|stable|prev|final|super|programs.$|services.$"
+)
 _PROGRAM = "The program `{}` is in the package `{}`."
 
 
@@ -31,7 +35,11 @@ def variable(error: UndefinedVariable, case: Case) -> Iterator[Candidate]:
                 changes = [_renamed(source, use, package) for use in variables.like(source, node)]
                 yield Candidate(_PROGRAM.format(word, package), changes)
                 return
-        for name, certain in spelling.nearest(word, names):
+        own_near = spelling.nearest(word, names)
+        are_own = all(near.name in seen for near in own_near)
+        for name, certain in (
+            own_near if are_own else spelling.nearest(word, names, of_products=True)
+        ):
             why = f"`{word}` is not defined. `{name}` is."
             changes = [_renamed(source, use, name) for use in variables.like(source, node)]
             declared = seen.get(name)
@@ -62,6 +70,7 @@ def attribute(error: MissingAttribute, case: Case) -> Iterator[Candidate]:
             return
         package = vocabulary.PACKAGE_OF.get(word, "")
         names = case.failure.suggestions
+        of_products = bool(_HOLDS_PRODUCTS.search(source.text[node.start : key.start]))
         # Nix lists five at most, and counts a swap of two letters as two slips.
         is_sure = any(near.certain for near in spelling.nearest(word, names)) and len(names) < 5
         if package or not is_sure:
@@ -84,7 +93,7 @@ def attribute(error: MissingAttribute, case: Case) -> Iterator[Candidate]:
         if package in names:
             yield Candidate(_PROGRAM.format(word, package), _all_like(source, node, key, package))
             return
-        for name, certain in spelling.nearest(word, names):
+        for name, certain in spelling.nearest(word, names, of_products=of_products):
             why = f"There is no attribute `{word}`, but there is `{name}`."
             yield Candidate(why, _all_like(source, node, key, name), certain)
         return

@@ -14,6 +14,10 @@ _WHY = "`{}` is meant for the shell, so its `$` must be escaped from Nix."
 _SHELLS_OWN = re.compile(
     r"\$\{(?:[#!@*]\w*|\w+(?:\[[@*\w$]+\]|[%#/^,:])|\d)[^\n}]*\}|\$\{[\d@*#]\}"
 )
+_FOR_A_SHELL = re.compile(
+    r"(?i)variables|sessionPath|alias|abbr|script|shell|hook|init|extra|command|cmd|exec|text|phase"
+    r"|install|build|args|activation|start"
+)
 _BUILD_VARIABLES = ("out", "pwd", "cur", "prev")
 
 
@@ -27,7 +31,14 @@ def plain(error: UndefinedVariable, case: Case) -> Iterator[Candidate]:
         if is_set or error.name.isupper() or error.name in _BUILD_VARIABLES:
             same = scopes.unbound(string if is_set else source.root or string, error.name)
             changes = [_escape(source, each) for each in same if each.within("string")]
-            yield Candidate(_WHY.format(f"${{{error.name}}}"), changes)
+            holder = next(string.ancestors("binding"), None)
+            context = source.text[holder.start : string.start] if holder else ""
+            outer = " ".join(name for x in string.ancestors("binding") for name in x.names)
+            # No shell would ever expand it in, say, a home directory's path.
+            is_for_a_shell = string.text[0] == "'" or _FOR_A_SHELL.search(f"{outer} {context}")
+            yield Candidate(
+                _WHY.format(f"${{{error.name}}}"), changes, bool(is_set or is_for_a_shell)
+            )
 
 
 @rule(WrongType)

@@ -1,6 +1,6 @@
 """An option that is misspelt, is in the wrong place, or belongs to another module system."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from genie_agent.core.options import Lookup
 from genie_agent.repair import definitions, edits, flakes, scopes, spelling
@@ -39,7 +39,7 @@ _MOST_LEAVES = 4
 def misspelt(error: UnknownOption, case: Case) -> Iterator[Candidate]:
     """The module system's own suggestions cost no evaluation, and usually do."""
     names = [*case.failure.suggestions, *_OF_ANY_MODULE * (len(_own(error.option)) == 1)]
-    near = spelling.nearest(error.option[-1], names)
+    near = _near(error, names)
     yield from _respelt(error, case, [each for each in near if each.certain])
 
 
@@ -100,7 +100,7 @@ def by_the_declarations(error: UnknownOption, case: Case) -> Iterator[Candidate]
     found = case.options([*(leaf.option for leaf in sample), *guesses])
     first = found.get(sample[0].option)
     names = first.names if first and first.known == bad else case.failure.suggestions
-    near = spelling.nearest(error.option[-1], names)
+    near = _near(error, names)
     yield from _respelt(error, case, near)
     if not first:
         return
@@ -129,6 +129,11 @@ def by_the_declarations(error: UnknownOption, case: Case) -> Iterator[Candidate]
                 f"`{dotted(error.option)}` belongs at `{dotted(start)}`.", changes, certain, 1
             )
     yield from _to_the_system(error, case, leaves, found)
+
+
+def _near(error: UnknownOption, names: Sequence[str]) -> list[spelling.Near]:
+    *above, word = _own(error.option)
+    return spelling.nearest(word, names, of_products=above in (["programs"], ["services"]))
 
 
 def _respelt(error: UnknownOption, case: Case, near: list[spelling.Near]) -> Iterator[Candidate]:

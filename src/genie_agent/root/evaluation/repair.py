@@ -5,6 +5,7 @@ import contextlib
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any, Literal
 
 from genie_agent.core.errors import Refused
@@ -103,6 +104,7 @@ class Repairer:
         try:
             with self.store.arriving(thread):
                 patches = await search.finish(Patch(before))
+                patches[0] = await search.without_spare_files(patches[0])
         finally:
             await asyncio.to_thread(self.store.remove, thread, search.folders)
         return Repair(before, patches[:_MOST_CHOICES], search.tracking)
@@ -156,6 +158,22 @@ class _Search:
             key, kind, about = question
             facts[key] = await self._answer(patch, kind, about)
         return [stuck if furthest is patch else furthest]
+
+    async def without_spare_files(self, patch: Patch) -> Patch:
+        """A rule may mend the same slip in several files, of which this output uses only some."""
+        texts = [{}, *(move["state"]["files"] for move in patch.moves)]
+        edited = [{x for x in new if old.get(x) != new[x]} for old, new in pairwise(texts)]
+        alone = {name for names in edited if len(names) == 1 for name in names}
+        for name in sorted(patch.files.keys() - alone) if patch.is_sound else ():
+            if self._is_spent or len(patch.files) == 1:
+                break
+            *earlier, last = patch.moves
+            files = {each: text for each, text in patch.files.items() if each != name}
+            move: Move = {**last, "state": {**last["state"], "files": files}}
+            less = await self._test(patch, {**move, "command": None}, self.whole_flake)
+            if less and less.after.result == patch.after.result:
+                patch = replace(patch, moves=(*earlier, move))
+        return patch
 
     @property
     def _is_spent(self) -> bool:
