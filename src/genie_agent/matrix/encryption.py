@@ -35,6 +35,7 @@ Members = Callable[[], Awaitable[Collection[str]]]
 
 _SIGN_AGAIN_S = 60
 _MEND_PAUSE_S = 1
+_MEND_PATIENCE_S = 5
 
 
 class Encryption:
@@ -50,7 +51,7 @@ class Encryption:
         self._sign_at: float | None = 0
         self._is_restocked = False
         self._to_greet: list[Members] = []
-        self._needs_mending = asyncio.Event()
+        self._needs_mending, self._is_mended = asyncio.Event(), asyncio.Event()
 
     async def start(self, device: str) -> None:
         published = (await Published.fetch(self._server, self._user, device)).fingerprint
@@ -125,22 +126,31 @@ class Encryption:
         if self._to_greet or (self._loaded and self._loaded.mending.has_work):
             self._needs_mending.set()
 
+    async def mend_now(self) -> None:
+        self._is_mended.clear()
+        self.start_mending()
+        if self._needs_mending.is_set():
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(self._is_mended.wait(), _MEND_PATIENCE_S)
+
     async def keep_mending(self) -> None:
         """Apart from the sync, since it waits for other people's servers."""
         waits = pauses(_MEND_PAUSE_S, 300)
         while await self._needs_mending.wait():
             self._needs_mending.clear()
             try:
-                while self._to_greet:
+                await self._sessions().mend()
+                # Last, or a device would share its key afresh before it is asked for the old one.
+                while self._to_greet and not self._sessions().mending.has_work:
                     with contextlib.suppress(Refused):  # The bot has left that room.
                         await self._sessions().greet(await self._to_greet[0]())
                     del self._to_greet[0]
-                await self._sessions().mend()
                 waits = pauses(_MEND_PAUSE_S, 300)
             except MatrixError as error:
                 log.warning("cannot mend encryption yet", error=str(error))
                 if not error.passing:
                     del self._to_greet[:1]
+            self._is_mended.set()
             await asyncio.sleep(next(waits))
             self.start_mending()
 

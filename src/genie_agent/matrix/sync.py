@@ -110,13 +110,12 @@ class Sync:
         is_first = not self._rooms.synced.is_set()
         restored = await self._restores.look(part(rooms, "join"), cursor) if is_first else []
         self._encryption.forget_devices(self._rooms.absorb(rooms))
-        for id in restored:
-            if self._rooms.served(id) and self._rooms.joined[id].encryption is not None:
-                self._encryption.greet(partial(self._rooms.members, id))
+        await self._encryption.absorb(batch)
+        if restored:
+            await self._mend_first({id: rooms["join"][id] for id in restored})
         if not self.healthy:
             log.info("syncing")
             self.healthy = True
-        await self._encryption.absorb(batch)
         await self._forwarder.revisit()
         for id, update in part(rooms, "join").items():
             if self._rooms.served(id):
@@ -129,6 +128,15 @@ class Sync:
             await asyncio.sleep(_SHORTEST_POLL_S)  # In case the server does not hold requests.
         else:
             self._state.set("cursor", batch["next_batch"])
+
+    async def _mend_first(self, restored: Json) -> None:
+        """Before people write again: a client forwards a key only from where it last shared it."""
+        for id, update in restored.items():
+            if self._rooms.served(id) and self._rooms.joined[id].encryption is not None:
+                self._encryption.greet(partial(self._rooms.members, id))
+                for event in part(update, "timeline").get("events", ()):
+                    self._encryption.expect_key(id, event)
+        await self._encryption.mend_now()
 
     async def _forward(self, room: str, timeline: Json, cursor: str | None) -> None:
         recent, taken = time.time() - RECENT_S, []
