@@ -160,6 +160,14 @@ async def test_a_patch_that_does_not_evaluate_is_not_offered(answer, outputs, wh
     assert "+++" not in post.model_dump_json()
 
 
+async def test_code_pasted_with_crlf_gets_a_diff_with_it(genie, model):
+    model.script("tier1", edit())
+    code = "{\r\n  outputs = _: { a = let hello = 1; in helo; };\r\n}\r\n"
+    post = await genie.ask(f"```nix\r\n{code}```")
+    before, after = ({"flake.nix": x.encode()} for x in (code, code.replace("helo", "hello")))
+    assert_applies(fenced(post.text), before, after)
+
+
 async def test_a_second_patch_says_that_it_is_the_whole(answer, genie, model):
     assert "whole patch" not in (await answer(edit())).summary
     model.script("tier1", edit("a =", "b = 2; a ="))

@@ -19,7 +19,7 @@ def read_text(argument: str) -> str:
         raise UsageError("the text is far over `limits.message_size`. Send the part that matters.")
     if b"\0" in data:
         raise UsageError("the text is binary or UTF-16. Send it as UTF-8.")
-    if text := data.decode("utf-8-sig", errors="replace").replace("\r\n", "\n").strip():
+    if text := data.decode("utf-8-sig", errors="replace").strip():
         return text
     raise UsageError("the text is empty.")
 
