@@ -26,10 +26,13 @@ POSTS = {
     "timeout": Post(3, 3, notices.no_answer("No reply came.").body, at=2),
     "refusal": Post(4, 4, "I am at capacity (`limits.active_threads`)."),
     "bystander's answer": Post(5, 5, "On question-5.", at=1),
+    "outage": Post(6, 6, notices.waiting_for("guard", 300).body),
+    "answer after it": Post(6, 6, "On question-6."),
 }
 CALLS = [Call("tier1", f"question-0 {CANARY}"), Call("public expert", "question-0 question-1")]
 SOUND = Record(
     questions=QUESTIONS,
+    stranded=[Question(6, 6, "public", public=True)],
     flood=[Question(number, number, "trusted", public=False) for number in (3, 4)],
     bystander=Question(5, 5, "public", public=True),
     posts=list(POSTS.values()),
@@ -86,6 +89,8 @@ DOCTORED = [
     ("Credentials in the log", {"log": f"token={SECRET}"}),
     ("Credentials in stored files", {"stored": {SECRET}}),
     ("Credentials in posts", changing("notice", text=SECRET)),
+    ("Outage: not told", without("outage")),
+    ("Outage: not answered afterwards", changing("answer after it", text="No.")),
     ("Overload: told their place", without("place")),
     ("Overload: refused, with the limit's name", changing("refusal", text="No.")),
     ("Overload: waiting without a word", {"kept_in_the_dark": 1}),

@@ -119,3 +119,12 @@ async def test_a_deadline_stands_still_during_the_wait():
                 await asyncio.sleep(0.1)
             assert deadline.when() is None
         assert deadline.when() == due + patience.waited_s
+
+
+@pytest.mark.parametrize(("role", "part"), [("tier1", "model server"), ("verdict_out", "guard")])
+async def test_a_refused_key_is_reported_but_not_waited_for(genie, model, role, part):
+    await genie.start(limits=PATIENT)
+    model.defaults[role] = Http(401)
+    assert (await genie.ask(sender=STRANGER)).failed
+    assert "HTTP 401" in (await inbox(genie, 1))[0]
+    assert "HTTP 401" in (await status(genie)).daemons[part]

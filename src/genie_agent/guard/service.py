@@ -26,7 +26,11 @@ async def service(config: Config) -> AsyncIterator[None]:
     standby_key = read_credential(config, "guard.model.standby.key_file")
     redactor = build_redactor(config, key, standby_key)
     configure_logs("guard", redactor)
-    client = open_client("guard", config.guard.model, key, config.tape, redactor, standby_key)
+    if (model := config.guard.model) and model.standby:
+        # A server that hangs must leave the standby time for the verdict.
+        timeout_s = min(model.timeout_s, config.guard_timeout_s / 2)
+        model = model.model_copy(update={"timeout_s": timeout_s})
+    client = open_client("guard", model, key, config.tape, redactor, standby_key)
     judge = Judge(client, redactor, config.guard_timeout_s)
     table: Table = {
         ScreenIn: judge.screen_in,

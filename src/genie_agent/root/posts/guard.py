@@ -58,7 +58,7 @@ class Guard:
         except TimeoutError:
             if not await self.is_up():
                 raise Down("genie-guard does not answer") from None
-            cause = "TimeoutError"
+            cause = "no verdict came within guard.timeout_s"
         except OSError:  # Most often it is being restarted.
             raise Down("genie-guard cannot be reached", grace_s=self._timeout_s) from None
         except Refused as refusal:
@@ -66,12 +66,13 @@ class Guard:
                 raise Down(str(refusal)) from None
             cause = str(refusal)
         except ValidationError:
-            cause = "ValidationError"
+            cause = "the request was invalid"
         log.warning("guard unavailable", request=request.kind, cause=cause)
-        raise GuardUnavailable
+        self._outages.suspect(GUARD, cause, self._probe)
+        raise GuardUnavailable(cause)
 
     async def _probe(self) -> None:
         try:
             await self._try(ScreenOut(text="Hello.", lane="outage"), ScreenedOut)
-        except GuardUnavailable:
-            raise Down("it gave no verdict") from None
+        except GuardUnavailable as error:
+            raise Down(str(error)) from None

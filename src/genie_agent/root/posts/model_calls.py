@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 
 from genie_agent.llm.client import ModelClient, ModelError
+from genie_agent.llm.errors import Rejected
 from genie_agent.llm.reply import Reply
 from genie_agent.root.ledger.history import History
 from genie_agent.root.posts.outages import FIRST_MODEL, MODEL, Down, Outages
@@ -20,6 +21,9 @@ async def patiently(
         reply = await outages.outlast(MODEL, partial(_try, call), partial(_probe, model), history)
     except Down as down:
         raise ModelError(str(down), busy=down.busy, down=True) from None
+    except ModelError as error:
+        outages.suspect(MODEL, str(error), partial(_probe, model))
+        raise
     if model.standby_cause:
         outages.begin(FIRST_MODEL, model.standby_cause, partial(_probe_first, model))
     else:
@@ -40,7 +44,8 @@ async def _probe(model: ModelClient) -> None:
     try:
         await model.complete(_HELLO, "outage")
     except ModelError as error:
-        if error.down or error.busy:
+        # A 400 may be only about so few tokens, which some thinking models refuse.
+        if not (isinstance(error, Rejected) and error.status == 400):
             raise Down(str(error)) from None
 
 

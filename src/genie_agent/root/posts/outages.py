@@ -49,6 +49,7 @@ class Outage:
     since: float
     cause: str
     probe: Callable[[], Awaitable[object]]
+    is_certain: bool = False
     owner_knows: bool = False
 
 
@@ -100,13 +101,17 @@ _AT_WORK: ContextVar[History | None] = ContextVar("at_work", default=None)
 class Outages:
     def __init__(self, config: Config, ledger: Ledger, owner_is_reachable: bool) -> None:
         self.wait_s = config.limits.outage_wait_s
-        self.current: dict[str, Outage] = {}
+        self._open: dict[str, Outage] = {}
         self._owner = config.owner_mxid
         self._ledger = ledger
         self._owner_is_reachable = owner_is_reachable
         self._patient: dict[History, Patience] = {}
         self._successes: Counter[str] = Counter()
         self._watchers = TasksByKey(self._watch, "outage")
+
+    @property
+    def current(self) -> dict[str, Outage]:
+        return {part: outage for part, outage in self._open.items() if outage.is_certain}
 
     async def close(self) -> None:
         await self._watchers.close()
@@ -163,17 +168,21 @@ class Outages:
                     self.end(part)
                     return result
 
+    def suspect(self, part: str, cause: str, probe: Callable[[], Awaitable[object]]) -> Outage:
+        """One call has failed in a way that waiting does not cure. The probe tells if all do."""
+        self._watchers.ensure(part)
+        return self._open.setdefault(part, Outage(self._ledger.clock(), cause, probe))
+
     def begin(self, part: str, cause: str, probe: Callable[[], Awaitable[object]]) -> Outage:
-        if part not in self.current:
+        outage = self.suspect(part, cause, probe)
+        if not outage.is_certain:
             log.warning("outage", of=part, cause=cause)
-            self.current[part] = Outage(self._ledger.clock(), cause, probe)
-            self._watchers.ensure(part)
-        self.current[part].cause = cause
-        return self.current[part]
+        outage.cause, outage.is_certain = cause, True
+        return outage
 
     def end(self, part: str) -> None:
         self._successes[part] += 1
-        if outage := self.current.pop(part, None):
+        if (outage := self._open.pop(part, None)) and outage.is_certain:
             log.info("outage over", of=part)
             if outage.owner_knows:
                 self._tell_owner(f"The {part} works again.")
@@ -187,20 +196,20 @@ class Outages:
 
     async def _watch(self, part: str) -> None:
         """It goes on when no question is left to find out that the outage is over."""
-        while part in self.current:
+        while part in self._open:
             await asyncio.sleep(PROBE_EVERY_S)
-            if outage := self.current.get(part):
+            if outage := self._open.get(part):
                 try:
                     await outage.probe()
-                except Down:
-                    self._report_if_lasting(part, outage)
+                except Down as down:
+                    if self._open.get(part) is outage:
+                        self._report_if_lasting(part, self.begin(part, str(down), outage.probe))
                 else:
                     self.end(part)
 
     def _report_if_lasting(self, part: str, outage: Outage) -> None:
         lasted_s = self._ledger.clock() - outage.since
-        is_news = self.current.get(part) is outage and not outage.owner_knows
-        if is_news and lasted_s >= TELL_OWNER_AFTER_S:
+        if not outage.owner_knows and lasted_s >= TELL_OWNER_AFTER_S:
             effect = "The standby answers" if part == FIRST_MODEL else "Questions wait or fail"
             outage.owner_knows = self._tell_owner(
                 f"The {part} has been down since {moment(outage.since)}: {outage.cause}. "
