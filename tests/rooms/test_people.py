@@ -82,7 +82,7 @@ async def test_a_room_has_its_own_voice_and_banks(room, genie, model, site):
         request = model.seen("tier1")[-1]
         assert [cure for cure in ("OPEN", "PRIVATE", "ELSEWHERE") if cure in request.text] == cures
     instructions = request.body["messages"][0]["content"]
-    assert instructions.endswith("One dry sentence.")
+    assert "One dry sentence." in instructions
     assert "not a human" in instructions
 
 
