@@ -13,6 +13,7 @@ import pytest
 from genie_agent.cli.display import print_post
 from genie_agent.core.redactor import Redactor
 from genie_agent.matrix import layout
+from genie_agent.matrix.brief import brief
 from genie_agent.readers.patches import shown
 from genie_agent.readers.runner import Readers
 from genie_agent.sandbox.host import probe
@@ -20,6 +21,8 @@ from support.model import calls, replies
 from support.registry import serve_registry
 
 SECRET = "q7Zx9Kp2Vw" + "4Jm8Xb3Nf6"
+# No repair rule mends it, so the only patch is the model's.
+NO_RULE = "a = 1 + helo;"
 PLAIN = [
     b"a",
     b"",
@@ -115,10 +118,13 @@ async def test_the_diff_applies_as_each_channel_shows_it(answer, genie, seed):
     post = await answer(
         *(edit("OLD", "NEW", name) for name in before), outputs="a = 1;", files=before
     )
-    (event,) = await layout.contents(layout.post_pieces(post, ""), Readers(await probe()))
+    short = brief(post, "", attached=False)
+    pieces = layout.post_pieces(short.parts, short.small_print)
+    (event,) = await layout.contents(pieces, Readers(await probe()))
     diff = fenced(post.text)
     assert_applies(diff, before, after)
-    assert fenced(event["body"]) == fenced(printed(post, io.StringIO())) == diff
+    assert_applies(fenced(event["body"]), before, after)
+    assert fenced(printed(post, io.StringIO())) == diff
     assert f"\n{diff}" in printed(post, Terminal())
     assert [item.diff for item in post.evidence if item.type == "fix"] == [diff]
 
@@ -140,14 +146,15 @@ async def test_a_change_to_a_secrets_line_is_said_in_words(answer):
 
 
 async def test_a_diff_too_long_to_post_is_not_posted_in_part(answer):
-    post = await answer(edit(), calls("write", path="long", text="a line\n" * 2000))
+    long = calls("write", path="long", text="a line\n" * 2000)
+    post = await answer(edit("a = 1", "a = 2"), long, outputs="a = 1;")
     assert "```diff" not in post.text
     assert "It changes `flake.nix`, `long`, and is too long to post" in post.summary
 
 
 @pytest.mark.parametrize(
     ("outputs", "why"),
-    [("a = helo;", "fails with the patch too"), ("a = let helo = 1; in (helo);", "breaks")],
+    [(NO_RULE, "fails with the patch too"), ("a = let helo = 1; in (helo);", "breaks")],
 )
 async def test_a_patch_that_does_not_evaluate_is_not_offered(answer, outputs, why):
     post = await answer(
@@ -176,7 +183,11 @@ async def test_a_second_patch_says_that_it_is_the_whole(answer, genie, model):
 
 async def test_a_quote_may_come_from_either_version(answer, model):
     quotes = [{"source": "flake.nix", "quote": f"in {name};"} for name in ("helo", "hello")]
-    post = await answer(edit(), replies("A typo.", confidence=0.95, evidence=quotes))
+    reply = replies("A typo.", confidence=0.95, evidence=quotes)
+    # The verifier does not look at a verified fix.
+    post = await answer(
+        edit("in helo", "in hello"), reply, outputs="a = let hello = 1; helo = 2; in helo;"
+    )
     assert (post.confidence, post.gaps) == (0.95, [])
     shown = model.seen("verification")[0].last
     assert "in hello;" in shown
@@ -185,8 +196,8 @@ async def test_a_quote_may_come_from_either_version(answer, model):
 
 async def test_a_diff_in_the_models_words_is_not_taken_for_a_tried_one(answer):
     sketch = replies("Try:\n```diff\n-helo\n+SKETCH\n```\nThat is all.")
-    assert "not applied or evaluated" in (await answer(sketch)).gaps[0]
-    failed = await answer(edit(new="hullo"), sketch)
+    assert "not applied or evaluated" in (await answer(sketch, outputs=NO_RULE)).gaps[0]
+    failed = await answer(edit(new="hullo"), sketch, outputs=NO_RULE)
     assert failed.body == "Try:\n(A diff is left out.)\nThat is all."
 
 

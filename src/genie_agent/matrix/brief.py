@@ -37,7 +37,9 @@ _STORE = re.compile(r"/nix/store/[0-9a-z]{32}-(?:source/)?")
 _DATED_HASH = re.compile(r" at `sha256-[^`]*+` \(([\d-]{10})\)")
 _SETTING = re.compile(r" \(`(?:eval|limits|budget|net)\.[\w.]++`\)")
 _HUNK = re.compile(
-    r"(?m)^@@ -(\d+)(?:,\d+)? \+(\d+)(?:,\d+)? @@.*\n((?:(?!--- .*\n\+\+\+ .*\n@@ )[-+ \\].*\n)*+)"
+    r"(?m)^@@ -(\d+)(?:,\d+)? \+(\d+)(?:,\d+)? @@.*\n"
+    # An empty line is the context where the true one cannot be posted.
+    r"((?:(?!--- .*\n\+\+\+ .*\n@@ )(?:[-+ \\].*)?\n)*+)"
 )
 
 
@@ -146,7 +148,7 @@ def with_less_context(diff: str) -> str:
 
     def trimmed(hunk: re.Match[str]) -> str:
         lines = re.findall(r".*\n(?:\\.*\n)?", hunk[3])
-        changed = [number for number, line in enumerate(lines) if line[0] != " "]
+        changed = [number for number, line in enumerate(lines) if line[0] in "+-"]
         if not changed:
             return hunk[0]
         dropped = max(changed[0] - 1, 0)
