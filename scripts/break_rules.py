@@ -21,7 +21,13 @@ BREAKS = [
         "body or {}",
         "rules/test_1_credentials.py",
     ),
-    (1, "config/schema.py", 'if key != "key_file"', "", "rules/test_1_credentials.py"),
+    (
+        1,
+        "config/models.py",
+        '("key_file", "standby", ',
+        '("standby", ',
+        "rules/test_1_credentials.py",
+    ),
     (
         10,
         "sandbox/jail.py",
@@ -107,7 +113,21 @@ BREAKS = [
     ),
     (9, "core/rules.py", "if message.size.left >= 0:", "if True:", "rules/test_9_bounds.py"),
     (10, "sandbox/host.py", '"--unshare-all", ', '"--unshare-pid", ', "rules/test_4_identity.py"),
-    (10, "root/preflight.py", 'config.isolation == "required"', "False", "rules/test_10_jails.py"),
+    (
+        10,
+        "root/evaluation/isolation.py",
+        'config.isolation == "required"',
+        "False",
+        "rules/test_10_jails.py",
+    ),
+    (11, "readers/runner.py", "timeout=bounds.seconds", "timeout=None", "readers/test_runner.py"),
+    (
+        12,
+        "root/evaluation/remarks.py",
+        "if tree.redacted:",
+        "if False:",
+        "evaluation/test_redacted_code.py",
+    ),
 ]
 
 

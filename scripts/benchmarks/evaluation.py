@@ -1,14 +1,18 @@
-"""Real flakes through the daemon, with their inputs cached, beside bare `nix eval`."""
+"""Evaluating and repairing real flakes through the daemon, beside bare `nix eval`."""
 
 import contextlib
+import json
 import os
+import random
 import statistics
 import subprocess
+import time
 from functools import partial
 
 from installation import Genie
 from report import Row, elapsed_ms
 
+from genie_agent.score.breakage import faults
 from support.forge import Forge
 from support.newer_nix import NIX_FOLDERS
 from support.registry import REAL, real_flakes, serve_registry
@@ -45,10 +49,23 @@ def measure_with(version, path):
 
         _, *rounds = map(one_round, range(ROUNDS + 1))
         ours, bare = map(statistics.median, zip(*rounds, strict=True))
-        return Row(f"`{attribute}`, Nix {version}", ours, bare, "ms", 1.2 + 100 / bare)
+        name = f"`{attribute}`, Nix {version}"
+        yield Row(f"Evaluating {name}", ours, bare, "ms", 1.2 + 100 / bare)
+
+        def repair_ms(fault):
+            (folder / fault.path).write_text(fault.text)
+            started = time.perf_counter()
+            outcome = json.loads(site.run("fix", folder, "--json").stdout)["outcome"]
+            elapsed = (time.perf_counter() - started) * 1000
+            (folder / fault.path).write_text(files[fault.path])
+            return None if outcome == "sound" else elapsed
+
+        times = list(filter(None, map(repair_ms, faults(files, random.Random(0)))))
+        ours = statistics.median(times)
+        yield Row(f"Repairing it: {len(times)} generated faults", ours, bare, "ms", 4 + 500 / bare)
 
     with genie, contextlib.closing(forge):
-        return [compare(attribute, files) for attribute, files in flakes.items()]
+        return [row for attribute, files in flakes.items() for row in compare(attribute, files)]
 
 
 def measure():

@@ -31,10 +31,10 @@ class Genie(contextlib.ExitStack):
     def __init__(self, *, every_feature=True, **settings):
         super().__init__()
         self._numbers = itertools.count()
-        self.model = self._own(ScriptedModel())
+        self.model = self.own(ScriptedModel())
         self.model.defaults |= {"tier1": replies(ANSWER), "doubt": says('{"question": null}')}
-        self.site = self._own(Site(self.model.url))
-        self.synapse = self._own(Synapse())
+        self.site = self.own(Site(self.model.url))
+        self.synapse = self.own(Synapse())
         self.room = self.enter_context(Room(self.synapse))
         matrix = {
             "homeserver": self.room.homeserver,
@@ -93,13 +93,13 @@ class Genie(contextlib.ExitStack):
         key = f"key{next(self._numbers)}"
         return blocking.call(str(self.site.run_dir / "root.sock"), kind, body, key=key)
 
-    def _own(self, thing):
+    def own(self, thing):
         return self.enter_context(contextlib.closing(thing))
 
     def _switch_everything_on(self):
         site = self.site
-        self.github = self._own(GitHub(site.folder / "github"))
-        self.claude = self._own(MessagesApi())
+        self.github = self.own(GitHub(site.folder / "github"))
+        self.claude = self.own(MessagesApi())
         bank = site.flake("", {"own.md": "# Our cache\n\nAsk the owner for its key.\n"}, "bank")
         with socket.create_server(("127.0.0.1", 0)) as unused:
             metrics_port = unused.getsockname()[1]

@@ -10,8 +10,8 @@ from report import print_tables
 import genie_agent
 
 BENCHMARKS = (
-    *("evaluation", "turns", "matrix", "redactor", "inputs", "recall"),
-    *("prompts", "capacity", "endurance", "commands", "tools", "search"),
+    *("evaluation", "search", "answer", "commands", "turns", "matrix"),
+    *("redactor", "inputs", "recall", "prompts", "capacity", "endurance"),
 )
 
 if __name__ == "__main__":

@@ -71,7 +71,7 @@ async def _measure(state):
         return Library({}, state), (time.perf_counter() - started) * 1000
 
     bundled, _ = start()
-    note_folders.write(bundled.shelves.documents("large", "public"), "".join(corpus()))
+    note_folders.write(bundled.folders.documents("large", "public"), "".join(corpus()))
     (library, start_ms), began = start(), time.perf_counter()
     stall_ms = await longest_stall_ms(asyncio.create_task(library.indexed()))
     indexing_ms = (time.perf_counter() - began) * 1000

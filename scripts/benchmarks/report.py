@@ -36,19 +36,6 @@ class Row:
         }
 
 
-@dataclass(frozen=True)
-class Timings:
-    subject: str
-    name: str
-    milliseconds: dict[str, float | None]
-
-    @property
-    def cells(self):
-        return {self.subject: self.name} | {
-            column: figure(value, "ms") for column, value in self.milliseconds.items()
-        }
-
-
 def figure(value, unit):
     if value is None:
         return ""

@@ -1,14 +1,8 @@
-"""Inputs that nobody wrote for Genie: the Python files and prose that are on every machine."""
+"""Inputs that nobody wrote for Genie: real questions, and prose that is on every machine."""
 
-import html
-import itertools
-import sysconfig
-from functools import cache
 from pathlib import Path
 from pydoc_data.topics import topics
 
-FILES = 5000
-_LARGEST_FILE = 16_000
 _QUESTIONS = Path(__file__).parents[2] / "tests/notes/questions-held-out.tsv"
 _FLAKE = """{
   outputs = { self }: {
@@ -36,23 +30,5 @@ def prose(size):
     return (text * (size // len(text) + 1))[:size]
 
 
-def page(size):
-    paragraphs = (f"<div><p>{html.escape(each)}</p></div>" for each in prose(size).split("\n\n"))
-    return f"<html><body><main>{''.join(paragraphs)}</main></body></html>"
-
-
-def documents():
-    return {f"{name}.md": f"# {name}\n\n{text}" for name, text in topics.items()}
-
-
 def small_flake():
     return {"flake.nix": _FLAKE, "text.txt": prose(2000)}
-
-
-@cache
-def large_flake():
-    """About 20 MB."""
-    top = Path(sysconfig.get_path("purelib"))
-    found = (file for file in sorted(top.rglob("*.py")) if file.stat().st_size < _LARGEST_FILE)
-    files = {str(f.relative_to(top)): f.read_bytes() for f in itertools.islice(found, FILES)}
-    return files | {"flake.nix": _FLAKE, "text.txt": prose(200_000)}

@@ -6,7 +6,7 @@ TOP = Path(__file__).parents[2]
 
 def test_each_rule_has_a_break_that_still_applies():
     breaks = runpy.run_path(str(TOP / "scripts/break_rules.py"))["BREAKS"]
-    assert {rule for rule, *_ in breaks} == set(range(1, 11))
+    assert {rule for rule, *_ in breaks} == set(range(1, 13))
     stale = [
         (file, code)
         for _, file, code, _, tests in breaks
