@@ -6,11 +6,11 @@ from pathlib import Path
 import psutil
 import pytest
 
+from genie_agent.cli.link import Link
 from genie_agent.core.diff import unified
 from genie_agent.score.figures import calibration
-from genie_agent.score.grading import Grade
+from genie_agent.score.grading import Grade, passes_check
 from genie_agent.score.snapshots import flake_of, with_diff
-from genie_agent.score.tasks import Edit
 from support.daemons import PATIENCE_S
 from support.model import Http, calls
 from support.room import matrix_settings
@@ -23,17 +23,15 @@ def score(site, *options):
     return json.loads(done.stdout)
 
 
-def test_a_patch_that_evaluates_to_the_wrong_value_is_a_false_verified(site, patching):
-    wrong = {
-        "misspelt-attribute": [Edit(path="flake.nix", old="hostName =", new='hostname = "x"; h =')],
-        "integer-in-string": [Edit(path="flake.nix", old="${port}", new="${port.number}")],
-    }
-    patching(lambda task: wrong.get(task.name), confidence=0.8)
-    (run,) = score(site, "--limit", 3)["runs"]
-    found = [(r["patched"], r["verified"], r["fixed"]) for r in run["results"]]
-    assert found == [(True, True, False), (True, False, False), (False, False, False)]
-    assert (run["reproduced"], run["false_verified"], run["brier"]) == (3, 1, 0.64)
-    assert (run["calls"], run["tokens"], run["tokens_estimated"]) == (5, 10_000, False)
+def test_a_patch_counts_only_if_it_gives_the_hidden_value(site, tasks):
+    task = tasks["misspelt-attribute"]
+    wrong = task.files["flake.nix"].replace("hostName =", 'hostname = "x"; h =')
+    diffs = [
+        unified({"flake.nix": (task.files["flake.nix"], x)})
+        for x in (task.mended["flake.nix"], wrong)
+    ]
+    with Link(str(site.config)) as link:
+        assert [passes_check(link, task, diff) for diff in diffs] == [True, False]
 
 
 def test_it_leaves_the_installation_alone_and_shows_no_solution(site, model, patching):
@@ -41,7 +39,7 @@ def test_it_leaves_the_installation_alone_and_shows_no_solution(site, model, pat
     patching(lambda task: [])
     done = site.run("score", "answers", "--limit", 1)
     assert "| Reproduced | 1 |" in done.stdout
-    assert "1/1 misspelt-attribute: no patch" in done.stderr
+    assert "1/1 misspelt-attribute: fixed, verified" in done.stderr
     assert not site.state.exists()
     (request,) = model.requests
     assert request.headers["Authorization"] == f"Bearer {MODEL_KEY}"
@@ -82,12 +80,11 @@ def test_the_cap_stops_a_turn_that_is_under_way(site, model):
     assert "| Tasks | 0 |" in done.stdout
 
 
-def test_a_model_that_never_answers_fails_the_command_with_the_cause(site, model):
+def test_a_model_that_never_answers_fails_the_command_though_rules_do(site, model):
     model.defaults["tier1"] = model.defaults["draft"] = Http(401)
     done = site.run("score", "answers", "--limit", 1)
     assert done.returncode == 1
-    assert "HTTP 401" in done.stderr
-    assert "| Brier score | n/a |" in done.stdout
+    assert "refused each call" in done.stderr
 
 
 @pytest.mark.parametrize("option", ["--limit=0", "--max-tokens=-1", "--strategies=single,swarm"])

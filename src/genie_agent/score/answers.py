@@ -17,6 +17,7 @@ from genie_agent.wire.operator import Update
 from genie_agent.wire.post import Post
 
 _OWNER = "@owner:localhost"
+_REFUSED = "the model server refused each call, and `genie doctor` shows why"
 # No task needs the network, and with it no two runs would be alike.
 _NETWORK_TOOLS = {name for name, tool in TOOLS.items() if tool.sends}
 
@@ -26,6 +27,11 @@ class Spending:
     calls: int
     tokens: int
     estimated: bool
+
+    @property
+    def was_refused(self) -> bool:
+        """The rules may have answered all the same, which says nothing of the model."""
+        return self.calls > 0 and self.tokens == 0
 
 
 @dataclass(frozen=True)
@@ -90,7 +96,8 @@ def _run(config: Config, tasks: list[Task], strategy: str | None, share: float) 
             graded = grade(link, task, post)
             run.results.append(Result(task, graded, spending, seconds))
             outcome = f"{graded.verdict}, {spending.tokens:,} tokens, {seconds:.1f} s"
-            print(outcome, *filter(None, [graded.remark]), sep=": ", file=sys.stderr)
+            remark = _REFUSED if graded.answered and spending.was_refused else graded.remark
+            print(outcome, *filter(None, [remark]), sep=": ", file=sys.stderr)
     return run
 
 

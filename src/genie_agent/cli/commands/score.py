@@ -31,7 +31,8 @@ def _answers(arguments: Namespace) -> bool:
     runs = score_answers(load(arguments.config), tasks, strategies, arguments.max_tokens)
     found = {"capped": len(runs[0].results) < len(tasks), "runs": [*map(figures.of_run, runs)]}
     _print(arguments, found, tables.of_answers)
-    return any(result.grade.answered for run in runs for result in run.results)
+    results = (result for run in runs for result in run.results)
+    return any(each.grade.answered and not each.spending.was_refused for each in results)
 
 
 def _repairs(arguments: Namespace) -> bool:
