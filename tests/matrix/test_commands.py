@@ -36,10 +36,13 @@ async def test_a_backup_takes_the_running_channels_state(channel, site, bot, ali
     await channel.start(room)
     await channel.until_heard(await alice.say(room, "hello", to=bot.id))
     Ledger(site.state, Redactor()).close()
+    (site.state / "matrix/login").write_text("a renewed token")
     done = await asyncio.to_thread(site.run, "backup", site.folder / "backup.tar.gz")
     assert done.returncode == 0, done.stderr
     with tarfile.open(site.folder / "backup.tar.gz") as backup:
-        assert any(name.startswith("matrix/channel-") for name in backup.getnames())
+        kinds = {name.partition("-")[0] for name in backup.getnames()}
+    assert kinds >= {"matrix/channel", "matrix/signing"}
+    assert "matrix/login" not in kinds
 
 
 def test_a_wrong_password_leaves_the_old_token(site, bot):

@@ -1,3 +1,4 @@
+import asyncio
 import contextlib
 import json
 import shutil
@@ -11,6 +12,7 @@ from genie_agent.matrix import apologies, forwarding, sessions
 from genie_agent.matrix.api import Homeserver
 from genie_agent.matrix.identity import Identity
 from genie_agent.wire.envelope import Refused
+from support.daemons import PATIENCE_S
 
 
 @pytest.fixture
@@ -259,3 +261,34 @@ async def test_with_its_keys_lost_it_posts_nothing_in_the_clear(channel, site, a
     with pytest.raises(Refused, match="genie matrix login"):
         await channel.deliver(sealed, await alice.say(sealed, "why?"))
     assert "FAIL  encryption" in site.run("doctor").stdout
+
+
+async def test_a_missing_key_is_asked_for_and_taken_only_from_its_maker(
+    channel, bot, alice, sealed, person
+):
+    async def forward(user):
+        await user.sync()
+        await user.client.joined_members(sealed)
+        await user.sync()
+        olm = user.client.olm
+        if missing := olm.get_missing_sessions([bot.id]):
+            await user.client.keys_claim(missing)
+        (device,) = olm.device_store.active_user_devices(bot.id)
+        session = olm.session_store.get(device.curve25519)
+        await user.client.to_device(olm._encrypt_forwarding_key(sealed, key, session, device))
+
+    carol = await person("carol", keys=True)
+    await carol.join(sealed)
+    question, sent = await say_withholding_the_key(alice, sealed, "why?", bot.id)
+    maker = alice.client.olm.account.identity_keys["curve25519"]
+    key = alice.client.olm.inbound_group_store.get(sealed, maker, sent["session_id"])
+    asked_for = []
+    async with asyncio.timeout(PATIENCE_S):
+        while key.id not in asked_for:
+            sent_to_her = (await alice.sync(500)).to_device_events
+            asked_for += [x.session_id for x in sent_to_her if isinstance(x, nio.RoomKeyRequest)]
+    await forward(carol)
+    await channel.until_heard(await carol.say(sealed, "other", to=bot.id))
+    assert channel.texts == ["other"]
+    await forward(alice)
+    assert (await channel.until_heard(question)).line.text == "why?"

@@ -12,6 +12,9 @@ import pytest
 
 from genie_agent.config.load import load
 from genie_agent.dispatcher.service import service as dispatcher_service
+from genie_agent.matrix.login import logged_in
+from genie_agent.matrix.signatures import Published
+from genie_agent.matrix.state import State
 from support.channel import Channel
 from support.claude import MessagesApi, expert_settings
 from support.matrix_user import PASSWORD, User, checked
@@ -90,6 +93,13 @@ async def test_the_expert_remembers_its_conversation(genie, site, model):
     assert "FIRST review" in api.requests[-1].text
 
 
+def test_the_matrix_channel_keeps_its_place_and_its_rooms(site):
+    old = json.loads((HERE / "format-1-matrix.json").read_text())
+    with contextlib.closing(State(site.state / "matrix", old["user"])) as state:
+        assert (bool(state.get("cursor")), old["room"] in state.rooms) == (True, True)
+        assert state.lost_twin("a post", "$question") == []
+
+
 async def test_the_matrix_device_keeps_its_keys(site):
     old, folder = json.loads((HERE / "format-1-matrix.json").read_text()), site.state / "matrix"
     for file in folder.glob("channel-*.db"):
@@ -107,6 +117,8 @@ async def test_the_matrix_device_keeps_its_keys(site):
         await channel.start(room)
         await channel.until_heard(await alice.say(room, "NEW question", to=old["user"]))
         assert alice.client.olm.device_store[old["user"]][old["device"]].ed25519 == old["ed25519"]
+        async with logged_in(load(str(site.config))) as server:
+            assert (await Published.fetch(server, old["user"], old["device"])).is_cross_signed
 
     (keys,), key = folder.glob("keys-*.db"), (folder / "store-key").read_text().strip()
     store = nio.store.SqliteStore(old["user"], old["device"], str(folder), key, keys.name)

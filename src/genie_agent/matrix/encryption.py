@@ -225,6 +225,12 @@ class Encryption:
         return self._loaded
 
 
+def encrypt_file(data: bytes) -> tuple[bytes, Json]:
+    from genie_agent.matrix import sessions
+
+    return sessions.encrypt_file(data)
+
+
 def decrypt_file(data: bytes, described: Json) -> bytes:
     from genie_agent.matrix import sessions
 

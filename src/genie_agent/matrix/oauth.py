@@ -25,7 +25,7 @@ async def metadata(server: Homeserver) -> Json | None:
     try:
         found = await server.call(("GET", "/_matrix/client/v1/auth_metadata"))
     except MatrixError as error:
-        if error.status not in (400, 404, 405):
+        if error.status in (0, 429):  # Else a proxy may have answered for an older server.
             raise
         return None
     return found if _GRANT in found.get("grant_types_supported", ()) else None

@@ -29,6 +29,7 @@ from nio.crypto import (
     OlmDevice,
     Session,
     decrypt_attachment,
+    encrypt_attachment,
 )
 from nio.events import MegolmEvent, ToDeviceEvent
 from nio.exceptions import EncryptionError
@@ -402,6 +403,11 @@ class Sessions:
 
 def _relation(content: Json) -> Json:
     return {key: content[key] for key in ["m.relates_to"] if key in content}
+
+
+def encrypt_file(data: bytes) -> tuple[bytes, Json]:
+    sealed, described = encrypt_attachment(data)
+    return sealed, described
 
 
 def decrypt_file(data: bytes, described: Json) -> bytes:

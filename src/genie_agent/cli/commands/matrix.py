@@ -63,9 +63,9 @@ def _run(config: Config, action: Callable[[Matrix], Awaitable[None]]) -> None:
         raise ConfigError("matrix: add a [matrix] table with user_id and token_file.")
     refuse_public(config, "matrix.token_file")
     try:
-        # Not `asyncio.run`, under which Ctrl-C would not end a prompt.
-        with contextlib.closing(asyncio.new_event_loop()) as loop:
-            loop.run_until_complete(action(settings))
+        with asyncio.Runner() as runner:
+            # Not `run`, under which Ctrl-C would not end a prompt.
+            runner.get_loop().run_until_complete(action(settings))
     except MatrixError as error:
         remedy = _REMEDIES.get(error.code, "Check matrix.user_id and matrix.homeserver")
         if error.status == 429:
@@ -128,11 +128,14 @@ async def _obtain(server: Homeserver, settings: Matrix, device: str | None) -> L
         words = f"Open {page} in a browser, sign in as {user}, and confirm the code {code}."
         print(printable(words), flush=True)
 
-    login = await oauth.log_in(server, offer, device, show)
+    try:
+        login = await oauth.log_in(server, offer, device, show)
+    except KeyError as missing:
+        raise CommandFailed(f"{settings.server}: its OAuth service gave no {missing}.") from None
     async with Homeserver(settings, login.access_token) as own:
         owner = (await own.call(Api.whoami(NO_TOKEN))).get("user_id")
     if owner != user:
-        with contextlib.suppress(MatrixError):
+        with contextlib.suppress(MatrixError, KeyError):
             await oauth.log_out(server, offer, login)
         problem = f"the browser was signed in as {owner}, not as {user}"
         raise CommandFailed(f"{problem}. Run this again, and use a private window.")
