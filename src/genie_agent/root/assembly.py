@@ -190,10 +190,8 @@ async def assemble(config: Config, stack: contextlib.AsyncExitStack) -> Parts:
     toolbox = Toolbox(settings, activity, redactor, sandbox.jailed, for_tools)
 
     # A turn.
-    tier1, citations = (
-        Tier1(settings, accounts, workers, toolbox, activity, redactor),
-        Citations(files),
-    )
+    tier1 = Tier1(settings, accounts, workers, toolbox, activity, redactor)
+    citations = Citations(files)
     name_check = NameCheck(settings, accounts, toolbox, own_options, index)
     composer = Composer(settings, citations, patch_check, name_check)
     draft_check = DraftCheck(accounts, citations)
@@ -209,7 +207,7 @@ async def assemble(config: Config, stack: contextlib.AsyncExitStack) -> Parts:
         Answering(
             *(settings, accounts, tier1, toolbox, composer, draft_check, outbound, activity),
             CodeAtFault(files, toolbox),
-            NameCheck(settings, accounts, toolbox, own_options, index),
+            name_check,
         ),
         outages=outages,
         unasked={
