@@ -273,8 +273,8 @@ _ERRORS: dict[str, _Reader] = {
     rf"The option {_OPTION}(?: defined in {_FILES})? does not exist": lambda m, f: UnknownOption(
         option_path(m[1]), _files(m[2] or "") or _defined_in(f)
     ),
-    rf"option definition {_OPTION} in {_FILES} no longer has any effect[^\n]*(\n(?!\s*- ).*)?": (
-        lambda m, f: RemovedOption(option_path(m[1]), _files(m[2]), (m[3] or "").strip())
+    rf"option definition {_OPTION} in {_FILES} no longer has any effect.*((?:\n(?!\s*- ).*)*)": (
+        lambda m, f: RemovedOption(option_path(m[1]), _files(m[2]), " ".join(m[3].split()))
     ),
     rf"(?s)option (?:value )?{_OPTION}(?: in `[^']*')? is not of type [`‘](.*?)['’]\.(?:\s|$)": (
         _wrong_option_type

@@ -1,9 +1,10 @@
+import contextlib
 import sys
 from argparse import Namespace
 from typing import Any
 
 from genie_agent.cli.display import print_diff, print_json
-from genie_agent.cli.errors import UsageError
+from genie_agent.cli.errors import CommandFailed, UsageError
 from genie_agent.cli.link import call_if_running
 from genie_agent.cli.snapshot import pack_flake, top_of
 
@@ -40,8 +41,9 @@ def run(arguments: Namespace) -> int:
 def _ask(config: str | None, body: dict[str, Any]) -> dict[str, Any]:
     _progress("Evaluating")
     try:
-        if (reply := call_if_running(config, "fix", body)) is not None:
-            return reply
+        with contextlib.suppress(CommandFailed):  # It is for anyone, not only for the operator.
+            if (reply := call_if_running(config, "fix", body)) is not None:
+                return reply
         # structlog would import all of it, which takes a quarter of the start.
         sys.modules.setdefault("rich", None)  # type: ignore[arg-type]
         from genie_agent.cli import offline

@@ -1,6 +1,7 @@
 """Options that were renamed or removed."""
 
 from collections.abc import Iterator
+from textwrap import shorten
 
 from genie_agent.repair import definitions, diagnoses
 from genie_agent.repair.case import Candidate, Case, rule
@@ -11,7 +12,9 @@ from genie_agent.repair.edits import Edit, dotted
 @rule(RemovedOption)
 def removed(error: RemovedOption, case: Case) -> Iterator[Candidate]:
     if found := case.definitions(error):
-        why = f"`{dotted(error.option)}` was removed, and has no effect. {error.advice[:300]}"
+        why = (
+            f"`{dotted(error.option)}` was removed, and has no effect. {shorten(error.advice, 400)}"
+        )
         yield Candidate(why.strip(), [definitions.removal(each) for each in found])
 
 

@@ -12,10 +12,10 @@ from genie_agent.root.access.caller import Caller, ToolError
 from genie_agent.root.access.outside import is_confined
 from genie_agent.root.evaluation.evaluator import Evaluator
 from genie_agent.root.evaluation.query import Asker, Query
-from genie_agent.root.evaluation.repair import Repair, Repairer, may_warn
+from genie_agent.root.evaluation.repair import MOST_SECONDS, Repair, Repairer, may_warn
 from genie_agent.root.ledger.events.learning import Prompted
 from genie_agent.root.ledger.events.messages import Posted
-from genie_agent.root.ledger.events.turns import MessageAdmitted
+from genie_agent.root.ledger.events.turns import MessageAdmitted, TurnStarted
 from genie_agent.root.ledger.history import History
 from genie_agent.root.ledger.store import CannotRecord
 from genie_agent.root.posts import notices, outbound
@@ -59,7 +59,10 @@ class Evaluations:
             return None
         asker = await self._asker(caller, tree, Query.of(before), approved=False)
         repairer = Repairer(self.evaluator, self.store, self.readers)
-        return await repairer.repair(caller.history.thread_id, tree, before, asker)
+        # The model needs its share of the turn.
+        shares = (each.event.seconds / 2 for each in caller.history.in_turn(TurnStarted))
+        seconds = min([MOST_SECONDS, *shares])
+        return await repairer.repair(caller.history.thread_id, tree, before, asker, seconds=seconds)
 
     async def _asker(self, caller: Caller, tree: Tree, query: Query, *, approved: bool) -> Asker:
         def check_rights() -> None:

@@ -23,8 +23,8 @@ if TYPE_CHECKING:
 
 Outcome = Literal["sound", "verified", "choices", "unfixed"]
 
-_MOST_RUNS = 60
-_MOST_SECONDS = 180
+MOST_RUNS = 60
+MOST_SECONDS = 180
 _MOST_QUESTIONS = 4
 _MOST_CHOICES = 4
 _RULES_BOUNDS = Bounds(seconds=20, output=32 * 1024 * 1024)
@@ -72,6 +72,8 @@ class Repair:
     patches: list[Patch]
     # What would let git show Nix an untracked file, which only the asker has.
     tracking: "Move | None" = None
+    # The time that it had, if that or its evaluations ran out.
+    used_up_s: float | None = None
 
     @property
     def outcome(self) -> Outcome:
@@ -97,17 +99,20 @@ class Repairer:
         asker: Asker,
         *,
         whole_flake: bool = False,
+        seconds: float = MOST_SECONDS,
         tell: Callable[[str], None] = lambda _: None,
     ) -> Repair:
         """`before` is the tree's evaluation. With `whole_flake`, its other outputs count too."""
-        search = _Search(self, thread, tree, asker, whole_flake and not before.file, tell)
+        search = _Search(self, thread, tree, asker, whole_flake and not before.file, seconds, tell)
         try:
             with self.store.arriving(thread):
                 patches = await search.finish(Patch(before))
                 patches[0] = await search.without_spare_files(patches[0])
         finally:
             await asyncio.to_thread(self.store.remove, thread, search.folders)
-        return Repair(before, patches[:_MOST_CHOICES], search.tracking)
+        return Repair(
+            before, patches[:_MOST_CHOICES], search.tracking, seconds if search.is_spent else None
+        )
 
 
 @dataclass
@@ -117,6 +122,7 @@ class _Search:
     tree: Tree
     asker: Asker
     whole_flake: bool
+    seconds: float
     tell: Callable[[str], None]
     tracking: "Move | None" = None
     folders: list[str] = field(default_factory=list)
@@ -141,7 +147,7 @@ class _Search:
                 ends = await self._try(patch, tier)
                 if sound := _distinct([end for end in ends if end.is_sound]):
                     # An earlier rule got past this error, so this one may only be hiding it.
-                    is_second_best = furthest is not patch or self._is_spent
+                    is_second_best = furthest is not patch or self.is_spent
                     return [replace(x, contested=x.contested or is_second_best) for x in sound]
                 onward = [x for x in ends if x.blamed is None or x.blamed > len(patch.moves)]
                 if earlier := [
@@ -165,7 +171,7 @@ class _Search:
         edited = [{x for x in new if old.get(x) != new[x]} for old, new in pairwise(texts)]
         alone = {name for names in edited if len(names) == 1 for name in names}
         for name in sorted(patch.files.keys() - alone) if patch.is_sound else ():
-            if self._is_spent or len(patch.files) == 1:
+            if self.is_spent or len(patch.files) == 1:
                 break
             *earlier, last = patch.moves
             files = {each: text for each, text in patch.files.items() if each != name}
@@ -176,8 +182,8 @@ class _Search:
         return patch
 
     @property
-    def _is_spent(self) -> bool:
-        return self._runs >= _MOST_RUNS or time.monotonic() - self._began > _MOST_SECONDS
+    def is_spent(self) -> bool:
+        return self._runs >= MOST_RUNS or time.monotonic() - self._began > self.seconds
 
     async def _propose(self, patch: Patch, facts: dict[str, Any]) -> "Proposal | None":
         tree, after = self.tree, patch.after
@@ -196,7 +202,7 @@ class _Search:
         with contextlib.suppress(Refused):
             return (
                 None
-                if self._is_spent
+                if self.is_spent
                 else await self.services.readers.run(
                     repairs.propose,
                     *(top, subject, after.result.stderr_tail, patch.is_sound, patch.state, facts),
@@ -232,7 +238,7 @@ class _Search:
     def _is_new(self, patch: Patch, move: "Move") -> bool:
         files = frozenset(move["state"]["files"].items())
         mark = files, *patch.commands, move["command"] and move["command"][2]
-        is_new = mark not in self._tried and not self._is_spent
+        is_new = mark not in self._tried and not self.is_spent
         self._tried.add(mark)
         return is_new
 

@@ -1,7 +1,7 @@
 """Code's own account of a repair, in Markdown."""
 
 from genie_agent.core.text import code_block, code_span, one_line, printable, without_middle
-from genie_agent.root.evaluation.repair import Patch, Repair
+from genie_agent.root.evaluation.repair import MOST_RUNS, Patch, Repair
 
 _ERROR_SIZE = 1200
 
@@ -18,6 +18,11 @@ def cause(repair: Repair) -> str:
         case "choices":
             return f"{error_of(repair)}\n\nThis patch evaluates, but may not be what you meant."
     left = code_block(_last_error(first.after.result.stderr_tail))
+    if repair.used_up_s:
+        limit = f"{MOST_RUNS} evaluations or {repair.used_up_s:g} seconds"
+        return (
+            f"{reasons(first)}\n\nThe repair stopped at {limit}, with this left:\n\n{left}".strip()
+        )
     if not first.moves:
         return f"No rule repairs this error:\n\n{left}"
     return f"{reasons(first)}\n\nWith that mended, this error is left:\n\n{left}"
