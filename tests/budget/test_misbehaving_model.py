@@ -55,7 +55,7 @@ async def test_every_turn_ends_within_budget_with_a_message_and_no_false_label(
     skills = {"apart": {"brief": "x", "tools": ["read", "recall"], "isolated": True}}
     await genie.start(budget={"trusted": level, **BUDGETS}, skills=skills)
     model.defaults.update(dict.fromkeys(("tier1", "draft", "verification"), misbehave))
-    flake, allowed = f"{site.flake('a = { hello = 1; }.helo;')}#a", BUDGETS[level]
+    flake, allowed = f"{site.flake('a = { world = 1; }.helo;')}#a", BUDGETS[level]
     few_at_once, kinds = asyncio.Semaphore(4), set()
 
     async def turn(number):

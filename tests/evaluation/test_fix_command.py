@@ -100,3 +100,11 @@ def test_a_warnings_cure_is_proven_by_the_same_result(site, fix, result, outcome
     code = f'a = let m = import ./m.nix; in (if m ? old then builtins.trace "{warning}" else x: x)'
     flake = site.flake(f"{code} ({result});", {"m.nix": "{ old = 1; }"})
     assert json.loads(fix(f"{flake}#a", "--json").stdout)["outcome"] == outcome
+
+
+def test_a_step_that_a_later_one_makes_needless_is_taken_back(site, fix):
+    call = "a = import ./m.nix { config.lib.file.x = 1; lib = { }; };"
+    flake = site.flake(call, {"m.nix": "{ config, ... }:\nlib.file.x\n"})
+    done = fix(f"{flake}#a", "--write")
+    assert (flake / "m.nix").read_text() == "{ config, ... }:\nconfig.lib.file.x\n"
+    assert "header" not in done.stderr

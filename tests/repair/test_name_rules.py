@@ -21,6 +21,7 @@ def undefined(name):
         ),
         ("v", "{ v = 1; a = »v; }", "rec { v = 1; a = v; }"),
         ("version", "rec { verson = 1; a = »version; }", "rec { version = 1; a = version; }"),
+        ("n-1", "n: »n-1", "n: n - 1"),
         ("lib", "{ pkgs, ... }: »lib.mkIf", "{ pkgs, lib, ... }: lib.mkIf"),
         ("lib", "{\n  pkgs,\n  ...\n}: »lib.a", "{\n  pkgs,\n  lib,\n  ...\n}: lib.a"),
         ("pkgs", "{ a = »pkgs.b; }", "{ pkgs, ... }:\n{ a = pkgs.b; }"),
@@ -57,14 +58,25 @@ def test_a_shell_variable_where_no_shell_reads_it_is_not_surely_one():
     assert is_never_certain(MODULE % 'homeDirectory = "/home/${»USER}";', undefined("USER"))
 
 
+def test_an_override_is_not_silenced_by_an_ellipsis():
+    files = {"a.nix": "»{ withTls ? false }: 1", "b.nix": "a: a.override { enableTls = true; }"}
+    assert is_never_certain(files, "function 'f' called with unexpected argument 'enableTls'")
+
+
+def test_a_sum_is_not_turned_into_text():
+    assert tiers("a: b: »a + b", "cannot add a string to an integer") == []
+
+
 def test_two_near_names_are_rivals():
     error = "attribute 'helo' missing\n  Did you mean one of hello or help?"
     assert len(tiers(MODULE % "a = »pkgs.helo;", error)[0]) == 2
 
 
-@pytest.mark.parametrize("code", ["username = »username;", "a = »myUser;", 'a = "${»hostname}";'])
+@pytest.mark.parametrize(
+    "code", ["username = »username;", "a = »myUser;", "a = »cfg.user;", 'a = "${»hostname}";']
+)
 def test_what_looks_like_a_variable_is_not_surely_a_string(code):
-    name = code.partition("»")[2].rstrip('}";')
+    name = code.partition("»")[2].rstrip('}";').partition(".")[0]
     assert is_never_certain(MODULE % code, undefined(name))
 
 

@@ -61,8 +61,8 @@ async def test_no_link_leads_out_of_an_input(use):
 async def test_an_input_is_read_only(use):
     assert "read-only" in await use("edit", path="hm/modules/mako.nix", old="line 30", new="")
     assert "read-only" in await use("write", path="lib/new.nix", text="")
-    assert await use("write", path="hm/new.nix", text="") == "Wrote hm/new.nix."
-    assert await use("write", path="./lib/new.nix", text="") == "Wrote lib/new.nix."
+    assert (await use("write", path="hm/new.nix", text="")).startswith("Wrote hm/new.nix.")
+    assert (await use("write", path="./lib/new.nix", text="")).startswith("Wrote lib/new.nix.")
 
 
 async def test_no_cut_and_no_pattern_gets_at_a_line_of_a_key(use):

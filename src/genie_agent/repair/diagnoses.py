@@ -299,7 +299,7 @@ _ERRORS: dict[str, _Reader] = {
         lambda m, f: StrayAttributes(m[1], tuple(m[2].split()))
     ),
     _GONE: _gone_package,
-    r"Package [‘']([^’']+)[’'] in \S+ (has an unfree license|is marked as insecure)": (
+    r"Package [‘']([^’']+)[’'] (?:in \S+ )?(has an unfree license|is marked as insecure)": (
         lambda m, f: RefusedPackage(m[1], "unfree" in m[2])
     ),
     r"Refusing to evaluate package '([^']+)' in \S+ because it (has an unfree|is marked as ins)": (

@@ -4,10 +4,11 @@ What goes in and out is plain data, since this runs in a child.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import groupby
 from typing import Any, TypedDict
 
-from genie_agent.repair import diagnoses, edits, mending, rules, shape
+from genie_agent.repair import diagnoses, edits, mending, rules, scopes, shape
 from genie_agent.repair.case import Candidate, Case, Unanswered
 from genie_agent.repair.diagnoses import (
     AboutOption,
@@ -29,6 +30,8 @@ class State(TypedDict):
     # What was written so far: the file, the start, the end, and the number of the step.
     written: list[tuple[str, int, int, int]]
     steps: int
+    # The steps that a later one made needless, and took back.
+    undone: list[int]
     # The error that the last step was for: its words, its file and its offset.
     aim: tuple[str, str, int] | None
 
@@ -125,6 +128,9 @@ def _blamed(case: Case, found: list[object], state: State) -> int | None:
 def _move(
     case: Case, state: State, candidate: Candidate, aim: tuple[str, str, int], is_syntax: bool
 ) -> Move:
+    first = candidate.edits[-1] if candidate.edits else None
+    needless = dict(_needless_arguments(case, state, _texts(case, candidate.edits)))
+    candidate = replace(candidate, edits=[*candidate.edits, *needless.values()])
     texts = _texts(case, candidate.edits)
     ordered = {
         name: edits.in_order(case.read(name), (x for x in candidate.edits if x.file == name))
@@ -149,7 +155,6 @@ def _move(
                 (name, edit.start + shift, edit.start + shift + len(edit.text), state["steps"])
             )
             shift += len(edit.text) - (edit.end - edit.start)
-    first = candidate.edits[-1] if candidate.edits else None
     source = case.source(first.file) if first else None
     return Move(
         why=candidate.why,
@@ -160,6 +165,7 @@ def _move(
             files=state["files"] | texts,
             written=written,
             steps=state["steps"] + 1,
+            undone=[*state["undone"], *needless],
             aim=(aim[0], aim[1], now(aim[1], aim[2])),
         ),
         also=[
@@ -170,6 +176,19 @@ def _move(
             for way in candidate.also
         ],
     )
+
+
+def _needless_arguments(
+    case: Case, state: State, texts: dict[str, str]
+) -> Iterator[tuple[int, Edit]]:
+    """What an earlier step added to a header, for code that these texts no longer have."""
+    for file, start, end, step in state["written"]:
+        name = case.read(file)[start:end].strip(", \r\n")
+        is_alone = sum(each[3] == step for each in state["written"]) == 1
+        if is_alone and file in texts and "," in case.read(file)[start:end]:
+            formals = [x for x in Source(file, texts[file]).nodes("formal") if x.text == name]
+            if formals and not any(map(scopes.uses_of, formals)):
+                yield step, Edit(file, start, end, "")
 
 
 def _texts(case: Case, changes: Sequence[Edit]) -> dict[str, str]:

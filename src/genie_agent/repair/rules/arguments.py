@@ -38,13 +38,16 @@ def unexpected(error: UnexpectedArgument, case: Case) -> Iterator[Candidate]:
         dropped = [
             edits.remove(source, key if key.within("inherit") else definitions.binding_of(key))
         ]
-        # An override of someone else's package was meant to have an effect.
+        # It was meant to have an effect, perhaps that of an argument that has a default.
+        optional = (x.text for x in (formals.children if formals else ()) if x.children)
+        idle = [name for name in optional if name not in scopes.members(given)]
         why = f"The function takes no argument `{word}`."
-        yield Candidate(why, dropped, certain=bool(callee), also=[opened] * bool(opened))
+        is_sure = bool(callee) and not idle
+        yield Candidate(why, dropped, is_sure, also=[opened] * bool(opened))
     if opened and callee and formals and not calls:
         named = [edits.add_formal(callee[0], formals, word)]
         why = f"The function is also given `{word}`, so its header needs `...`."
-        yield Candidate(why, opened, also=[named])
+        yield Candidate(why, opened, not _is_passed_by_hand(case, word), also=[named])
 
 
 @rule(MissingArgument)
@@ -94,6 +97,15 @@ def undeclared_input(error: UnknownInput, case: Case) -> Iterator[Candidate]:
         yield Candidate(f"There is no input `{word}`, but there is `{name}`.", changes, certain)
     if formal and not near and not scopes.uses_of(formal):
         yield Candidate(f"`{word}` is no input, and is not used.", [edits.remove(flake, formal)])
+
+
+def _is_passed_by_hand(case: Case, word: str) -> bool:
+    """Then `...` would only keep it from having its effect."""
+    calls = (call for source in case.sources(word) for call in source.nodes("apply"))
+    given = (
+        x.last for x in calls if x.call[0] in ("override", "callPackage") and x.last.kind == "set"
+    )
+    return any(word in scopes.members(each) for each in given)
 
 
 def _callee(case: Case) -> tuple[Source, Node] | None:

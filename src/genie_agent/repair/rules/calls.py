@@ -45,6 +45,20 @@ def without_its_set(failure: Failure, case: Case) -> Iterator[Candidate]:
 
 
 @rule(WrongType)
+def imported_but_not_called(error: WrongType, case: Case) -> Iterator[Candidate]:
+    for source in case.sources("import") if error.found == "function" else ():
+        for call in source.nodes("apply"):
+            is_import = call.first.text == "import" and call.last.kind == "path"
+            target = case.source(source.target(call.last.text)) if is_import else None
+            header = target.root.child("formals") if target and target.root else None
+            if header and target and target.name in case.failure.error and call.within("binding"):
+                names = [x.text for x in header.children if x.kind == "formal" and not x.children]
+                given = f"{{ inherit {' '.join(names)}; }}" if names else "{ }"
+                why = f"`{target.name}` is a function, so it must be given its arguments."
+                yield Candidate(why, [edits.insert(source, call.end, f" {given}")])
+
+
+@rule(WrongType)
 def optionals_of_one(error: WrongType, case: Case) -> Iterator[Candidate]:
     for source, binding in list(case.nodes("binding"))[:1] if error.expected == "list" else ():
         for call in binding.walk("apply"):

@@ -49,13 +49,22 @@ def variable(error: UndefinedVariable, case: Case) -> Iterator[Candidate]:
                 is_seen_outside = next(declared.ancestors("let", "set", "lambda")).kind != "let"
                 is_a_word = word in vocabulary.USUAL or len(changes) > 1
                 if name in vocabulary.USUAL or not is_a_word:
-                    yield Candidate(why, changes, certain or len(name) > 2, also=[[other]])
+                    yield Candidate(why, changes, certain, also=[[other]])
                 if name not in vocabulary.USUAL and (is_a_word or is_seen_outside):
                     why = f"`{name}` is defined, but `{word}` is used."
                     yield Candidate(why, [other], certain, also=[changes] * (not is_seen_outside))
             else:
                 is_own = declared is not None and not scopes.withs(node) and len(word) > 2
                 yield Candidate(why, changes, certain or (is_own and bool(node.within("select"))))
+
+
+@rule(UndefinedVariable)
+def subtraction(error: UndefinedVariable, case: Case) -> Iterator[Candidate]:
+    for source, node in variables.undefined(case, error.name):
+        parts, seen = error.name.split("-"), scopes.visible(node)
+        if parts[1:] and parts[0] in seen and all(x in seen or x.isdigit() for x in parts):
+            why = f"Without spaces around the minus, `{error.name}` is one name."
+            yield Candidate(why, [edits.replace_operand(source, node, " - ".join(parts))])
 
 
 @rule(MissingAttribute)
@@ -95,8 +104,21 @@ def attribute(error: MissingAttribute, case: Case) -> Iterator[Candidate]:
             return
         for name, certain in spelling.nearest(word, names, of_products=of_products):
             why = f"There is no attribute `{word}`, but there is `{name}`."
-            yield Candidate(why, _all_like(source, node, key, name), certain)
+            yield Candidate(
+                why, _defined_amiss(case, word, name) or _all_like(source, node, key, name), certain
+            )
         return
+
+
+def _defined_amiss(case: Case, word: str, name: str) -> list[Edit]:
+    """The asker's own definitions of `name`, if nothing reads those and `word` looks right."""
+    keys = [(x, key) for x in case.sources() for key in x.nodes("key") if key.text in (word, name)]
+    read = {key for _, key in keys if key.parent and key.parent.within("select")}
+    defined = [(source, key) for source, key in keys if key not in read]
+    is_right = word in (*vocabulary.USUAL, "default") or any(x.text == word for _, x in defined)
+    if not is_right or name in vocabulary.USUAL or any(key.text == name for key in read):
+        return []
+    return [edits.rename_key(source, key, word) for source, key in defined if key.text == name]
 
 
 def _renamed(source: Source, use: Node, name: str) -> Edit:

@@ -23,16 +23,11 @@ def wrong_operator(error: WrongType, case: Case) -> Iterator[Candidate]:
     for rank, (source, node) in enumerate(_operations(case)):
         kinds = {_kind(each) for each in _operands(node)} - {""}
         kind = min(kinds) if kinds else error.found
-        if (
-            len(kinds) < 2
-            and _OPERATOR_OF.get(kind, node.text) != node.text
-            and error.found == kind
-        ):
-            meant = _OPERATOR_OF[kind]
-            changes = [_with_operator(source, x, meant) for x in _chain(node) if x.text != meant]
-            yield Candidate(
-                f"{kind.title()}s are joined with `{meant}`, not `{node.text}`.", changes, rank=rank
-            )
+        meant = _OPERATOR_OF.get(kind, "")
+        wrong = [each for each in _chain(node) if each.text != meant]
+        if meant and wrong and len(kinds) < 2 and error.found == kind:
+            why = f"{kind.title()}s are joined with `{meant}`, not `{wrong[0].text}`."
+            yield Candidate(why, [_with_operator(source, each, meant) for each in wrong], rank=rank)
         elif node.text == "++" and error.expected == "list" and "list" in kinds:
             for each in (x for x in _operands(node) if _kind(x) != "list"):
                 why = f"`++` joins lists, so `{source.of(each)[:60]}` needs brackets."
@@ -140,7 +135,7 @@ def _joined_at(source: Source, offset: int, kind: str) -> list[Node]:
                 : 1 if offset > node.start else None
             ]
         elif node.kind == "binary" and node.text == "+":
-            parts = _operands(node) * (kind != "list" or "string" in map(_kind, _operands(node)))
+            parts = _operands(node) * ("string" in map(_kind, _operands(node)))
         else:
             continue
         return [each for each in parts if _kind(each) != "string"]

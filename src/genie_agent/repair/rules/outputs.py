@@ -33,7 +33,13 @@ def misspelt_in_the_flake(_: MissingOutput, case: Case) -> Iterator[Candidate]:
                 yield Candidate(why, [edits.rename_key(flake, key, name)], certain)
         elif key.text in PER_SYSTEM_OUTPUTS and key.text in asked[:1] and asked[2:]:
             members = definitions.Definition(flake, (key.text,), (key,)).leaves()
-            if any(leaf.option[1:2] == asked[2:3] for leaf in members):
+            leaves = list(members)
+            for system in dict.fromkeys(x.keys[1] for x in leaves if x.keys[1:]):
+                is_near = spelling.nearest(system.text, [asked[1]])
+                if is_near and not flakes.SYSTEM.fullmatch(system.text):
+                    why = f"The system is called `{asked[1]}`, not `{system.text}`."
+                    yield Candidate(why, [edits.rename_key(flake, system, asked[1])])
+            if any(leaf.option[1:2] == asked[2:3] for leaf in leaves):
                 why = f"`{key.text}` needs the system before the name."
                 yield Candidate(why, [edits.insert(flake, key.end, f".{asked[1]}")])
 
@@ -42,6 +48,9 @@ def misspelt_in_the_flake(_: MissingOutput, case: Case) -> Iterator[Candidate]:
 def misnamed_on_the_command_line(_: MissingOutput, case: Case) -> Iterator[Candidate]:
     asked = option_path(case.subject.attribute)
     found = [option_path(each) for each in case.ask(Question("outputs", None)) or ()]
+    # Another system's output is of no use.
+    systems = {name for name in asked if flakes.SYSTEM.fullmatch(name)}
+    found = [path for path in found if systems <= set(path)]
     alike = [path for path in found if path[:1] == asked[:1]] or found
     if not asked:
         return

@@ -9,6 +9,7 @@ from genie_agent.repair.diagnoses import (
     MissingAttribute,
     Recursion,
     UndefinedVariable,
+    WrongType,
     diagnose,
 )
 from genie_agent.repair.source import Source
@@ -50,6 +51,22 @@ def not_applied(failure: Failure, case: Case) -> Iterator[Candidate]:
         why = f"`{names[0]}` comes from an overlay that this nixpkgs is not given."
         for rank, way in enumerate(_ways(case, source, overlay)):
             yield Candidate(why, way, rank=rank)
+
+
+@rule(WrongType)
+def one_argument(error: WrongType, case: Case) -> Iterator[Candidate]:
+    for source in case.sources(":") if error.expected == "function" else ():
+        for node in source.nodes("lambda"):
+            second = {"final": "prev", "self": "super"}.get(node.first.text)
+            is_listed = node is source.root or "overlay" in source.text[: node.start].lower()
+            if (
+                second
+                and is_listed
+                and node.last.result.kind == "set"
+                and not node.within("lambda")
+            ):
+                edit = edits.insert(source, node.first.end, f": {second}")
+                yield Candidate("An overlay takes two arguments.", [edit])
 
 
 def _ways(case: Case, source: Source, overlay: Node) -> Iterator[list[edits.Edit]]:

@@ -1,5 +1,6 @@
 """A name that lacks its `pkgs.`, `lib.` or `builtins.`, or its `with`, or has the wrong one."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -10,6 +11,10 @@ from genie_agent.repair.edits import Edit
 from genie_agent.repair.source import Source
 from genie_agent.repair.tree import Node
 
+_OF_NIXPKGS = re.compile(
+    r"stdenv|fetch|write[A-Z]|mkShell|build[A-Z]|runCommand|callPackage|symlinkJoin|makeDesktopItem"
+    r"|formats\.|xorg\.|rustPlatform|\w+(?:Packages|Plugins)|[\w-]+\.(?:override|withP)"
+)
 _SETS_OF_META = {"license": "licenses", "maintainers": "maintainers", "platforms": "platforms"}
 
 
@@ -48,9 +53,8 @@ def of_nixpkgs(error: UndefinedVariable, case: Case) -> Iterator[Candidate]:
         is_used_as_package = node.within("select") or node.within("string") or _is_called(node)
         if not (variables.is_among_packages(node) or is_used_as_package or node.within("inherit")):
             return
-        # nixpkgs has a `hostname` and a `shell` too.
-        is_plain = node.within("string") or node.within("inherit")
-        is_sure = not is_plain or variables.is_among_packages(node) or _is_called_for(source, node)
+        # nixpkgs has a `hostname` and a `shell` too, and code that is not evaluated passes anyway.
+        is_sure = variables.is_among_packages(node) or _is_called_for(source, node)
         if scopes.withs(node):
             found = variables.around(case, source, node)
             holders = [holder for holder, names in found.items() if error.name in names]
@@ -165,7 +169,7 @@ def _is_called(node: Node) -> bool:
 
 
 def _is_called_for(source: Source, node: Node) -> bool:
-    after = source.text[node.end : node.end + 9]
-    return after.startswith(("}/bin/", "}/lib", "}/share/")) or node.text.startswith(
-        ("fetch", "stdenv")
+    is_looked_into = source.text.startswith(("}/bin/", "}/lib", "}/share/"), node.end)
+    return is_looked_into or bool(
+        _OF_NIXPKGS.match(node.text + source.text[node.end : node.end + 14])
     )

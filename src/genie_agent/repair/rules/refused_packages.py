@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from genie_agent.repair import edits, flakes
+from genie_agent.repair import edits, flakes, spelling
 from genie_agent.repair.case import Candidate, Case, rule
 from genie_agent.repair.diagnoses import RefusedPackage
 
@@ -23,6 +23,11 @@ def allow_by_name(error: RefusedPackage, case: Case) -> Iterator[Candidate]:
         why = f"`{name}` has known vulnerabilities. This allows that one version, and no other."
     if not re.fullmatch(r"[\w.+-]+", name):
         return
+    for source in case.sources("llow"):
+        for key in source.nodes("key"):
+            for meant, _ in spelling.nearest(key.text, ["allowUnfree"] * error.is_unfree):
+                typo = f"nixpkgs ignores `{key.text}`. It reads `{meant}`."
+                yield Candidate(typo, [edits.rename_key(source, key, meant)], rank=-1)
     longer = [
         [edits.append(source, names, f'"{name}"')]
         for source in case.sources(setting)

@@ -73,3 +73,15 @@ def short_ellipsis(_: BadSyntax, case: Case) -> Iterator[Candidate]:
         if end > start:
             why = "A function's header ends in exactly three dots."
             yield Candidate(why, [Edit(source.name, start, end, "...")])
+
+
+@rule(BadSyntax)
+def missing_else(_: BadSyntax, case: Case) -> Iterator[Candidate]:
+    """Only a list, a set or a text has an empty value that can be meant."""
+    for source, at in mending.broken(case):
+        before = source.tokens[at - 1]
+        if empty := {"]": "[ ]", "}": "{ }", "close": '""'}.get(before.kind):
+            why = f"An `if` needs its `else`, on {mending.place(source, before)}."
+            yield Candidate(
+                why, [insert(source, before.end, f" else {empty}")], before.kind != "close", 1
+            )

@@ -38,7 +38,7 @@ _MOST_LEAVES = 4
 @rule(UnknownOption)
 def misspelt(error: UnknownOption, case: Case) -> Iterator[Candidate]:
     """The module system's own suggestions cost no evaluation, and usually do."""
-    names = [*case.failure.suggestions, *_OF_ANY_MODULE * (len(_own(error.option)) == 1)]
+    names = [*case.failure.suggestions, "enable", *_OF_ANY_MODULE * (len(_own(error.option)) == 1)]
     near = _near(error, names)
     yield from _respelt(error, case, [each for each in near if each.certain])
 

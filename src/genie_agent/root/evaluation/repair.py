@@ -45,7 +45,7 @@ class Patch:
 
     @property
     def state(self) -> "State":
-        start: State = {"files": {}, "written": [], "steps": 0, "aim": None}
+        start: State = {"files": {}, "written": [], "steps": 0, "undone": [], "aim": None}
         return self.moves[-1]["state"] if self.moves else start
 
     @property
@@ -309,5 +309,7 @@ def _distinct(patches: list[Patch]) -> list[Patch]:
     first: dict[object, Patch] = {}
     for patch in sorted(patches, key=lambda each: not each.is_certain):
         value = patch.after.result.stdout_tail
-        first.setdefault((patch.after.attribute, value), patch)
+        # Nothing shows that two functions are the same.
+        is_opaque = "«lambda»" in value
+        first.setdefault((patch.after.attribute, value, is_opaque and id(patch)), patch)
     return list(first.values())

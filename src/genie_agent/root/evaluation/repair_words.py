@@ -30,7 +30,7 @@ def cause(repair: Repair) -> str:
 
 def reasons(patch: Patch) -> str:
     lines = []
-    for move in patch.moves:
+    for move in (x for n, x in enumerate(patch.moves) if n not in patch.state["undone"]):
         where = f"{code_span(move['where'])}: " if move["where"] else ""
         command = f" Run {code_span(move['command'][2])}." if move["command"] else ""
         lines.append(f"- {where}{inert(move['why'])}{command}")

@@ -27,6 +27,7 @@ from genie_agent.wire.post import FixEvidence, Post
 from genie_agent.wire.results import Draft
 
 _DRAFTS = 2
+_WITHHELD = "My answer was withheld."
 _UNEARNED_CONFIDENCE = 0.5
 # Something to look at again, the reply, and the check on that.
 _CALLS_FOR_REWORK = 3
@@ -54,7 +55,7 @@ class Answering:
         history = caller.history
         if is_small(self.accounts(history)) and rules_have_a_patch(history):
             # The rules' own words are right, which that model's might not be.
-            return await self.post_evidence_alone(caller, "My answer was withheld.")
+            return await self.post_evidence_alone(caller, "")
         await self.code_at_fault.show_lines(caller)
         while (
             sum(each.event.kind == "answer" for each in history.in_turn(events.PostBlocked))
@@ -96,7 +97,10 @@ class Answering:
     async def post_evidence_alone(self, caller: Caller, reason: str, *, late: bool = False) -> None:
         if self.post_failed_draft(caller, late=late):
             return
-        post, with_evidence = notices.no_answer(reason), no_answer_post(caller.history, reason)
+        post, with_evidence = (
+            notices.no_answer(reason or _WITHHELD),
+            no_answer_post(caller.history, reason),
+        )
         if with_evidence.evidence:
             with contextlib.suppress(Blocked, GuardUnavailable):
                 post = await self.outbound.clear(caller.history, with_evidence)

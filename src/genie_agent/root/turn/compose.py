@@ -134,7 +134,10 @@ def no_answer_post(history: History, reason: str) -> Post:
     """What root found out is worth having even when tier 1 made nothing of it."""
     evidence = _turn_evidence(history, found_by_rules(history)) + background(history, None)
     described = [describe_fix(item) for item in evidence if isinstance(item, FixEvidence)]
-    answer = Post(kind="answer", body=notices.BY_RULES) if _offers(evidence) else None
+    answer = None
+    if _offers(evidence):
+        gaps = [f"The model added nothing. {reason}"] if reason else []
+        answer, described = Post(kind="answer", body=notices.BY_RULES, gaps=gaps), described + gaps
     details = {"details": evidence_block(evidence), "evidence": evidence or None}
     return (answer or notices.no_answer(reason)).model_copy(
         update=details | {"summary": "\n\n".join(described)}
