@@ -108,3 +108,8 @@ def test_a_step_that_a_later_one_makes_needless_is_taken_back(site, fix):
     done = fix(f"{flake}#a", "--write")
     assert (flake / "m.nix").read_text() == "{ config, ... }:\nconfig.lib.file.x\n"
     assert "header" not in done.stderr
+
+
+def test_line_numbers_are_those_of_the_file_as_it_was(site, fix):
+    flake = site.flake("b = 1;\n    b = 1;\n    a = True;")
+    assert "`flake.nix:5`: Nix writes" in fix(f"{flake}#a").stderr

@@ -6,15 +6,6 @@ from collections import Counter
 from genie_agent.core import tokens
 from genie_agent.score.spread import spread
 
-# Root withholds the label when in doubt. docs/scoring.md gives its reasons for these.
-RIGHT_BUT_UNVERIFIED = {
-    "current-system",
-    "defined-twice",
-    "set-as-variable",
-    "shadowed-by-rec",
-    "shell-variable",
-}
-
 
 def test_every_task_is_broken_and_its_reference_fix_passes_the_hidden_check(site, patching, tasks):
     patching(lambda task: task.fix)
@@ -22,7 +13,10 @@ def test_every_task_is_broken_and_its_reference_fix_passes_the_hidden_check(site
     (run,) = json.loads(done.stdout)["runs"]
     assert run["tasks"] == len(tasks) >= 40
     assert [r["task"] for r in run["results"] if not (r["reproduced"] and r["fixed"])] == []
-    assert {r["task"] for r in run["results"] if not r["verified"]} <= RIGHT_BUT_UNVERIFIED
+    # A right fix that no rule yields only evaluates.
+    verified = {r["task"] for r in run["results"] if r["verified"]}
+    assert {"current-system", "defined-twice", "shadowed-by-rec", "shell-variable"} <= verified
+    assert "off-by-one" not in verified
 
 
 def test_the_large_tasks_do_not_fit_a_context_of_128k_tokens(tasks):

@@ -18,7 +18,7 @@ def tiers(files, error, *, fact=None, **subject):
     start = {"files": {}, "written": [], "steps": 0, "undone": [], "aim": None}
     while True:
         case = Case(failure, Subject("x86_64-linux", **subject), files, files.get, facts)
-        proposal = propose(case, start, only_warns=only_warns)
+        proposal = propose(case, start, files.get, only_warns=only_warns)
         if proposal["tiers"] or not proposal["question"]:
             return proposal["tiers"]
         key, _, about = proposal["question"]

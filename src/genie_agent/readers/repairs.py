@@ -25,10 +25,11 @@ def propose(
     from genie_agent.repair.case import Case, Subject
     from genie_agent.repair.diagnoses import Failure
 
-    @cache
     def read(name: str) -> str:
-        if name in state["files"]:
-            return state["files"][name]
+        return state["files"][name] if name in state["files"] else as_sent(name)
+
+    @cache
+    def as_sent(name: str) -> str:
         path = os.path.join(top, name)
         if os.path.islink(path) or os.path.getsize(path) > _LARGEST:
             return ""
@@ -42,4 +43,4 @@ def propose(
         for name in names
     }
     case = Case(Failure(trace), Subject(**subject), files, read, facts)
-    return proposals.propose(case, state, only_warns=only_warns)
+    return proposals.propose(case, state, as_sent, only_warns=only_warns)

@@ -3,11 +3,13 @@
 What goes in and out is plain data, since this runs in a child.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby
 from typing import Any, TypedDict
 
+from genie_agent.core import diff
 from genie_agent.repair import diagnoses, edits, mending, rules, scopes, shape
 from genie_agent.repair.case import Candidate, Case, Unanswered
 from genie_agent.repair.diagnoses import (
@@ -55,7 +57,9 @@ class Proposal(TypedDict):
     blamed: int | None
 
 
-def propose(case: Case, state: State, *, only_warns: bool) -> Proposal:
+def propose(
+    case: Case, state: State, as_sent: Callable[[str], str], *, only_warns: bool
+) -> Proposal:
     failure = case.failure
     found = (
         diagnoses.diagnose_warnings(failure.trace) if only_warns else diagnoses.diagnose(failure)
@@ -78,8 +82,23 @@ def propose(case: Case, state: State, *, only_warns: bool) -> Proposal:
                 (sure if any(move["certain"] for move in moves) else unsure).append(moves)
     except Unanswered as unanswered:
         question, unsure = (unanswered.question.key, *unanswered.question), []
+    for move in (move for tier in (*sure, *unsure) for move in tier):
+        if (file := move["where"].rpartition(":")[0]) in state["files"]:
+            _renumber(move, as_sent(file), state["files"][file])
     blamed = None if only_warns or is_syntax else _blamed(case, found, state)
     return Proposal(tiers=[*sure, *unsure][:_MOST_TIERS], question=question, blamed=blamed)
+
+
+def _renumber(move: Move, sent: str, current: str) -> None:
+    """The asker's file does not have the earlier steps' edits."""
+    changes = diff.edits(current, sent)
+
+    def as_sent(found: re.Match[str]) -> str:
+        line = int(found[0])
+        return str(line + sum(len(x.added) - len(x.removed) for x in changes if x.stop < line))
+
+    move["where"] = re.sub(r"\d+$", as_sent, move["where"])
+    move["why"] = re.sub(r"(?<=\bline )\d+", as_sent, move["why"])
 
 
 def _tiers(case: Case, found: list[object]) -> Iterator[list[Candidate]]:

@@ -76,7 +76,9 @@ class Node:
         while node.kind == "apply":
             arguments.append(node.last)
             node = node.first
-        return node.bare.dotted.rpartition(".")[2], arguments[::-1]
+        node = node.bare
+        name = node.names[-1] if node.kind == "select" else node.dotted
+        return name, arguments[::-1]
 
     def child(self, kind: str) -> "Node | None":
         return next((child for child in self.children if child.kind == kind), None)

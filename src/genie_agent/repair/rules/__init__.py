@@ -125,6 +125,7 @@ RULES = (
     paths.elsewhere,
     paths.in_the_home_folder,
     outputs.misspelt_in_the_flake,
+    outputs.misspelt_system,
     outputs.misnamed_on_the_command_line,
     inputs.missing_follows,
     inputs.stale,

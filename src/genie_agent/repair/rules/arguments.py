@@ -42,7 +42,10 @@ def unexpected(error: UnexpectedArgument, case: Case) -> Iterator[Candidate]:
         optional = (x.text for x in (formals.children if formals else ()) if x.children)
         idle = [name for name in optional if name not in scopes.members(given)]
         why = f"The function takes no argument `{word}`."
-        is_sure = bool(callee) and not idle
+        for name in idle[:2]:
+            guess = f"The function has no argument `{word}`. It has `{name}`."
+            yield Candidate(guess, [edits.rename_key(source, key, name)], certain=False)
+        is_sure = bool(callee) and not idle and not _is_an_override(given)
         yield Candidate(why, dropped, is_sure, also=[opened] * bool(opened))
     if opened and callee and formals and not calls:
         named = [edits.add_formal(callee[0], formals, word)]
@@ -64,8 +67,9 @@ def missing(error: MissingArgument, case: Case) -> Iterator[Candidate]:
                 if callee and formal:
                     yield _renamed_formal(callee[0], formal, key.text, True)
                 return
-    for source, call, given in (each for each in calls if word not in scopes.members(each[2])):
-        yield from _supplied(source, call, given, word)
+    for source, call, given in calls:
+        if word not in scopes.members(given) and not _is_an_override(given):
+            yield from _supplied(source, call, given, word)
     if not (callee and formal):
         return
     source = callee[0]
@@ -97,6 +101,10 @@ def undeclared_input(error: UnknownInput, case: Case) -> Iterator[Candidate]:
         yield Candidate(f"There is no input `{word}`, but there is `{name}`.", changes, certain)
     if formal and not near and not scopes.uses_of(formal):
         yield Candidate(f"`{word}` is no input, and is not used.", [edits.remove(flake, formal)])
+
+
+def _is_an_override(given: Node) -> bool:
+    return bool(given.parent and given.parent.call[0] == "override")
 
 
 def _is_passed_by_hand(case: Case, word: str) -> bool:
@@ -134,12 +142,8 @@ def _calls(case: Case, callee: tuple[Source, Node] | None) -> Iterator[tuple[Sou
         calls = [x for x in calls if scopes.value_of(x[1].first.bare).bare is callee[1]]
     else:
         calls += ((x, given.parent) for x, _, given in flakes.configurations(case) if given.parent)
-        calls += [
-            (source, call)
-            for source in case.sources("override")
-            for call in source.nodes("apply")
-            if call.call[0] == "override"
-        ]
+    overriding = ((x, call) for x in case.sources("override") for call in x.nodes("apply"))
+    calls += (each for each in overriding if each[1].call[0] == "override")
     yield from ((source, call, call.last) for source, call in calls if call.last.kind == "set")
 
 

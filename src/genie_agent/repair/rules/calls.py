@@ -51,7 +51,7 @@ def imported_but_not_called(error: WrongType, case: Case) -> Iterator[Candidate]
             is_import = call.first.text == "import" and call.last.kind == "path"
             target = case.source(source.target(call.last.text)) if is_import else None
             header = target.root.child("formals") if target and target.root else None
-            if header and target and target.name in case.failure.error and call.within("binding"):
+            if header and target and target.name in case.failure.error and not call.within("apply"):
                 names = [x.text for x in header.children if x.kind == "formal" and not x.children]
                 given = f"{{ inherit {' '.join(names)}; }}" if names else "{ }"
                 why = f"`{target.name}` is a function, so it must be given its arguments."

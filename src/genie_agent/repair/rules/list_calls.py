@@ -40,7 +40,7 @@ def unparenthesised(failure: Failure, case: Case) -> Iterator[Candidate]:
                         wrap(source, call[0], "(", "")[0],
                         wrap(source, call[-1], "", ")")[1],
                     ]
-                    names.append(call[0].dotted)
+                    names.append(call[0].dotted or call[0].call[0])
                 at += len(call)
         if changes:
             why = f"In a list, the call of `{names[0]}` needs parentheses."
@@ -49,7 +49,7 @@ def unparenthesised(failure: Failure, case: Case) -> Iterator[Candidate]:
 
 def _arguments(source: Source, items: list[Node], failure: Failure) -> int:
     first, *rest = items[:5]
-    name = first.dotted.rpartition(".")[2]
+    name = first.call[0] if first.kind in ("variable", "select") else ""
     if not (name and rest and source.on_one_line(first.end, rest[0].start)):
         return 0
     if name == "import":

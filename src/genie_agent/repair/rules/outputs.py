@@ -33,15 +33,24 @@ def misspelt_in_the_flake(_: MissingOutput, case: Case) -> Iterator[Candidate]:
                 yield Candidate(why, [edits.rename_key(flake, key, name)], certain)
         elif key.text in PER_SYSTEM_OUTPUTS and key.text in asked[:1] and asked[2:]:
             members = definitions.Definition(flake, (key.text,), (key,)).leaves()
-            leaves = list(members)
-            for system in dict.fromkeys(x.keys[1] for x in leaves if x.keys[1:]):
-                is_near = spelling.nearest(system.text, [asked[1]])
-                if is_near and not flakes.SYSTEM.fullmatch(system.text):
-                    why = f"The system is called `{asked[1]}`, not `{system.text}`."
-                    yield Candidate(why, [edits.rename_key(flake, system, asked[1])])
-            if any(leaf.option[1:2] == asked[2:3] for leaf in leaves):
+            if any(leaf.option[1:2] == asked[2:3] for leaf in members):
                 why = f"`{key.text}` needs the system before the name."
                 yield Candidate(why, [edits.insert(flake, key.end, f".{asked[1]}")])
+
+
+@rule(MissingOutput)
+def misspelt_system(_: MissingOutput, case: Case) -> Iterator[Candidate]:
+    flake, system = case.flake, flakes.SYSTEM.search(case.subject.attribute)
+    for node in flake.nodes("key", "string") if flake and system else ():
+        word = node.text.strip('"')
+        if (
+            flake
+            and system
+            and not flakes.SYSTEM.fullmatch(word)
+            and spelling.nearest(word, [system[0]])
+        ):
+            why = f"The system is called `{system[0]}`, not `{word}`."
+            yield Candidate(why, [edits.rename_key(flake, node, system[0])])
 
 
 @rule(MissingOutput)
