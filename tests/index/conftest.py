@@ -6,7 +6,7 @@ import pytest
 
 from genie_agent.root.knowledge.index.store import Index
 from support.forge import Forge
-from support.nix_channel import update, write_channel
+from support.nix_channel import as_served, update, write_channel
 from support.registry import serve_registry
 from support.site import Site
 
@@ -18,7 +18,9 @@ def built(tmp_path_factory):
         with contextlib.closing(Forge(site.folder / "forge")) as forge:
             site.configure(net={"allow": [forge.address]})
             serve_registry(site, forge)
-            asyncio.run(update(site, write_channel(site.folder / "channel")))
+            channel = write_channel(site.folder / "channel")
+            (channel / "nixexprs.tar.xz").write_bytes(as_served(channel)["nixexprs.tar.xz"])
+            asyncio.run(update(site, channel))
         return shutil.copy(Index(site.state).file, tmp_path_factory.mktemp("index"))
 
 

@@ -29,6 +29,11 @@ async def test_the_askers_own_mistake_may_be_quoted_beside_the_fix(genie, model,
     assert (await genie.ask("why does services.sshd.enabel fail?")).gaps == []
 
 
+async def test_repeating_the_askers_mistake_is_no_fix(genie, model, index):
+    model.script("tier1", *[replies(f"To enable it:\n{BAD}")] * 2)
+    assert "does not exist" in (await genie.ask("why does services.sshd.enabel fail?")).summary
+
+
 async def test_the_askers_configuration_outranks_the_index(genie, model, site, forge, index):
     serve_registry(site, forge)
     own = "{ lib, ... }: { options.services.teleporter.enable = lib.mkOption { }; }"
@@ -73,3 +78,10 @@ async def test_a_note_is_posted_as_a_link_and_only_for_its_error_or_when_cited(g
     assert (await genie.ask("uncommitted changes in my flake", "b")).details == ""
     model.script("tier1", replies("See nix/dirty-tree.md."))
     assert "dirty-tree" in (await genie.ask("uncommitted changes in my flake", "c")).details
+
+
+async def test_the_evaluated_error_finds_a_note_that_the_question_does_not(genie, model, site):
+    post = await genie.ask("help", flake=site.flake("a = let b = b; in b;"))
+    (title,) = [item.text.splitlines()[0] for item in post.evidence if hasattr(item, "text")]
+    assert "infinite recursion" in title.lower()
+    assert title.lstrip("# ") in model.seen("tier1")[0].text

@@ -21,8 +21,19 @@ INVENTED = {
     "home.packages = [ pkgs.dig ];": "pkgs.bind.dnsutils",
     "a = [ pkgs.python3Packages.requets ];": "pkgs.python3Packages.requests",
     "nix-shell -p htop firefx": "pkgs.firefox",
+    "a = with pkgs; [ (htopp.override { }) ];": "pkgs.htop",
+    "a = { package = lib.mkForce pkgs.htopp; };": "pkgs.htop",
+    "a = lib.getExe pkgs.htopp;": "pkgs.htop",
+    "a = python3.withPackages (ps: with ps; [ requets ]);": "pkgs.python3Packages.requests",
+    "a = [ pkgs.python3Packges.requests ];": "pkgs.python3Packages.requests",
+    "services.sshd.enabel = true; # mends the error: refused": "services.sshd.enable",
+    "imports = [ ./hardware-configuration.nix ]; services.teleporter.enable = true;": "",
+    "services.openssh.useOld = true;": "",
+    "nix.flakes.enable = true;": "",
+    "a = [ pkgs.gone ];": "",
 }
 SOUND = [
+    'services.openssh.".Odd".name = 1;',
     "nix.settings.any-name = 1; nix.settings = { cores = 2; more.deep = 1; };",
     'environment.variables.EDITOR = "services.sshd.enabel = 1"; # services.sshd.enabel = 1;',
     "users.users.${name}.isNormalUser = true; users.users.<name>.isNormalUser = true;",
@@ -37,6 +48,13 @@ SOUND = [
     "pkgs.mkShell { services.sshd.enabel = 1; packages = [ pkgs.htop ]; }",
     "a = pkgs.fetchFromGitHub { }; b = pkgs.lib.mkIf; enable = true; settings.a.b = 1;",
     "nixpkgs.overlays = [ (final: prev: { mine = 1; }) ]; a = [ pkgs.mine ];",
+    "networking.machine.name = 1; nix.buildCores = 1; programs.tmux.b = 1; settings.any = 1;",
+    "a = with pkgs; [ old-top python313Packages.Requests python312Packages.requests ];",
+    'a = "${pkgs.runtimeShell} ${pkgs.path} ${pkgs.writeShellScript "a" "b"}";',
+    "a = with pkgs.python3Packages; with pkgs; [ requests htop ];",
+    "let inherit (a) one two; in { home.packages = with pkgs; [ one two ]; }",
+    "a = python3.withPackages (ps: [ ps.requests ]); b = ghc.withPackages (ps: [ ps.lens ]);",
+    'projectRootFile = "flake.nix"; programs.nixfmt.enable = true;',
 ]
 
 
@@ -60,6 +78,18 @@ def test_prose_and_added_lines_count_but_not_denials_or_removed_lines(index):
     assert invented_in("```diff\n+ services.sshd.enabel = true;\n```", index)
     assert not invented_in("There is no `services.sshd.enabel`.", index)
     assert not invented_in("```diff\n- services.sshd.enabel = true;\n```", index)
+    assert invented_in("```bash\nservices.sshd.enabel = true;\n```", index)
+    assert not invented_in("Mail security.nixos.org about `hardware.configuration.nix`.", index)
+
+
+def test_advice_counts_beside_a_denial(index):
+    for sentence in (
+        "Set `services.sshd.enabel` instead of `services.sshd.on`.",
+        "Instead of `services.sshd.on`, use `services.sshd.enabel`.",
+        "`services.sshd.on` was renamed to `services.sshd.enabel`.",
+        "There is no `services.sshd.on`, so set _services.sshd.enabel_.",
+    ):
+        assert invented_in(sentence, index) == ["services.sshd.enable"]
 
 
 @given(

@@ -20,6 +20,11 @@ BEST = {
     "What provides the `rg` command": "ripgrep",
     "zsh: command not found: rg": "ripgrep",
     "bash: line 1: dnssec-keygen: command not found": "bind",
+    "sh: 1: rg: not found": "ripgrep",
+    "/usr/bin/env: 'rg': No such file or directory": "ripgrep",
+    "which package provides dnssec-keygen and nsupdate?": "bind",
+    "which package has rg, fd or ag?": "ripgrep",
+    "how do I install tmux on NixOS?": "tmux",
     "requests": "python313Packages.requests",
     "python3Packages.requests": "python313Packages.requests",
     "web browser": "firefox",
@@ -30,6 +35,7 @@ BEST = {
     "services.openssh.enabel": "services.openssh.enable",
     "services.openssh": "services.openssh.enable",
     "users.users.ada.isNormalUser": "users.users.<name>.isNormalUser",
+    "is there an option for the machine name?": "networking.hostName",
     "home.stateVersion": "home.stateVersion",
 }
 

@@ -35,6 +35,14 @@ async def test_a_channel_replaces_the_index_and_what_cannot_be_had_is_kept(site,
         assert search(index, text)[0]["name"] == name
 
 
+async def test_old_names_outlast_a_channel_without_the_source(site, index, served):
+    del served["/channel/nixexprs.tar.xz"]
+    await update(site)
+    assert search(index, "nix.buildCores")[0]["description"].startswith("Alias of")
+    assert index.is_unlisted("", "old-top")
+    assert index.is_unlisted("python3Packages", "Requests")
+
+
 @pytest.mark.parametrize("name", ["packages.json.br", "options.json.br", "nixexprs.tar.xz"])
 async def test_a_truncated_download_keeps_the_old_index(site, index, served, name):
     before, whole = index.file.read_bytes(), served[f"/channel/{name}"]

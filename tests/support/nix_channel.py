@@ -57,6 +57,27 @@ OPTIONS = {
     "users.users.<name>.isNormalUser": option("Whether this is a real user's account."),
 }
 PROGRAMS = [("dnssec-keygen", "bind"), ("dig", "bind.dnsutils"), ("rg", "ripgrep")]
+SOURCE = {
+    "nixos/modules/old.nix": """{ imports = [
+      (lib.mkRenamedOptionModule
+        [ "networking" "machine" "name" ]
+        [ "networking" "hostName" ]
+      )
+      (mkRenamedOptionModuleWith {
+        sinceRelease = 2205;
+        from = [ "nix" "buildCores" ];
+        to = [ "nix" "settings" "cores" ];
+      })
+      (mkMergedOptionModule [ [ "programs" "tmux" "a" ] [ "programs" "tmux" "b" ] ] [ "c" ] f)
+      (mkRemovedOptionModule [ "services" "openssh" "useOld" ] ''
+        It had no effect.
+      '')
+      (mkAliasOptionModule [ "services" "sshd" "enable" ] [ "services" "openssh" "enable" ])
+      (mkRenamedOptionModule [ "settings" "inner" ] [ "settings" "other" ])
+    ]; }""",
+    "pkgs/top-level/aliases.nix": '{\n  old-top = htop; # Added\n  gone = throw "removed";\n}',
+    "pkgs/top-level/python-aliases.nix": "{\n  Requests = requests;\n}",
+}
 
 
 def write_channel(folder, packages=PACKAGES, options=OPTIONS, programs=PROGRAMS):
@@ -75,6 +96,10 @@ def as_served(folder):
     archive = io.BytesIO()
     with tarfile.open(fileobj=archive, mode="w:xz") as tar:
         tar.add(folder / "programs.sqlite", "nixos-26.05/programs.sqlite")
+        for name, text in SOURCE.items():
+            member = tarfile.TarInfo(f"nixos-26.05/{name}")
+            member.size = len(text)
+            tar.addfile(member, io.BytesIO(text.encode()))
     lists = ("packages.json", "options.json")
     packed = {f"{name}.br": brotli.compress((folder / name).read_bytes(), 0, 4) for name in lists}
     return packed | {"nixexprs.tar.xz": archive.getvalue()}

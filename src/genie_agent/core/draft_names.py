@@ -19,14 +19,20 @@ _LOOKED_AT = 32 * 1024
 _MOST_NAMES = 60
 _FENCE = re2.compile(r"(?s)(?:```+|~~~+) *([\w-]*)[^\n]*\n(.*?)(?:```+|~~~+|\z)")
 _SPAN = re2.compile(r"`([^`\n]+)`")
-_IN_PROSE = re2.compile(
-    r"(?:^|[^\w./-])((?:services|programs|boot|hardware|networking|security|virtualisation|home|xdg)"
-    r"(?:\.[A-Za-z_][\w-]*){2,})"
+_OPTION = (
+    r"(?:services|programs|boot|hardware|networking|security|virtualisation|home|xdg)"
+    r"(?:\.[A-Za-z_][\w-]*){2,}"
 )
+_IN_PROSE = re2.compile(rf"(?:^|[^\w./-])_*(?:config\.)?({_OPTION})")
+_FILE_OR_HOST = re2.compile(r"\.(?:nix|conf|json|toml|service|org|com|net|io|dev|local|lan|arpa)$")
+# Models put Nix into blocks of any language.
+_SETS_AN_OPTION = re2.compile(rf"(?m)^[ \t]*({_OPTION}) = .*;")
+_ERROR = re2.compile(r"(?m)^[ \t]*error:")
 _DENIAL = re2.compile(
     r"(?i)(?:not|n't|never|longer) (?:\w+ ){0,2}(?:exist|valid|real|an? (?:\w+ ){0,2}option)"
     r"|no such|(?:is|are|has|'s) no |renamed|removed|instead of|typo|misspel|invalid|unknown"
 )
+_ADVICE = re2.compile(r"(?i)^ to |[,;:] (?:so |but |then |and )?(?:use|set|try|add|write) ")
 _COMMANDS = re2.compile(
     r"\bnix-shell +(?:-p|--packages)((?: +[A-Za-z_][\w.-]*)+)|\bnixpkgs#([A-Za-z_][\w.-]*)"
     r"|\bnix-env +-iA +(?:nixos|nixpkgs)\.([\w.-]+)"
@@ -34,11 +40,15 @@ _COMMANDS = re2.compile(
 _PLACEHOLDER = re2.compile(
     r"(?i)foo|bar|baz|x|name|pkg|package\d?|(?:my|your|some|example)(?:[-_]\w.*|app|service)?"
 )
-_NIX = ("nix", "", "diff", "patch", "text")
+_NIX = ("nix", "nixos", "", "diff", "patch", "text")
 _CLOSES = {"{": "}", "${": "}", "[": "]", "(": ")", "let": "in"}
 # These give back the set that they are given.
 _PASSES_ON = re.compile(r"mk(?:If|Merge|Force|Default|Override|Before|After|Order)|optionalAttrs")
+_HOLDS_A_PACKAGE = ("package", "plugin")
+_OVERRIDES = ("override", "overrideAttrs")
+_PYTHON = re.compile(r"python3\d*")
 _HOLDS_MODULES = ("modules", "imports", "sharedModules")
+_NO_MEMBERS = (PACKAGES, "config", "inputs", "self")
 _CHOSEN = "‹name›"  # noqa: RUF001
 
 
@@ -57,15 +67,17 @@ def names_in(draft: str) -> Names:
         if language.lower() in ("diff", "patch"):
             kept = (line for line in code.split("\n") if not line.startswith(("-", "+++", "@@")))
             code = "\n".join(line.removeprefix("+") for line in kept)
-        if language.lower() in _NIX and "error:" not in code:
+        if language.lower() in _NIX and not _ERROR.search(code):
             _Scanner(code, names).scan()
+        else:
+            names.used += (tuple(path.split(".")) for path in _SETS_AN_OPTION.findall(code))
         names.used += _in_commands(code)
     for sentence in re.split(r"(?<=[.!?]) |\n", _FENCE.sub("\n", draft)):
-        if not _DENIAL.search(sentence):
-            for span in _SPAN.findall(sentence):
-                _Scanner(span, names).scan()
-                names.used += _in_commands(span)
-            names.used += (tuple(path.split(".")) for path in _IN_PROSE.findall(sentence))
+        for span in _SPAN.findall(affirmed := _affirmed(sentence)):
+            _Scanner(span, names).scan()
+            names.used += _in_commands(span)
+        paths = (path.rstrip("_") for path in _IN_PROSE.findall(affirmed))
+        names.used += (tuple(path.split(".")) for path in paths if not _FILE_OR_HOST.search(path))
     names.used = [path for path in dict.fromkeys(names.used) if not _is_own(path, names)]
     del names.used[_MOST_NAMES:]
     return names
@@ -74,6 +86,16 @@ def names_in(draft: str) -> Names:
 def is_placeholder(name: str) -> bool:
     """Such as the `foo` of an example."""
     return name == _CHOSEN or _PLACEHOLDER.fullmatch(name) is not None
+
+
+def _affirmed(sentence: str) -> str:
+    """Without the part that may name something only to say that it is wrong."""
+    if not (denials := list(_DENIAL.finditer(sentence))):
+        return sentence
+    before, after = sentence[: denials[0].start()], sentence[denials[-1].end() :]
+    advice = _ADVICE.search(after)
+    is_preferred = [denial[0] for denial in denials] == ["instead of"] and not advice
+    return after[advice.end() :] if advice else before if is_preferred else ""
 
 
 def _is_own(path: OptionPath, names: Names) -> bool:
@@ -103,6 +125,8 @@ class _Frame:
     is_argument: bool = False
     passes_on: bool = False
     holds_modules: bool = False
+    holds_a_package: bool = False
+    inherits: bool = False
 
 
 class _Scanner:
@@ -110,6 +134,8 @@ class _Scanner:
         self._tokens: list[Token] = tokenize(code.encode(errors="replace"))
         self._names = names
         self._at = 0
+        # The arguments that stand for a package set, as in `python3.withPackages (ps: …)`.
+        self._sets: dict[str, OptionPath] = {}
         self._frames = [_Frame("", (), has_bindings=True)]
 
     def scan(self) -> None:
@@ -134,7 +160,10 @@ class _Scanner:
                 path.append(self._text(at))
             elif closer := {'"': '"', "${": "}"}.get(self._text(at)):
                 ends = (i for i in range(at + 1, at + 40) if self._text(i) == closer)
-                is_plain = self._text(at + 2) == '"'
+                # The tokens of a string are only its words.
+                is_plain = self._text(at + 2) == '"' and len(self._text(at + 1)) == (
+                    self._tokens[at + 2].offset - self._tokens[at].offset - 1
+                )
                 path.append(self._text(at + 1) if is_plain else _CHOSEN)
                 at = next(ends, at)
             elif self._text(at).startswith("<"):
@@ -153,6 +182,7 @@ class _Scanner:
         self._at, frame.is_in_value, frame.binding = end + 1, True, None
         frame.is_argument = frame.passes_on = False
         frame.holds_modules = path[-1] in _HOLDS_MODULES
+        frame.holds_a_package = path[-1] in _HOLDS_A_PACKAGE
         if len(path) == 1:
             self._names.bound.add(path[0])
         if frame.path is not None:
@@ -169,19 +199,31 @@ class _Scanner:
         start = self._at
         path, self._at = self._path(start)
         before, after = self._text(start - 1), self._text(self._at)
-        is_item = frame.closer == "]"
-        is_whole_value = before == "=" and after == ";" and (frame.binding or "_")[-1] == "package"
-        if before == "with":
-            frame.scope = path if path[0] == PACKAGES else None
-        elif after in (",", ":", "?", "@") or before in (",", "inherit"):
+        if after in (",", ":", "?", "@") or before == "," or frame.inherits:
             self._names.bound.add(path[0])
+            self._sets.pop(path[0], None)
+            if self._text(start - 2) == "withPackages" and _PYTHON.fullmatch(self._text(start - 4)):
+                self._sets[path[0]] = (PACKAGES, f"{self._text(start - 4)}Packages")
+            return
+        path = self._sets.get(path[0], path[:1]) + path[1:]
+        is_item = frame.closer == "]"
+        # Builders, which have capitals, can be overridden too.
+        is_overridden = len(path) > 1 and path[-1] in _OVERRIDES and path[-2].islower()
+        is_whole_value = frame.holds_a_package and before in ("=", "mkForce", "mkDefault")
+        is_package = is_item or is_overridden or before == "getExe"
+        is_package |= (is_whole_value and after == ";") or (before, after) == ("${", "}")
+        if before == "with":
+            # Under two of them, a name may be either's.
+            is_alone = frame.open_withs == 1 and not frame.scope
+            frame.scope = path if path[0] == PACKAGES and is_alone else None
+            frame.scope = frame.scope or self._sets.get(self._text(start))
         elif before == ".":
             return
-        elif path[0] == PACKAGES and path[1:] and (is_item or is_whole_value or before == "${"):
-            self._names.used += [path] if after != "or" else []
-        elif is_item and frame.scope and path[0] not in (PACKAGES, "config", "inputs", "self"):
-            self._names.used.append(frame.scope + path)
-        elif not is_item:
+        elif path[0] == PACKAGES and path[1:] and is_package:
+            self._names.used += [path[: len(path) - is_overridden]] if after != "or" else []
+        elif (is_item or is_overridden) and frame.scope and path[0] not in _NO_MEMBERS:
+            self._names.used.append(frame.scope + path[: len(path) - is_overridden])
+        if not is_item and before != "with":
             frame.passes_on |= not frame.is_argument and bool(_PASSES_ON.fullmatch(path[-1]))
             frame.is_argument = True
 
@@ -192,10 +234,13 @@ class _Scanner:
             self._frames.pop()
         elif text in ("with", "assert"):
             frame.open_withs += 1
+        elif text == "inherit":
+            frame.inherits = True
         elif text == ";" and frame.open_withs:
             frame.open_withs -= 1
         elif text == ";":
             frame.is_in_value, frame.is_argument, frame.scope = False, False, None
+            frame.inherits = False
         elif text in ("then", "else", "//", ":"):
             frame.is_argument = False
 
@@ -207,5 +252,5 @@ class _Scanner:
             path = () if frame.holds_modules else path if frame.passes_on else None
             return _Frame("]", path, scope=frame.scope)
         if opener == "(":
-            return _Frame(")", path)
+            return _Frame(")", path, scope=frame.scope)
         return _Frame(_CLOSES[opener], path if opener == "{" else None, opener != "${")

@@ -4,6 +4,8 @@ import contextlib
 import re
 from dataclasses import dataclass
 
+import re2
+
 from genie_agent.core import draft_names
 from genie_agent.core.budget import MODEL_CALL
 from genie_agent.core.draft_names import PACKAGES
@@ -26,6 +28,7 @@ from genie_agent.wire.results import Draft
 _SENT_BACK = "Not posted, since it has names that do not exist."
 _MOST_SAID = 6
 _CONFIDENCE = 0.4
+_CODE = re2.compile(r"(?s)```(.*?)```|`([^`]+)`|([\w-]+(?:\.[\w-]+)+)")
 _A_USER = ("home-manager", "users", "user")
 # A draft that speaks of another module system may mean that one's options.
 _OTHER_SYSTEMS = {
@@ -101,12 +104,14 @@ class NameCheck:
 
 def _is_only_quoted(invented: Invented, asked: str, draft: str) -> bool:
     """An answer shows the asker's own mistake, beside what is right or the advice to remove it."""
-    if not _has_word(asked, invented.path[-1]):
+    if not all(_has_word(asked, name) for name in invented.path[-3:] if name != PACKAGES):
         return False
     if invented.removed or not invented.nearest:
         return bool(re.search(r"(?i)\b(?:remov|delet|drop|replac|not exist|no such)", draft))
     new_names = {name for near in invented.nearest for name in near} - set(invented.path)
-    return any(_has_word(draft, name) for name in new_names)
+    # In prose, "enable" is only a word.
+    code = " ".join("".join(parts) for parts in _CODE.findall(draft))
+    return any(_has_word(code, name) for name in new_names)
 
 
 def _has_word(text: str, word: str) -> bool:

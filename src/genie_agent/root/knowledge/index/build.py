@@ -11,8 +11,10 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from genie_agent.core.draft_names import PACKAGES
 from genie_agent.core.errors import Refused
-from genie_agent.root.knowledge.index import layout, sources, words
+from genie_agent.core.options import OptionPath
+from genie_agent.root.knowledge.index import layout, sources, unlisted, words
 from genie_agent.root.knowledge.index.sources import Details
 
 # The weight of a package that is not at the top, by the size of its set.
@@ -56,6 +58,9 @@ def add_evaluated_options(folder: str, file: str, system: str) -> int:
 
 
 def add_programs(folder: str, file: str, name: str) -> int:
+    """The archive that has the programs also has the names that the lists leave out."""
+    if name.endswith(".tar.xz"):
+        _add_unlisted(folder, unlisted.names(Path(file), name))
     return _add_programs(folder, sources.programs(Path(file), name, Path(folder)))
 
 
@@ -64,6 +69,7 @@ def carry_over(folder: str, old_file: str, part: str) -> int:
     uri = f"{Path(old_file).as_uri()}?immutable=1"
     with contextlib.closing(sqlite3.connect(uri, uri=True)) as old:
         if part == "programs":
+            _add_unlisted(folder, _unlisted_in(old))
             return _add_programs(folder, old.execute("SELECT name, package FROM programs"))
         rows = old.execute("SELECT name, details FROM entries WHERE source = ?", (part,))
         return _add_options(folder, part, ((name, json.loads(details)) for name, details in rows))
@@ -143,6 +149,32 @@ def _add_options(folder: str, system: str, options: Iterable[tuple[str, Details]
             index.execute("INSERT OR REPLACE INTO nodes VALUES (?, ?, ?, ?)", (*groups[-1], id))
             count += not details.get("hidden")
     return count
+
+
+def _add_unlisted(folder: str, names: Iterable[tuple[OptionPath, Details | None]]) -> None:
+    options = {}
+    with _opened(folder) as index:
+
+        def is_listed(path: OptionPath) -> bool:
+            query = "SELECT 1 FROM nodes WHERE source = 'nixos' AND parent = ? AND name = ?"
+            return bool(index.execute(query, (".".join(path[:-1]), path[-1])).fetchone())
+
+        for path, details in names:
+            if details is None:
+                node = (PACKAGES, ".".join(path[:-1]), path[-1])
+                index.execute("INSERT OR IGNORE INTO nodes VALUES (?, ?, ?, NULL)", node)
+            # A submodule's own renames begin with no name of the top.
+            elif is_listed(path[:1]) and not is_listed(path):
+                options[".".join(path)] = details
+    _add_options(folder, "nixos", options.items())
+
+
+def _unlisted_in(old: sqlite3.Connection) -> Iterator[tuple[OptionPath, Details | None]]:
+    for parent, name in old.execute("SELECT parent, name FROM nodes WHERE source = ?", (PACKAGES,)):
+        yield (*words.dotted_names(parent), name), None
+    for name, stored in old.execute("SELECT name, details FROM entries WHERE source = 'nixos'"):
+        if (details := json.loads(stored)).get("hidden"):
+            yield tuple(words.dotted_names(name)), details
 
 
 def _add_programs(folder: str, programs: Iterable[tuple[str, str]]) -> int:

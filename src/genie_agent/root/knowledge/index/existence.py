@@ -15,6 +15,7 @@ _THIRD_PARTIES = frozenset(
     tuple(path.split("."))
     for path in """
     boot.lanzaboote environment.persistence home.persistence programs.ags programs.caelestia
+    programs.dank-material-shell programs.noctalia-shell
     programs.hyprpanel programs.niri programs.nix-index-database programs.nixcord programs.nixvim
     programs.nvf programs.plasma programs.spicetify programs.walker programs.zen-browser
     services.comin services.flatpak services.minecraft-servers services.vscode-server
@@ -23,6 +24,18 @@ _THIRD_PARTIES = frozenset(
 )
 # A fragment from inside another option, or from a flake's inputs, may begin with these too.
 _ALSO_INNER = ("environment", "users", "nixpkgs", "home-manager", "lib", "meta", "fonts", "nix")
+# Sets have these beside their packages.
+_NO_PACKAGES = frozenset(
+    ("lib", "path", "pkgs", "python", "runtimeShell", "stdenv", "system", "hostPlatform", "config")
+)
+_ONLY_HARDWARE = re.compile(
+    r"imports\s*=\s*\[\s*(?:#.*\n\s*)?[\w./]*hardware-configuration\.nix\s*]"
+)
+_FROM_ELSEWHERE = re.compile(
+    r"\b(?:imports|inputs\.|[oO]verlays?\b|devenv|treefmt|projectRootFile|packageOverrides"
+    r"|nixos-hardware|[tT]hird[ -]party|flake(?:'s)? module)|Modules\."
+    r"|github:(?!(?i:nixos/nixpkgs|nix-community/home-manager|[\w-]+/nix-darwin))"
+)
 _PYTHONS = tuple(f"python3{minor}Packages" for minor in range(20, 9, -1))
 
 
@@ -75,7 +88,7 @@ def by_index(path: OptionPath, index: Index, *, is_wary: bool) -> Invented | Non
         verdict = _judged(best, 0, is_wary=is_wary)
         start = path[: len(path) - len(inner)]
         return verdict and Invented(path, [start + near for near in verdict.nearest])
-    # A channel does not list NixOS's old names, so only a removal everywhere counts.
+    # It may be meant for any of the systems.
     is_removed = all(each.option and each.option.removed for each in present)
     return Invented(path, (), removed=True) if is_removed else None
 
@@ -89,7 +102,9 @@ def _judged(missing: Lookup, prefix: int, *, is_wary: bool) -> Invented | None:
     if is_placeholder(bad) or (known == 0 and not (is_slip and missing.elsewhere)):
         return None
     is_in_doubt = is_wary and (known < 2 or path[0] == PACKAGES)
-    if not is_slip and (is_in_doubt or (known == 1 and path[0] in _ALSO_INNER)):
+    is_a_switch = path[0] in ("nix", "fonts", "environment") and path[-1].startswith("enable")
+    may_be_inner = known == 1 and path[0] in _ALSO_INNER and not is_a_switch
+    if not is_slip and (is_in_doubt or may_be_inner):
         return None
     return Invented(path, [near[prefix:] for near in nearest])
 
@@ -106,8 +121,12 @@ def _package(path: OptionPath, index: Index, *, is_wary: bool) -> Invented | Non
     name = rest[0] if holder else first
     whole = f"{holder}.{name}".lstrip(".")
     is_set = index.has_package_set(whole)
-    if exists(first) or exists(whole) or is_set or is_placeholder(name) or (rest and not holder):
+    if exists(first) or exists(whole) or is_set or is_placeholder(name) or name in _NO_PACKAGES:
         return None
+    if index.is_unlisted(_unversioned(holder), name):
+        return None
+    if rest and not holder:
+        return _misspelt_set(path, index)
     spelt = index.spelt_like("name", name.lower(), 6)
     entries = (each.name for near in spelt for each in index.ending_in(near, 20))
     beside = [each.rpartition(".")[2] for each in entries if each.rpartition(".")[0] == holder]
@@ -119,8 +138,21 @@ def _package(path: OptionPath, index: Index, *, is_wary: bool) -> Invented | Non
     return Invented(path, nearest[:3])
 
 
+def _misspelt_set(path: OptionPath, index: Index) -> Invented | None:
+    """Sets that differ only by a version are no slips of each other."""
+    _, first, member, *_ = path
+    holders = (each.name.rpartition(".")[0] for each in index.ending_in(member, 20))
+    for holder in map(_unversioned, holders):
+        is_other = re.sub(r"[\d_]", "", first) != re.sub(r"[\d_]", "", holder)
+        if len(holder) > 6 and is_other and spelling.is_slip(first, holder):
+            return Invented(path, [(PACKAGES, holder, member)])
+    return None
+
+
+def _unversioned(holder: str) -> str:
+    return "python3Packages" if holder in _PYTHONS else holder
+
+
 def may_bring_its_own(text: str) -> bool:
     """Whether there are signs of modules or packages from elsewhere."""
-    return bool(
-        re.search(r"\b(?:imports|inputs\.|[oO]verlays?\b|devenv|packageOverrides)|Modules\.", text)
-    )
+    return bool(_FROM_ELSEWHERE.search(_ONLY_HARDWARE.sub("", text)))

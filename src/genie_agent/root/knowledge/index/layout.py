@@ -22,6 +22,7 @@ CREATE TABLE entries (
 );
 CREATE TABLE programs (name TEXT, package TEXT, PRIMARY KEY (name, package)) WITHOUT ROWID;
 -- The tree of options. `parent` is dotted, and `entry` is null for a group.
+-- Under the source `pkgs` are the names in nixpkgs that its list of packages leaves out.
 CREATE TABLE nodes (
     source TEXT, parent TEXT, name TEXT, entry INTEGER, PRIMARY KEY (source, parent, name)
 ) WITHOUT ROWID;

@@ -17,7 +17,8 @@ _NAME = r"""['"`‘]?([\w][\w.+-]*)['"`’]?"""
 _NOT_FOUND = re2.compile(
     rf"(?i)(?:command not found|unknown command): +{_NAME}|{_NAME}:? +command not found"
     rf"|the program {_NAME} is (?:not in your PATH|currently not installed)"
-    rf"|command {_NAME} not found"
+    rf"|command {_NAME} not found|\b(?:da)?sh: \d+: {_NAME}: not found"
+    rf"|\benv: {_NAME}: No such file"
 )
 _PROVIDES = re2.compile(
     r"(?i)\b(?:packages?|pkgs?|nixpkgs?|derivation|what)\b(?: \w+){0,4}? "
@@ -25,12 +26,19 @@ _PROVIDES = re2.compile(
     rf"(?:the )?(?:(?:program|command|binary|executable|tool) )?{_NAME}"
     r"(?: (?:program|command|binary|executable|tool|in|from))*[?.!]*$"
 )
+_PROVIDES_SEVERAL = re2.compile(
+    r"(?i)\bpackages? (?:has|have|contains?|provides?) ((?:[\w`+.-]+,? )+(?:and|or) [\w`+.-]+)\??$"
+)
+_INSTALLS = re2.compile(
+    rf"(?i)\binstall {_NAME}(?: (?:on|in|with|using) (?:nix|nixos|home[ -]manager))?[?.!]*$"
+)
 _ASKS = re2.compile(
     r"(?i)\b(?:which|what|what's|is there|are there|any|looking for|name of)\b[^.?!\n]{0,40}"
     r"\b(?:packages?|pkgs?|options?|settings?|modules?)\b"
     r"|\b(?:packaged|in nixpkgs)\b|\b(?:package|option|setting) (?:for|to|that)\b|\bwhat provides\b"
     r"|\b(?:how|where) (?:do|can|should|to|would)\b[^.?!\n]{0,20}"
-    r"\b(?:install|enable|disable|configure|set|turn|get|find)\b"
+    r"\b"
+    r"(?:install|enable|disable|configure|set|turn|get|find|add|change|open|allow|autostart)\b"
 )
 _REFERS_BACK = re2.compile(
     r"(?i)\b(?:(?:that|this|it|them|so)(?: \w+){0,3}\W*$|for (?:that|this|it)\b)"
@@ -104,6 +112,10 @@ def read(text: str) -> Question:
     name = program or (provided[1].rstrip(".") if provided else "")
     if " " not in text and not name:
         name = re.sub(r"^(?:pkgs\.|nixpkgs#|config\.)", "", text.strip("`'?"))
+    if not name and (installed := _INSTALLS.search(text)):
+        name = installed[1].rstrip(".")
+    several = _PROVIDES_SEVERAL.search(text)
+    listed = re.findall(r"\w[\w+.-]*", several[1]) if several else []
     system = next((name for name, sign in _SYSTEMS.items() if sign.search(text)), None)
     plain = re.sub(r"(?i)\bnon-nixos\b", "generic linux", text)
     for sign in _SYSTEMS.values():
@@ -117,8 +129,9 @@ def read(text: str) -> Question:
     idle = _ASKING | ({"package", "pkg", "install"} if kind == "package" else set())
     telling = [word for word in said if word not in idle] or words.split(text)
     marked = re.findall(r"[\w+-]+(?:[._-][\w<>+-]+)+", plain)
+    inside = [each for each in listed if each not in idle][:5] or marked[:3]
     return Question(
-        names=[name] if name else marked[:3] + telling[:1] * (len(telling) == 1),
+        names=[name] if name else inside + telling[:1] * (len(telling) == 1),
         is_name=bool(name),
         wants_program=bool(program or provided),
         words=(words.split(name) if program else telling)[:_MOST_WORDS],

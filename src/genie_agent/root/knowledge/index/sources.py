@@ -9,7 +9,7 @@ import sqlite3
 import tarfile
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import IO, Any, BinaryIO
 
 import brotli
 import ijson
@@ -67,15 +67,21 @@ def programs(file: Path, name: str, scratch: Path) -> Iterator[tuple[str, str]]:
             yield from database.execute("SELECT name, package FROM Programs")
 
 
-def _extract(archive: Path, target: Path) -> bool:
+def files_in(archive: Path) -> Iterator[tuple[str, int, IO[bytes]]]:
+    """Each with its name and size. It can be read until the next one is asked for."""
     with tarfile.open(archive, "r|xz") as tar:
         while member := tar.next():
             tar.members.clear()  # type: ignore[attr-defined]
-            is_wanted = member.isfile() and member.name.endswith("/programs.sqlite")
-            if is_wanted and (source := tar.extractfile(member)):
-                with target.open("wb") as copy:
-                    shutil.copyfileobj(source, copy)
-                return True
+            if member.isfile() and (stream := tar.extractfile(member)):
+                yield member.name, member.size, stream
+
+
+def _extract(archive: Path, target: Path) -> bool:
+    for name, _, stream in files_in(archive):
+        if name.endswith("/programs.sqlite"):
+            with target.open("wb") as copy:
+                shutil.copyfileobj(stream, copy)
+            return True
     return False
 
 

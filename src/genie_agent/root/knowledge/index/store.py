@@ -70,6 +70,11 @@ class Index:
             AND source = 'nixpkgs' LIMIT 1"""
         return bool(self._column(query, name))
 
+    def is_unlisted(self, holder: str, name: str) -> bool:
+        """Whether it is an alias in nixpkgs, or something there that is no package."""
+        query = "SELECT 1 FROM nodes WHERE source = 'pkgs' AND parent = ? AND name = ?"
+        return bool(self._column(query, holder, name))
+
     def details(self, entry_id: int) -> dict[str, Any]:
         (details,) = self._column("SELECT details FROM entries WHERE id = ?", entry_id)
         return dict(json.loads(details))

@@ -12,7 +12,7 @@ SYSTEMS: tuple[System, ...] = ("nixos", "home", "darwin")
 _ALIAS = re.compile(r"(?:Alias of|Deprecated alias for) (?:\{option\}`|<option>)([^`<]+)")
 # A submodule that takes any name is called open, or goes by the type of its free-form values.
 _CLOSED = re.compile(r"(?:null or |(?:lazy )?attribute set of |list of |DAG of |\()*submodule\)*")
-_SCALAR = re.compile(r"(?:null or )?(?:boolean|string|package|signed integer|one of [^()]*)")
+_SCALAR = re.compile(r"(?:null or )?(?:boolean|string|signed integer|one of [^()]*)")
 
 
 def look_up(index: Index, system: System, path: OptionPath) -> Lookup:

@@ -35,7 +35,7 @@ _IN_A_CHANNEL = {
 _IN_A_FOLDER = {
     "packages": ("packages.json", "packages.json.br"),
     "nixos": ("options.json", "options.json.br"),
-    "programs": ("programs.sqlite", "nixexprs.tar.xz"),
+    "programs": ("nixexprs.tar.xz", "programs.sqlite"),
 }
 _CALLED = {"packages": "packages", "programs": "programs"} | {
     system: f"{name} options" for system, name in layout.SYSTEM_NAMES.items()
@@ -83,7 +83,7 @@ class Update:
             if folder:
                 files = (folder / name for name in _IN_A_FOLDER[part])
                 file = next((file for file in files if file.is_file()), None)
-                lack = f"{folder} has no {_IN_A_FOLDER[part][0]}"
+                lack = f"{folder} has no {min(_IN_A_FOLDER[part], key=len)}"
             else:
                 file = await self._download(channel, _IN_A_CHANNEL[part])
                 lack = f"the channel has no {_IN_A_CHANNEL[part]} (`index.channel`)"
