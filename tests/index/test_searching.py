@@ -25,6 +25,7 @@ BEST = {
     "which package provides dnssec-keygen and nsupdate?": "bind",
     "which package has rg, fd or ag?": "ripgrep",
     "how do I install tmux on NixOS?": "tmux",
+    "how do I enable ssh?": "services.openssh.enable",
     "requests": "python313Packages.requests",
     "python3Packages.requests": "python313Packages.requests",
     "web browser": "firefox",

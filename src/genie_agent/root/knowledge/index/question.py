@@ -62,15 +62,16 @@ _ASKING = words.FILLER | frozenset(
     """
     able actually add adding after again already always annoying another anymore anything anyway
     appear aren available back because before best better both called cannot change changing
-    completely correct correctly couldn currently declarative declaratively declare define didn
+    completely correct correctly couldn currently d declarative declaratively declare define didn
     doesn don each else even ever every everything fail fails few find fine fix found gets getting
     give goes got had hand happen happens having here idea ideally instead isn keep keeps let ll
     looking lot make managed many may maybe might module more most much myself name named never nix
     nixpkgs no not nothing now off once only option other our out over own packaged pick picks
     possible prefer proper properly provides put rather re really recently rid right said same say
     says see seem seems set setup since specify still such support sure take takes tell thing things
-    think those though through too tried try trying turn two until use used using very via wanted
-    well were whenever within without won wondering work working works wrong yesterday yet
+    think those though through too tried try trying turn twice two under until use used using very
+    via wanted well were whenever within without won wondering work working works wrong yesterday
+    yet
     """.split()  # noqa: SIM905
 )
 
@@ -112,8 +113,6 @@ def read(text: str) -> Question:
     name = program or (provided[1].rstrip(".") if provided else "")
     if " " not in text and not name:
         name = re.sub(r"^(?:pkgs\.|nixpkgs#|config\.)", "", text.strip("`'?"))
-    if not name and (installed := _INSTALLS.search(text)):
-        name = installed[1].rstrip(".")
     several = _PROVIDES_SEVERAL.search(text)
     listed = re.findall(r"\w[\w+.-]*", several[1]) if several else []
     system = next((name for name, sign in _SYSTEMS.items() if sign.search(text)), None)
@@ -127,6 +126,8 @@ def read(text: str) -> Question:
     elif _OF_OPTIONS.intersection(said) or system == "home":
         kind = "option"
     idle = _ASKING | ({"package", "pkg", "install"} if kind == "package" else set())
+    # What is left may then be a package's name.
+    idle |= {"install"} if _INSTALLS.search(text) else set()
     telling = [word for word in said if word not in idle] or words.split(text)
     marked = re.findall(r"[\w+-]+(?:[._-][\w<>+-]+)+", plain)
     inside = [each for each in listed if each not in idle][:5] or marked[:3]

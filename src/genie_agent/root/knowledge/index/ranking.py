@@ -14,7 +14,8 @@ from genie_agent.root.knowledge.index.store import Entry, Index
 _OFFERED = {"options": 120, "packages": 40, "members": 15}
 _RANKED = {"options": 1500, "packages": 700, "members": 300}
 _TELLING = 6
-_SYNONYM = 0.75
+_SYNONYM = 0.6
+_RESPELT = 0.75
 _SYNONYMS = """
     env environment session, var variable, envvar variable,
     config settings configuration, conf config,
@@ -97,7 +98,7 @@ def _terms(
             stems["init"] = _SYNONYM
         if not (any(map(count, stems)) or counts[stem]) and len(stem) > 3 and respellings:
             respellings -= 1
-            stems |= dict.fromkeys(index.spelt_like("word", stem, 2), _SYNONYM)
+            stems |= dict.fromkeys(index.spelt_like("word", stem, 2), _RESPELT)
         known = {each: fit for each, fit in stems.items() if count(each) or counts[each]}
         commonness = count(stem) or max(map(count, known), default=0)
         # A word that nothing has still counts against a match.
