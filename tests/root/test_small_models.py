@@ -11,6 +11,7 @@ from support.site import STRANGER
 # No rule knows what the sum was meant to be.
 BROKEN = 'a = 1;\n    b = builtins.head [ ] + 1;\n    c = "FAR";'
 RIGHT = "b = builtins.head [ 1 ];"
+AS_STRING = {"path": "a.nix", "old": "80", "new": '"80"'}
 RECITAL = says("The tools are read, edit, read, edit", "length")
 
 
@@ -65,13 +66,14 @@ async def test_what_a_rule_repairs_needs_no_verifier_and_no_small_model(genie, m
     ("reply", "found"),
     [
         (calls("edit", path="a.nix", old="${port}", new="${toString port}"), [True]),
-        (says('{"name": "edit", "arguments": {"old": "= 80", "new": "= \\"80\\""}}'), [True]),
+        (says(json.dumps({"name": "edit", "arguments": AS_STRING})), [True]),
+        (calls("edit", path="a.nix", old="port = 80", new="toString port"), [False]),
         (calls("edit", path="a.nix", old="port", new="toString port"), [False]),
         (calls("edit", "[]"), [False]),
         (says(None, "length"), []),
         (Http(400), []),
     ],
-    ids=["edit", "edit as text", "ambiguous", "malformed", "thinking", "refused"],
+    ids=["edit", "edit as text", "damage", "ambiguous", "malformed", "thinking", "refused"],
 )
 async def test_the_probe_follows_a_turn_without_a_tool_call(genie, model, reply, found):
     model.script("tier1", says("Prose."), reply)

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,18 +14,22 @@ from genie_agent.root.tools.toolbox import TOOLS
 
 # Another model may be served under the same name by then.
 _HOLDS_S = 24 * 3600
-_PROMPT_TOKENS = 500
-_FILE = 'rec { port = 80; url = "http://host:${port}"; }'
-_REPAIRS = ("toString port", "toString(port)", "toString (port)", '"80"', "host:80")
+_PROMPT_TOKENS = 350
+_FILE = 'rec {\n  port = 80;\n  url = "http://host:${port}";\n}'
+_TASK = "error: cannot coerce an integer to a string\n\na.nix\n" + "\n".join(
+    f"{number}: {line}" for number, line in enumerate(_FILE.split("\n"), 1)
+)
+# The ways to repair it, and all that they add to the file or take from it.
+_REPAIR = re.compile(
+    r'\$\{\(?(builtins\.)?toString[ (]+port\)*\}|"80"|toString 80|\+ [^;]*toString'
+)
+_REPAIRS_CHANGE = re.compile(r'builtins\.|toString|[\s"()+${}]')
 _REQUEST = {
     "messages": [
-        {"role": "system", "content": "Repair the file with `edit`, then `reply`."},
-        {
-            "role": "user",
-            "content": f"error: cannot coerce an integer to a string\n\na.nix:\n{_FILE}",
-        },
+        {"role": "system", "content": "Repair the file with one call of `edit`."},
+        {"role": "user", "content": _TASK},
     ],
-    "tools": [TOOLS[name].offer for name in ("edit", "reply")],
+    "tools": [TOOLS["edit"].offer],
     "temperature": 0,
     "max_tokens": 200,
 }
@@ -51,22 +56,24 @@ class Probe:
                 reply = await account.call(_REQUEST, _PROMPT_TOKENS, "probe", kept_back=1)
             except (ModelError, OverBudget):
                 return
-            if reply.cut_off and not (reply.calls or reply.content):
-                return  # It may still have been thinking.
-            account.history.record(ModelProbed(account.model.model.id, _passes(reply)))
+            if (passed := _passes(reply)) is not None:
+                account.history.record(ModelProbed(account.model.model.id, passed))
 
 
-def _passes(reply: Reply) -> bool:
-    """It made a call, and if that is an edit, it applies and repairs the file."""
+def _passes(reply: Reply) -> bool | None:
+    """Whether its edit applies, and repairs the file. None if it did not get to the task."""
+    if reply.cut_off and not (reply.calls or reply.content):
+        return None  # It may still have been thinking.
     try:
         name, arguments = _first_call(reply)
-        return name == "reply" or (
-            name == "edit"
-            and _FILE.count(arguments["old"]) == 1
-            and any(repair in arguments["new"] for repair in _REPAIRS)
-        )
-    except (ValueError, LookupError, TypeError, RecursionError):
+        if name != "edit":
+            return None
+        old, edited = arguments["old"], _FILE.replace(arguments["old"], arguments["new"], 1)
+        applies = arguments["path"].removeprefix("./") == "a.nix" and _FILE.count(old) == 1
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
         return False
+    is_intact = _REPAIRS_CHANGE.sub("", edited) == _REPAIRS_CHANGE.sub("", _FILE)
+    return applies and is_intact and bool(_REPAIR.search(edited))
 
 
 def _first_call(reply: Reply) -> tuple[str, Any]:
