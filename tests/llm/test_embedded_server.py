@@ -118,8 +118,9 @@ def client(server):
 
 
 def test_the_converted_model_knows_a_fact(client):
-    # Not as a chat, since the template is the fallback's, and strange to this model.
-    request = {"prompt": "The capital of France is", "temperature": 0, "n_predict": 4}
+    # In its own chat format, since the server has the fallback's.
+    prompt = "<|im_start|>user\nWhat is the capital of France?<|im_end|>\n<|im_start|>assistant\n"
+    request = {"prompt": prompt, "temperature": 0, "n_predict": 10}
     assert "Paris" in client.post("/completion", json=request).json()["content"]
 
 
