@@ -51,6 +51,15 @@ async def test_a_model_that_fails_the_probe_explains_in_one_call_also_after_a_re
     assert (post.confidence, post.summary.count(WEAK_MODEL)) == (0.5, 1)
 
 
+async def test_a_small_model_objects_without_a_reason_and_gets_no_rework(genie, model, ask):
+    model.defaults.update(tier1=RECITAL, draft=explains(), verification=verdict("unsupported"))
+    await genie.ask(thread="first")
+    model.requests.clear()
+    assert "do not bear this out" in (await ask()).gaps[0]
+    assert model.roles == ["draft", "verification"]
+    assert "reason" not in json.dumps(model.requests[1].body["response_format"])
+
+
 async def test_what_a_rule_repairs_needs_no_verifier_and_no_small_model(genie, model, site):
     flake = f"{site.flake('a = { hello = 1; }.helo;')}#a"
     assert (await genie.ask(flake=flake)).confidence == 0.9

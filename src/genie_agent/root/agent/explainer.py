@@ -19,7 +19,7 @@ _CONFIDENCE = 0.5
 
 
 class _OfFailure(BaseModel):
-    """Give "answer": the cause, in one sentence. Then "code": the faulty line, corrected."""
+    """Give "answer": the cause, in one short sentence. Then "code": the faulty line, corrected."""
 
     answer: str = Field(min_length=1, max_length=300)
     code: str = Field(max_length=300)

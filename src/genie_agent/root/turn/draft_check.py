@@ -4,8 +4,10 @@ import asyncio
 import contextlib
 from dataclasses import dataclass
 from importlib.resources import files
+from typing import Literal
 
 import re2
+from pydantic import BaseModel
 
 from genie_agent.core import tokens
 from genie_agent.core.text import untrusted
@@ -29,6 +31,11 @@ _FILE_NAME = re2.compile(r"[\w./-]*\w\.\w+")
 _SOURCES = 6
 
 
+class _BareVerdict(BaseModel):
+    # For a small model, which gets no rework: writing a reason would be most of the call's time.
+    verdict: Literal["supported", "unsupported", "unrelated"]
+
+
 @dataclass(frozen=True)
 class DraftCheck:
     accounts: Accounts
@@ -47,10 +54,8 @@ class DraftCheck:
             return "skipped"
         if account.level == "tight":
             return "supported" if await self._is_quoted(caller, draft) else "unrelated"
-        if is_small(account):
-            sources = findings(history)
-        else:
-            sources = await self._pick_sources(caller, draft)
+        small = is_small(account)
+        sources = findings(history) if small else await self._pick_sources(caller, draft)
         if fixes:
             result = "It evaluates with this patch." if fixes[0].offered else "The patch failed."
             sources["patch"] = f"{result}\n{fixes[0].diff}"
@@ -69,7 +74,9 @@ class DraftCheck:
                 {"role": "system", "content": _PROMPT},
                 {"role": "user", "content": shown},
             ],
-            "response_format": response_format("verification", Verification),
+            "response_format": response_format(
+                "verification", _BareVerdict if small else Verification
+            ),
             "temperature": 0,
         }
         verdict = None
