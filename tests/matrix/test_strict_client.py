@@ -11,7 +11,6 @@ from genie_agent.config.load import load
 from genie_agent.matrix.login import read_login
 from support.forge import Forge
 from support.matrix_user import PASSWORD
-from support.model import calls, replies
 from support.registry import serve_registry
 from support.synapse import Synapse
 
@@ -41,7 +40,7 @@ def _registry(site):
 
 
 async def test_a_broken_configuration_gets_its_fix_also_after_an_expiry_and_a_restore(
-    site, model, bot, erin
+    site, bot, erin
 ):
     questions = []
 
@@ -51,8 +50,6 @@ async def test_a_broken_configuration_gets_its_fix_also_after_an_expiry_and_a_re
         return [post for post in posts if "verified" in post["body"]]
 
     async def ask():
-        edit = calls("edit", path="configuration.nix", old="pgks", new="pkgs")
-        model.script("tier1", edit, replies("`pgks` is a typo for `pkgs`."))
         await erin.attach(room, "configuration.nix", BROKEN)
         questions.append(await erin.say(room, "genie: why does this fail?"))
         async with asyncio.timeout(90):
