@@ -127,3 +127,21 @@ def test_a_missing_state_version_is_the_systems():
     files = {"a.nix": "{\n  home.a = 1;\n}", "b.nix": '{ system.stateVersion = "23.11"; }'}
     error = "The option `home.stateVersion' is used but not defined."
     assert repaired(files, error, **HOME) == '{\n  home.a = 1;\n  home.stateVersion = "23.11";\n}'
+
+
+def test_a_removed_options_value_is_not_dropped_if_it_has_a_new_place():
+    error = "- The option definition `a.old' in `a.nix' no longer has any effect; please remove it."
+    error += "\n  Use a.new instead."
+    (found,) = tiers('{ a.old = "x"; }', error)
+    assert [move["state"]["files"]["a.nix"] for move in found] == ['{ a.new = "x"; }', "{ }"]
+    assert is_never_certain('{ a.old = "x"; }', error)
+
+
+@pytest.mark.parametrize(
+    ("name", "sound"), [("text", "source = ./f"), ("init", "init = builtins.readFile ./f")]
+)
+def test_a_path_where_a_files_content_is_wanted(name, sound):
+    error = (
+        f"A definition for option `a.{name}' is not of type `strings concatenated with \"\\n\"'. "
+    )
+    assert repaired(f"{{ a.{name} = ./f; }}", error + IN_A) == f"{{ a.{sound}; }}"

@@ -22,6 +22,12 @@ def undefined(name):
         ("v", "{ v = 1; a = »v; }", "rec { v = 1; a = v; }"),
         ("version", "rec { verson = 1; a = »version; }", "rec { version = 1; a = version; }"),
         ("n-1", "n: »n-1", "n: n - 1"),
+        ("A_PAHT", "A_PATH: ''${»A_PAHT}${A_PATH}''", "A_PATH: ''${A_PATH}${A_PATH}''"),
+        (
+            "zlib",
+            "{ lib }: { buildInputs = [ »zlib ]; }",
+            "{ lib, zlib }: { buildInputs = [ zlib ]; }",
+        ),
         ("lib", "{ pkgs, ... }: »lib.mkIf", "{ pkgs, lib, ... }: lib.mkIf"),
         ("lib", "{\n  pkgs,\n  ...\n}: »lib.a", "{\n  pkgs,\n  lib,\n  ...\n}: lib.a"),
         ("pkgs", "{ a = »pkgs.b; }", "{ pkgs, ... }:\n{ a = pkgs.b; }"),
@@ -173,3 +179,14 @@ def test_an_input_with_a_nixpkgs_of_its_own_is_made_to_follow():
     error, inputs = "attribute 'f' missing\n  at nur/a.nix:1:1:", ["nixpkgs", "nur", "nur/nixpkgs"]
     text = repaired({"flake.nix": FLAKE % "_: 1"}, error, inputs=inputs)
     assert 'inputs.nur.inputs.nixpkgs.follows = "nixpkgs";' in text
+
+
+def test_a_sibling_is_no_slip():
+    assert is_never_certain("hostA: [ hostA »hostB ]", undefined("hostB"))
+    files = {"a.nix": "[ ./h/a/disks.nix ]", "h/a/x.nix": "{ }", "h/b/disks.nix": "{ }"}
+    assert is_never_certain(files, "path 'h/a/disks.nix' does not exist")
+
+
+def test_code_for_several_systems_is_not_surely_pinned_to_one():
+    outputs = "_: let p = import nixpkgs { }; in { x86_64-linux = p; aarch64-darwin = p; }"
+    assert is_never_certain({"flake.nix": FLAKE % outputs}, "attribute 'currentSystem' missing")

@@ -63,7 +63,7 @@ def configurations(case: Case) -> list[tuple[Source, str, Node]]:
 
 def system_at(case: Case, source: Source, node: Node) -> str:
     """An expression for the platform that is meant there."""
-    if named := next(filter(SYSTEM.fullmatch, _names_around(node)), None):
+    if named := system_around(node):
         return f'"{named}"'
     if "system" in scopes.visible(node):
         return "system"
@@ -76,6 +76,11 @@ def system_at(case: Case, source: Source, node: Node) -> str:
             return f'"{systems.pop()}"'
     is_mac = case.subject.attribute.startswith("darwin")
     return '"aarch64-darwin"' if is_mac else f'"{case.subject.system}"'
+
+
+def system_around(node: Node) -> str | None:
+    """The one that an attribute path around it names."""
+    return next(filter(SYSTEM.fullmatch, _names_around(node)), None)
 
 
 def system_binding(system: str) -> str:

@@ -59,6 +59,8 @@ def best(case: Case, trials: Iterable[Candidate]) -> Iterator[Candidate]:
             now = layout.oddities(mended)
             look = shape.digest(mended)
             is_further = reached > source.tokens[min(at + 2, len(source.tokens) - 1)].start
+            if mended.unexpected and mended.unexpected.kind == "invalid":  # A fault of its own.
+                is_further = reached > source.tokens[at].start
             is_evener = _imbalance(mended) < _imbalance(source) and now < odd
             if (mended.root or (is_further and now <= odd) or is_evener) and look not in seen:
                 seen.add(look)

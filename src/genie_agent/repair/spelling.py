@@ -71,6 +71,9 @@ def _is_a_slip(word: str, name: str, distance: float, of_products: bool) -> bool
         return len(name) >= 9 and word[:2] == name[:2]
     if re.sub(r"(.)\1", r"\1", word) == re.sub(r"(.)\1", r"\1", name):
         return True
+    # Siblings differ in their first or last letter: `cpu` and `gpu`, `hostA` and `hostB`.
+    if len(word) == len(name) <= 5 and (word[1:] == name[1:] or word[:-1] == name[:-1]):
+        return False
     if not of_products:
         return len(name) >= 3
     if word[0].lower() != name[0].lower():

@@ -33,6 +33,8 @@ def run(arguments: Namespace) -> int:
         top = top_of(arguments.flake, flake["source"])
         writing.write_back(top, flake["source"]["files"], fixed["files"])
         _say(f"Wrote {', '.join(fixed['files'])}.")
+    elif arguments.write and outcome == "verified":
+        _say("No file needs changing. Run the command yourself.")
     elif arguments.write and outcome != "sound":
         _say("No file was changed.")
     return 0 if outcome in ("sound", "verified") else 1

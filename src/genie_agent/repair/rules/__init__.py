@@ -64,6 +64,7 @@ RULES = (
     duplicates.argument,
     duplicates.attribute,
     # Names: what is known for sure comes before what is near, and a string is the last resort.
+    quotes.inside_a_string,
     constants.foreign,
     shell_variables.plain,
     bare_words.file_name,

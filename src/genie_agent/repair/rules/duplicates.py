@@ -1,5 +1,6 @@
 """An attribute or an argument that is defined twice."""
 
+import re
 from collections.abc import Iterator
 
 from genie_agent.repair import definitions, edits, shape
@@ -42,6 +43,9 @@ def attribute(error: Duplicate, case: Case) -> Iterator[Candidate]:
         for kept, dropped in zip((second, first), gone, strict=True):
             line = source.line_number(kept.key.start)
             yield Candidate(f"{said}. This keeps line {line}.", [dropped], certain=False)
+        if old.kind == new.kind == "string" and re.search("(?i)extra|init|text|hook|script", name):
+            joined = edits.insert(source, old.end, f' + "\\n" + {source.of(new)}')
+            yield Candidate(f"{said}. This keeps both.", [joined, gone[1]], certain=False)
 
 
 def _look(definition: Definition) -> str:

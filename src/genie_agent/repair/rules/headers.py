@@ -9,6 +9,8 @@ from genie_agent.repair.edits import Edit
 from genie_agent.repair.source import Source
 from genie_agent.repair.tree import Node
 
+_OF_A_BUILD = ("fetchFromGitHub", "fetchFromGitLab", "fetchurl", "stdenv", "makeWrapper")
+
 
 @rule(UndefinedVariable)
 def known_argument(error: UndefinedVariable, case: Case) -> Iterator[Candidate]:
@@ -34,8 +36,17 @@ def of_a_package(error: UndefinedVariable, case: Case) -> Iterator[Candidate]:
     """`callPackage` passes whatever the header names."""
     for source, node in variables.undefined(case, error.name):
         formals = source.root.child("formals") if source.root else None
-        is_module = formals and formals.child("ellipsis") and "stdenv" not in source.of(formals)
+        header = source.of(formals) if formals else ""
+        is_module = ("..." in header or "config" in header) and "stdenv" not in header
         if formals and not is_module and not source.is_flake and "import" not in source.of(formals):
+            for name, _ in (
+                x
+                for x in spelling.nearest(error.name, _OF_A_BUILD)
+                if x.certain and error.name not in _OF_A_BUILD
+            ):
+                uses = [edits.replace(source, use, name) for use in variables.like(source, node)]
+                why = f"`{error.name}` is spelt `{name}`, and the header must ask for it."
+                yield Candidate(why, [edits.add_formal(source, formals, name), *uses], rank=-1)
             yield _candidate(source, node, [edits.add_formal(source, formals, error.name)])
 
 

@@ -42,7 +42,10 @@ def variable(error: UndefinedVariable, case: Case) -> Iterator[Candidate]:
         ):
             why = f"`{word}` is not defined. `{name}` is."
             changes = [_renamed(source, use, name) for use in variables.like(source, node)]
-            declared = seen.get(name)
+            declared, items = seen.get(name), node.within("list")
+            if name in vocabulary.USUAL and items and variables.is_among_packages(node):
+                continue  # `zlib` is no slip for `lib`.
+            certain &= not (items and any(item.text == name for item in items.children))
             if declared and not declared.within("inherit") and not scopes.uses_of(declared):
                 # Nothing else uses that name, so the slip may as well be there.
                 other = Edit(source.name, declared.start, declared.start + len(name), word)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from textwrap import shorten
 
 from genie_agent.repair import definitions, edits, scopes, spelling, variables
 from genie_agent.repair.case import Candidate, Case, rule
@@ -22,8 +23,11 @@ _LIST = re.compile(r"(?:null or )?\(?(?:non-empty )?\(?list of (.*)")
 
 @rule(WrongOptionType)
 def convert(error: WrongOptionType, case: Case) -> Iterator[Candidate]:
-    takes = "items" if error.is_item else "a value"
-    said = f"`{edits.dotted(error.option)}` takes {takes} of type {error.type[:120]}."
+    takes, type = "items" if error.is_item else "a value", _in_plain_words(error.type)
+    given = (
+        f", not `{error.value[:40]}`" if error.value.strip("[{") and "`" not in error.value else ""
+    )
+    said = f"`{edits.dotted(error.option)}` takes {takes} of type {type}{given}."
     found = case.definitions(error) or _inside_a_list(error, case)
     for rank, definition in enumerate(found):
         source, value = definition.source, definition.value
@@ -38,6 +42,11 @@ def convert(error: WrongOptionType, case: Case) -> Iterator[Candidate]:
         )
         for changes, certain in ways:
             yield Candidate(said, changes, certain, rank)
+
+
+def _in_plain_words(type: str) -> str:
+    type = re.sub(r'strings concatenated with "[^"]*"', "text", type.removeprefix("null or "))
+    return shorten(type.replace("submodule", "set of options"), 120)
 
 
 def _inside_a_list(error: WrongOptionType, case: Case) -> list[Definition]:
@@ -73,6 +82,11 @@ def _for_value(
             if certain
         ]
         yield from [(changes, True)] * bool(changes)
+    elif value.kind == "path" and value.text[0] == "." and "strings concatenated" in type:
+        # It takes a file's content, not its name.
+        as_source = [edits.rename_key(source, definition.key, "source")]
+        as_content = [edits.replace_operand(source, value, f"builtins.readFile {value.text}")]
+        yield as_source if definition.key.text == "text" else as_content, True
     elif listed and literal.kind != "list":
         yield from _as_a_list(source, value, listed[1])
     elif value.kind == "list" and not listed:

@@ -46,10 +46,13 @@ def elsewhere(error: MissingPath, case: Case) -> Iterator[Candidate]:
             # A file that something else imports may be another host's.
             spare = [name for name in found if name not in used and name != source.name]
             for name in spare or found:
-                changes = [edits.replace(x, each, x.path_to(name)) for x, each in written]
-                yield Candidate(
-                    why.format(name), changes, certain and (bool(spare) or rank < 2), rank
+                here, there = map(posixpath.dirname, (source.target(node.text), name))
+                is_a_siblings = (
+                    here in folders and here != there and here.count("/") == there.count("/") > 0
                 )
+                is_own = rank < 2 or (bool(spare) and not is_a_siblings)
+                changes = [edits.replace(x, each, x.path_to(name)) for x, each in written]
+                yield Candidate(why.format(name), changes, certain and is_own, rank)
 
 
 @rule(Failure)

@@ -146,7 +146,7 @@ def _with_header(
     formals = top.child("formals") if top else None
     if reached:
         yield candidate
-    elif formals and (name == "lib" or formals.child("ellipsis")):
+    elif formals and (name == "lib" or formals.child("ellipsis") or "config" in source.of(formals)):
         yield replace(
             candidate, edits=[edits.add_formal(source, formals, name), *candidate.edits], also=()
         )
@@ -169,7 +169,7 @@ def _is_called(node: Node) -> bool:
 
 
 def _is_called_for(source: Source, node: Node) -> bool:
-    is_looked_into = source.text.startswith(("}/bin/", "}/lib", "}/share/"), node.end)
+    is_looked_into = source.text.startswith(("}/bin", "}/lib", "}/share"), node.end)
     return is_looked_into or bool(
         _OF_NIXPKGS.match(node.text + source.text[node.end : node.end + 14])
     )

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from genie_agent.repair import layout, mending
 from genie_agent.repair.case import Candidate, Case, rule
-from genie_agent.repair.diagnoses import BadSyntax
+from genie_agent.repair.diagnoses import BadSyntax, UndefinedVariable
 from genie_agent.repair.edits import Edit, insert
 from genie_agent.repair.source import Source
 
@@ -57,6 +57,21 @@ def address(_: BadSyntax, case: Case) -> Iterator[Candidate]:
         if found := _ADDRESS.search(source.text, start, source.line_end(start)):
             yield Candidate(
                 "An address needs quotes.", [insert(source, n, '"') for n in found.span()]
+            )
+
+
+@rule(UndefinedVariable)
+def inside_a_string(_: UndefinedVariable, case: Case) -> Iterator[Candidate]:
+    """`"echo "hello""` parses, as two strings with a name between them."""
+    for source, binding in list(case.nodes("binding"))[:1]:
+        value = binding.last
+        if value.kind == "apply" and re.fullmatch(r'"[^"\n]*"\w[^"\n]*"[^"\n]*"', source.of(value)):
+            inner = [value.start + found.start() for found in re.finditer('"', source.of(value))][
+                1:3
+            ]
+            yield Candidate(
+                'A `"` inside a string is written `\\"`.',
+                [insert(source, at, "\\") for at in inner],
             )
 
 

@@ -1,5 +1,6 @@
 """Options that were renamed or removed."""
 
+import re
 from collections.abc import Iterator
 from textwrap import shorten
 
@@ -11,11 +12,21 @@ from genie_agent.repair.edits import Edit, dotted
 
 @rule(RemovedOption)
 def removed(error: RemovedOption, case: Case) -> Iterator[Candidate]:
-    if found := case.definitions(error):
-        why = (
-            f"`{dotted(error.option)}` was removed, and has no effect. {shorten(error.advice, 400)}"
+    if not (found := case.definitions(error)):
+        return
+    name = dotted(error.option)
+    told = re.search(r"(?i)\b(?:use|set|replaced (?:by|with)) \W?(\w+(?:\.[\w-]+)+)", error.advice)
+    # A switch that has gone says nothing any more. Any other value may be wanted elsewhere.
+    has_value = any(not x.value or x.value.text not in ("true", "false") for x in found)
+    successor = tuple(told[1].split(".")) if told and has_value else ()
+    if successor:
+        user = error.option[:3] if error.option[0] == "home-manager" else ()
+        changes = definitions.moves(dict.fromkeys(found, (*user, *successor))) or []
+        yield Candidate(
+            f"`{name}` was removed. This moves its value to `{dotted(successor)}`.", changes, False
         )
-        yield Candidate(why.strip(), [definitions.removal(each) for each in found])
+    why = f"`{name}` was removed, and has no effect. {shorten(error.advice, 400)}".strip()
+    yield Candidate(why, [definitions.removal(each) for each in found], not successor)
 
 
 @rule(RenamedOption)

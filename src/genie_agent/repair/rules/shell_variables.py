@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from genie_agent.repair import layout, mending, scopes
+from genie_agent.repair import layout, mending, scopes, spelling
 from genie_agent.repair.case import Candidate, Case, rule
 from genie_agent.repair.diagnoses import BadSyntax, UndefinedVariable, WrongType
 from genie_agent.repair.edits import Edit, insert
@@ -26,6 +26,9 @@ def plain(error: UndefinedVariable, case: Case) -> Iterator[Candidate]:
     name = re.escape(error.name)
     for source, node in list(case.nodes("variable"))[:1]:
         if not (string := node.within("string")):
+            return
+        others = (x for x in scopes.visible(node) if x.lower() != error.name.lower())
+        if any(near.certain for near in spelling.nearest(error.name, others)):
             return
         is_set = re.search(rf"\b{name}\+?=|\b(?:for|local|read(?: -\w+)*) {name}\b", string.text)
         if is_set or error.name.isupper() or error.name in _BUILD_VARIABLES:
@@ -56,8 +59,20 @@ def expansion(_: BadSyntax, case: Case) -> Iterator[Candidate]:
         for token in opened[-3:]:
             around = [x for x in layout.strings(source) if x.start < token.start < x.end]
             if around and (found := _SHELLS_OWN.match(source.text, token.start)):
-                edit = insert(source, token.start, "\\" if around[-1].quote == '"' else "''")
-                yield Candidate(_WHY.format(found[0][:60].replace("`", "")), [edit])
+                quote = around[-1].quote
+                # Each of the string's throws the parser off, so they go together.
+                end = re.compile("\n" if quote == '"' else r"''[^$]").search(
+                    source.text, found.end()
+                )
+                every = _SHELLS_OWN.finditer(
+                    source.text, found.start(), end.start() if end else found.end()
+                )
+                escape = "\\" if quote == '"' else "''"
+                starts = (
+                    x.start() for x in every if not source.text.endswith(escape, 0, x.start())
+                )
+                changes = [insert(source, start, escape) for start in starts]
+                yield Candidate(_WHY.format(found[0][:60].replace("`", "")), changes)
 
 
 def _escape(source: Source, node: Node) -> Edit:

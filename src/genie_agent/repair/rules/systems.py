@@ -1,15 +1,15 @@
 """A `system` that is missing: from nixpkgs' arguments, from an attribute path, or altogether."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from genie_agent.repair import edits, flakes, scopes, variables
 from genie_agent.repair.case import Candidate, Case, rule
 from genie_agent.repair.diagnoses import Failure, MissingAttribute, NoSystem, UndefinedVariable
+from genie_agent.repair.edits import Edit
 from genie_agent.repair.source import Source
 from genie_agent.repair.tree import Node
 from genie_agent.repair.vocabulary import LIB, PER_SYSTEM_OUTPUTS
-
-_PURE = "A flake cannot ask which system it runs on, so {} must be told: {}."
 
 
 @rule(NoSystem)
@@ -20,7 +20,7 @@ def not_given(_: NoSystem, case: Case) -> Iterator[Candidate]:
             binding = node.within("binding")
             if system == "system" and binding and binding.names == ("system",):
                 system = f'"{case.subject.system}"'
-            yield Candidate(_PURE.format("it", system), [edits.replace(source, node, system)])
+            yield _told(source, system, [edits.replace(source, node, system)])
             return
     calls = [
         (x, given)
@@ -39,7 +39,7 @@ def not_given(_: NoSystem, case: Case) -> Iterator[Candidate]:
                 for x in changes
             ]
         ]
-        yield Candidate(_PURE.format("nixpkgs", system), changes, also=also)
+        yield replace(_told(source, system, changes), also=also)
 
 
 @rule(UndefinedVariable)
@@ -58,7 +58,7 @@ def undefined(error: UndefinedVariable, case: Case) -> Iterator[Candidate]:
                 edit = edits.insert(source, body.first.start, text + gap)
             else:
                 edit = edits.insert(source, body.start, f"let {text} in ")
-            yield Candidate(_PURE.format("it", system), [edit])
+            yield _told(source, system, [edit])
         elif variables.reach(source, node, "pkgs") and node.kind == "variable":
             meant = "pkgs.stdenv.hostPlatform.system"
             changes = [edits.replace(source, each, meant) for each in variables.like(source, node)]
@@ -113,6 +113,15 @@ def channel_in_a_flake(failure: Failure, case: Case) -> Iterator[Candidate]:
             return
         why = f"A flake has no channels, so `{node.text}` must come from its inputs."
         yield Candidate(why, [edits.replace(source, node, text)])
+
+
+def _told(source: Source, system: str, changes: list[Edit]) -> Candidate:
+    """One system for code that serves several would pass, and give them all that one's packages."""
+    why = f"A flake cannot ask which system it runs on, so this names it: `{system}`."
+    has_several = len(set(flakes.SYSTEM.findall(source.text))) > 1
+    places = (source.root.around(edit.start)[0] for edit in changes if source.root)
+    is_local = all(flakes.system_around(place) for place in places)
+    return Candidate(why, changes, system == "system" or is_local or not has_several)
 
 
 def _system_key(case: Case, source: Source, node: Node) -> str:

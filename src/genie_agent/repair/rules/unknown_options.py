@@ -8,7 +8,7 @@ from genie_agent.repair.case import Candidate, Case, rule
 from genie_agent.repair.definitions import Definition, Path
 from genie_agent.repair.diagnoses import UnknownOption
 from genie_agent.repair.edits import dotted
-from genie_agent.repair.vocabulary import TOP_OPTIONS
+from genie_agent.repair.vocabulary import PACKAGE_OF, TOP_OPTIONS
 
 _OF_ANY_MODULE = ("imports", "options", "config")
 # Names that only group others, and say nothing of their own.
@@ -133,6 +133,8 @@ def by_the_declarations(error: UnknownOption, case: Case) -> Iterator[Candidate]
 
 def _near(error: UnknownOption, names: Sequence[str]) -> list[spelling.Near]:
     *above, word = _own(error.option)
+    if above == ["programs"] and (package := PACKAGE_OF.get(word)):
+        return [spelling.Near(package, True)]
     return spelling.nearest(word, names, of_products=above in (["programs"], ["services"]))
 
 

@@ -40,6 +40,7 @@ class Evaluator:
         self._resources = Resources(config, sandbox, redactor, find_commit)
         self.backend = self._resources.backend
         self.declarations = Declarations(self._resources)
+        self.repairs = self._resources.repairs
         self.slots = self._resources.slots
         self.forget = self._resources.forget
         self.keep_defaults_fresh = self._resources.pins.keep_fresh

@@ -68,7 +68,7 @@ class PublicEvaluations:
             files = {name: [old or "", new] for name, (old, new) in changes[0].items()}
             return fixed.model_copy(update={"diff": diffs[0], "files": files})
         choices = [
-            Choice(cause=marked(repair_words.reasons(patch)), diff=diff)
+            Choice(cause=marked(repair_words.plain(repair_words.reasons(patch))), diff=diff)
             for patch, diff in zip(passing, diffs, strict=True)
         ]
         return fixed.model_copy(update={"choices": choices})
@@ -100,10 +100,12 @@ def _described(repair: Repair, done: list[str]) -> Fixed:
     if done and outcome == "sound":
         outcome, causes = "verified", done
     command = tracking["command"] if tracking else None
-    label = f"Fix verified: with this, {repair_words.subject_of(repair)} evaluates."
+    only_warned = not (done or repair.before.result.exit)
+    result = "is the same derivation, less the warning" if only_warned else "evaluates"
+    label = f"Fix verified: with this, {repair_words.subject_of(repair)} {result}."
     return Fixed(
         outcome=outcome,
-        cause=marked("\n".join(causes)),
+        cause=marked(repair_words.plain("\n".join(causes))),
         label=label * (outcome == "verified"),
         remarks=first.after.remarks,
         untracked=command[1] if command else "",

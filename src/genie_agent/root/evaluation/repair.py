@@ -103,6 +103,9 @@ class Repairer:
         tell: Callable[[str], None] = lambda _: None,
     ) -> Repair:
         """`before` is the tree's evaluation. With `whole_flake`, its other outputs count too."""
+        key = thread, tree.folder, Query.of(before), before.result.stderr_tail, whole_flake
+        if isinstance(known := self.evaluator.repairs.get(key), Repair):
+            return known
         search = _Search(self, thread, tree, asker, whole_flake and not before.file, seconds, tell)
         try:
             with self.store.arriving(thread):
@@ -110,9 +113,12 @@ class Repairer:
                 patches[0] = await search.without_spare_files(patches[0])
         finally:
             await asyncio.to_thread(self.store.remove, thread, search.folders)
-        return Repair(
+        repair = Repair(
             before, patches[:_MOST_CHOICES], search.tracking, seconds if search.is_spent else None
         )
+        if thread:
+            self.evaluator.repairs.put(key, repair)
+        return repair
 
 
 @dataclass

@@ -1,5 +1,7 @@
 """Code's own account of a repair, in Markdown."""
 
+import re2
+
 from genie_agent.core.text import code_block, code_span, one_line, printable, without_middle
 from genie_agent.root.evaluation.repair import MOST_RUNS, Patch, Repair
 
@@ -37,6 +39,14 @@ def reasons(patch: Patch) -> str:
     return "\n".join(lines)
 
 
+def plain(markdown: str) -> str:
+    """For a terminal, where `inert`'s escapes would show."""
+    parts = markdown.split("`")
+    return "`".join(
+        x if n % 2 else re2.sub(r"\\([^\w\s]|_)", r"\1", x) for n, x in enumerate(parts)
+    )
+
+
 def subject_of(repair: Repair) -> str:
     after = repair.patches[0].after
     return code_span(f"{after.file or after.flake}#{after.attribute}".removesuffix("#"))
@@ -55,6 +65,6 @@ def inert(sentence: str) -> str:
     parts = one_line(printable(sentence))[:1200].split("`")
     escaped = ("".join(f"\\{c}" if c in "\\<>[]*_&~" else c for c in part) for part in parts)
     return "".join(
-        code_span(part) if n % 2 and part else plain
-        for n, (part, plain) in enumerate(zip(parts, escaped, strict=True))
+        code_span(part) if n % 2 and part else words
+        for n, (part, words) in enumerate(zip(parts, escaped, strict=True))
     )

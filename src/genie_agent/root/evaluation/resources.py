@@ -45,10 +45,12 @@ class Resources:
         self.locks: Memo[str] = Memo(64, pins.LIFE_S)
         # The configurations that need a store they can write.
         self.store_readers: Memo[bool] = Memo(256)
+        # A turn asks twice: before the model, and to judge its patch.
+        self.repairs: Memo[Any] = Memo(16, 600)
         self._digests: Memo[bytes] = Memo(256)
 
     def forget(self) -> None:
-        for memo in (self.reports, self.declarations, self.locks, self.store_readers):
+        for memo in (self.reports, self.repairs, self.declarations, self.locks, self.store_readers):
             memo.clear()
         self.pins.forget()
 
