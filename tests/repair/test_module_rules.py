@@ -145,3 +145,8 @@ def test_a_path_where_a_files_content_is_wanted(name, sound):
         f"A definition for option `a.{name}' is not of type `strings concatenated with \"\\n\"'. "
     )
     assert repaired(f"{{ a.{name} = ./f; }}", error + IN_A) == f"{{ a.{sound}; }}"
+
+
+def test_a_home_is_not_inside_a_home():
+    code = "{\n  home-manager.users.ada = {\n    a = 1;\n    b = 2;\n  };\n}"
+    assert repaired(code, unknown("home-manager"), **HOME) == "{\n  a = 1;\n  b = 2;\n}"

@@ -121,6 +121,11 @@ def test_a_flakes_outputs(error, broken, sound):
     ("error", "broken", "sound"),
     [
         ("cannot coerce an integer to a string: 1", '"a»${n}"', '"a${toString n}"'),
+        (
+            "cannot coerce a float to a string",
+            'let v = 1.10; in "»${v}"',
+            'let v = "1.10"; in "${v}"',
+        ),
         ("cannot coerce a list to a string", "»[ a ] + b", "[ a ] ++ b"),
         ("value is a set while a list was expected", "»{ } ++ b", "{ } // b"),
         ("expected a list but found a path: /a", "{ imports = ./a; }", "{ imports = [ ./a ]; }"),

@@ -18,7 +18,11 @@ def between(before: Source | None, after: Source) -> list[str]:
         return [f"changes {file}" if before else f"creates {file}"]
     old, new = (_settings(each) if each else {} for each in (before, after))
     said = [] if before else [f"creates {file}"]
-    said += (f"unsets {_quoted(name)}" for name in old if name not in new and not _holds(name, new))
+    said += (
+        f"{_verb_for_dropping(name)} {_quoted(name)}"
+        for name in old
+        if name not in new and not _holds(name, new)
+    )
     for name, value in new.items():
         if name not in old and not _holds(name, old):
             said.append(f"sets {_quoted(name)} to {_quoted(after.of(value))}")
@@ -30,7 +34,7 @@ def between(before: Source | None, after: Source) -> list[str]:
 
 
 def _settings(source: Source) -> dict[str, Node]:
-    """Each value that is no plain set, by its path. A let's names stand alone."""
+    """Each value that is no plain set, by its path. A repeated one gets a space after it."""
     found: dict[str, Node] = {}
     for binding in source.nodes("binding", "inherit"):
         for key in binding.keys[-1:] if binding.kind == "binding" else binding.keys:
@@ -42,6 +46,10 @@ def _settings(source: Source) -> dict[str, Node]:
                     name += " "
                 found[name] = value
     return found
+
+
+def _verb_for_dropping(name: str) -> str:
+    return "removes a second definition of" if name.endswith(" ") else "unsets"
 
 
 def _holds(name: str, settings: dict[str, Node]) -> bool:

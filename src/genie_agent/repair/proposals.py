@@ -157,6 +157,8 @@ def _move(
     }
 
     def now(file: str, offset: int, *, is_end: bool = False) -> int:
+        # What is replaced is nowhere any more.
+        offset = next((x.start for x in ordered.get(file, ()) if x.start < offset < x.end), offset)
         before = (
             x
             for x in ordered.get(file, ())

@@ -74,6 +74,10 @@ def _is_a_slip(word: str, name: str, distance: float, of_products: bool) -> bool
     # Siblings differ in their first or last letter: `cpu` and `gpu`, `hostA` and `hostB`.
     if len(word) == len(name) <= 5 and (word[1:] == name[1:] or word[:-1] == name[:-1]):
         return False
+    if len(word) == len(name) and any(
+        a != b and b.isupper() for a, b in zip(word, name, strict=True)
+    ):
+        return word.lower() == name.lower() or sorted(word) == sorted(name)
     if not of_products:
         return len(name) >= 3
     if word[0].lower() != name[0].lower():

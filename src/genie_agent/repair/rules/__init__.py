@@ -109,6 +109,7 @@ RULES = (
     # Modules.
     unknown_options.misspelt,
     unknown_options.of_the_other_system,
+    unknown_options.already_in_a_home,
     unknown_options.of_an_input,
     unknown_options.by_the_declarations,
     retired_options.removed,

@@ -44,6 +44,11 @@ def number_in_a_string(error: WrongType, case: Case) -> Iterator[Candidate]:
         return
     for source, offset in list(case.places())[:1]:
         for node in _joined_at(source, offset, kind):
+            if kind == "float" and (number := scopes.value_of(node)).kind == "number":
+                # `toString 1.10` is "1.100000".
+                why = f"`{number.text}` is used as text, so it needs quotes."
+                yield Candidate(why, edits.wrap(source, number, '"', '"'))
+                continue
             lib = variables.reach(source, node, "lib")
             function = f"{lib}.boolToString" if kind == "Boolean" and lib else "toString"
             why = f"Nix does not turn {kind}s into text by itself."
@@ -52,7 +57,7 @@ def number_in_a_string(error: WrongType, case: Case) -> Iterator[Candidate]:
                 source, node, f"{function} {'(' * (not is_atom)}", ")" * (not is_atom)
             )
             also = [[edits.insert(source, node.start, "builtins.toString ")]] * is_atom
-            yield Candidate(why, changes, kind in ("integer", "float"), also=also)
+            yield Candidate(why, changes, kind == "integer", also=also)
 
 
 @rule(WrongType)

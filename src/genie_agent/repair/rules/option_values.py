@@ -95,7 +95,10 @@ def _for_value(
         member = {"string": "text", "path": "source"}.get(
             value.kind, "enable" * (value.text in _TRUTHS)
         )
-        if member:
+        if re.fullmatch(r'"\.\.?/[\w./+-]*\w"', value.text):
+            as_path = edits.replace(source, value, value.text[1:-1])
+            yield [edits.insert(source, definition.key.end, ".source"), as_path], True
+        elif member:
             yield [edits.insert(source, definition.key.end, f".{member}")], True
     elif ways := list(_converted(source, value, type)):
         yield from (([edits.replace(source, value, text)], certain) for text, certain in ways)

@@ -93,7 +93,7 @@ def _guesses(source: Source, node: Node, names: set[str]) -> Iterator[tuple[str,
         )
     else:
         yield (
-            "A path is written without quotes: `{}`.",
+            "The path to `{}` is written without quotes.",
             [target] * (target in names and node.kind == "string"),
             True,
         )

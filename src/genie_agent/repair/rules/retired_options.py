@@ -26,7 +26,9 @@ def removed(error: RemovedOption, case: Case) -> Iterator[Candidate]:
             f"`{name}` was removed. This moves its value to `{dotted(successor)}`.", changes, False
         )
     why = f"`{name}` was removed, and has no effect. {shorten(error.advice, 400)}".strip()
-    yield Candidate(why, [definitions.removal(each) for each in found], not successor)
+    is_turned_off = any(each.value and each.value.text == "false" for each in found)
+    is_lossless = not (successor or (is_turned_off and "default" in error.advice))
+    yield Candidate(why, [definitions.removal(each) for each in found], is_lossless)
 
 
 @rule(RenamedOption)

@@ -67,6 +67,23 @@ def of_the_other_system(error: UnknownOption, case: Case) -> Iterator[Candidate]
 
 
 @rule(UnknownOption)
+def already_in_a_home(error: UnknownOption, case: Case) -> Iterator[Candidate]:
+    is_home = case.subject.role == "home" or case.subject.attribute.startswith("homeConf")
+    if _own(error.option) != ("home-manager",) or not (is_home or error.option[1:]):
+        return
+    for each in case.definitions(error):
+        binding, source = each.binding, each.source
+        if binding.names[:2] == ("home-manager", "users") and len(binding.names) == 3:
+            inner = binding.last.children if binding.last.kind == "set" else []
+            lines = "\n".join(edits.moved_text(source, child) for child in inner)
+            edit = edits.replace(
+                source, binding, lines.replace("\n", f"\n{source.indent(binding.start)}")
+            )
+            why = "This file is a user's home already, so it needs no `home-manager.users`."
+            yield Candidate(why, [edit] * bool(inner), "#" not in source.of(binding))
+
+
+@rule(UnknownOption)
 def of_an_input(error: UnknownOption, case: Case) -> Iterator[Candidate]:
     """The flake has the input that declares it, but does not import its module."""
     name = error.option[0]

@@ -36,7 +36,7 @@ def reasons(patch: Patch) -> str:
         where = f"{code_span(move['where'])}: " if move["where"] else ""
         command = f" Run {code_span(move['command'][2])}." if move["command"] else ""
         lines.append(f"- {where}{inert(move['why'])}{command}")
-    return "\n".join(lines)
+    return "\n".join(dict.fromkeys(lines))
 
 
 def plain(markdown: str) -> str:
