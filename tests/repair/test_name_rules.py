@@ -195,3 +195,8 @@ def test_a_sibling_is_no_slip():
 def test_code_for_several_systems_is_not_surely_pinned_to_one():
     outputs = "_: let p = import nixpkgs { }; in { x86_64-linux = p; aarch64-darwin = p; }"
     assert is_never_certain({"flake.nix": FLAKE % outputs}, "attribute 'currentSystem' missing")
+
+
+def test_a_package_output_is_never_a_string():
+    outputs = "_: { packages.x86_64-linux.tool = »helo; }"
+    assert tiers({"flake.nix": FLAKE % outputs}, undefined("helo")) == []

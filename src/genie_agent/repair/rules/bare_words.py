@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from genie_agent.repair import edits, scopes, variables
+from genie_agent.repair import edits, scopes, variables, vocabulary
 from genie_agent.repair.case import Candidate, Case, rule
 from genie_agent.repair.diagnoses import UndefinedVariable, WrongType
 from genie_agent.repair.source import Source
@@ -42,6 +42,8 @@ def string(error: UndefinedVariable, case: Case) -> Iterator[Candidate]:
             "default",
             "plugins",
         ):
+            return
+        if _is_an_output(source, binding):
             return
         words = _neighbours(whole)
         is_address = whole is node or re.search(
@@ -83,6 +85,14 @@ def version(error: WrongType, case: Case) -> Iterator[Candidate]:
             yield Candidate(
                 f"`{source.of(call)}` needs quotes.", edits.wrap(source, call, '"', '"')
             )
+
+
+def _is_an_output(source: Source, binding: Node) -> bool:
+    """A string would evaluate there, but nothing can build it."""
+    holder = binding.parent.within("binding") if binding.parent else None
+    names = {*binding.names, *(holder.names if holder else ())}
+    is_default = source.is_flake and binding.names[-1] == "default"
+    return is_default or not names.isdisjoint(vocabulary.PER_SYSTEM_OUTPUTS)
 
 
 def _neighbours(node: Node) -> list[Node]:
