@@ -26,5 +26,5 @@ def test_a_backup_taken_in_mid_turn_restores_files_history_and_the_open_question
     model.script("tier1", calls("ls"))
     site.up()
     eventually(lambda: site.run("log", "t").stdout.count("Posted") == 2)
-    assert "FIRST question" in model.requests[-1].text
-    assert "flake.lock\nflake.nix" in model.requests[-1].last
+    assert "FIRST question" in model.seen("tier1")[-1].text
+    assert "flake.lock\nflake.nix" in model.seen("tier1")[-1].last

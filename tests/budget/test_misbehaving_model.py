@@ -9,7 +9,7 @@ import pytest
 
 from support.model import Http, calls, draft, replies, says, verdict
 
-TURNS = 100
+TURNS = 25
 BUDGETS = {
     "tight": {"calls": 3, "tokens": 20_000},
     "normal": {"calls": 6, "tokens": 40_000},

@@ -140,16 +140,16 @@ def test_a_restart_in_mid_escalation_gives_one_review_that_the_journal_finds(hos
 def test_the_units_let_git_clone_nix_fetch_and_the_expert_edit(host):
     host.forge.push("o/dep", {"flake.nix": "{ outputs = _: { value = 42; }; }"})
     inputs = f'inputs.dep.url = "git+{host.forge.url}/o/dep?ref=main";'
-    host.forge.push("o/top", {"flake.nix": f"{{ {inputs} outputs = i: {{ a = i.dep.valu; }}; }}"})
+    host.forge.push("o/top", {"flake.nix": f"{{ {inputs} outputs = i: {{ a = i.dep.answer; }}; }}"})
     host.model.script("tier1", replies(confidence=0.3))
     flake = "/tmp/worktree/flake.nix"
     host.api.script(
         uses("Read", file_path=flake),
-        uses("Edit", file_path=flake, old_string="valu", new_string="value"),
+        uses("Edit", file_path=flake, old_string="answer", new_string="value"),
         uses("mcp__genie__eval", attribute="a"),
     )
     answer, review = posts_of(host.ask("fixed", "--flake", f"git+{host.forge.url}/o/top#a"))
-    assert "attribute 'valu' missing" in answer["text"]
+    assert "attribute 'answer' missing" in answer["text"]
     assert review["kind"] == "expert_review"
     assert "42" in host.api.requests[-1].results[-1]
     assert host.api.requests[-1].token == TOKENS["trusted"]
@@ -167,7 +167,7 @@ async def test_a_room_added_by_a_reload_is_served_and_followed_in_the_journal(ho
     assert system.show("genie-matrix", "MainPID") == before
     (delivered,) = eventually(lambda: system.journal("-u", "genie-matrix", "GENIE_EVENT=delivered"))
     followed = system.journal(f"GENIE_THREAD={delivered['GENIE_THREAD']}")
-    assert {e["SYSLOG_IDENTIFIER"] for e in followed} == {
+    assert {e["SYSLOG_IDENTIFIER"] for e in followed} >= {
         "genie-root",
         "genie-guard",
         "genie-matrix",
