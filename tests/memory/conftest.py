@@ -1,11 +1,13 @@
 import asyncio
 import json
+import re
 
 import pytest
 
 from support.daemons import until
-from support.model import says
+from support.model import replies, says
 
+NOTE_GIVEN = re.compile(r"[Nn]ote (`[^`]+`)")
 NOTE = {
     "title": "Overlay recursion in the zebrafish package",
     "symptom": "`error: infinite recursion encountered` when an overlay changes zebrafish.",
@@ -18,6 +20,16 @@ NOTE = {
 @pytest.fixture(autouse=True)
 def _distils(model):
     model.defaults["note"] = says(json.dumps(NOTE))
+
+
+@pytest.fixture(autouse=True)
+def _cites_the_best_note(model):
+    def cite(request):
+        return replies(
+            " ".join(["Add the missing attribute.", *NOTE_GIVEN.findall(request.text)[:1]])
+        )
+
+    model.defaults["tier1"] = cite
 
 
 @pytest.fixture

@@ -63,9 +63,11 @@ async def test_a_folder_is_private_until_added_as_public(genie, site, model, com
     (folder / "a/Guide.MD").write_text(GUIDE.replace("HANDBOOK", "REVISED"))
     await command("notes", "add", folder, "--scope", "public")
     await genie.start()
-    assert "REVISED" in (await genie.ask(QUESTION, "later", sender=STRANGER)).details
+    await genie.ask(QUESTION, "later", sender=STRANGER)
+    assert "REVISED" in model.seen("tier1")[-1].text
     await command("notes", "remove", "project")
-    assert "REVISED" not in (await genie.ask(QUESTION, "last", sender=FRIEND)).details
+    await genie.ask(QUESTION, "last", sender=FRIEND)
+    assert "REVISED" not in model.seen("tier1")[-1].text
     assert not site.files("*.jsonl")
 
 
@@ -105,7 +107,7 @@ async def test_root_starts_and_answers_while_a_bank_is_indexed(genie, site, monk
     finally:
         release.set()
     await asyncio.wait_for(genie.parts.library.indexed(), 60)
-    assert "HANDBOOK" in (await genie.ask(QUESTION, "next")).details
+    assert "own/guide.md" in (await genie.ask(QUESTION, "next")).details
 
 
 def test_a_large_bank_is_read_again_only_when_it_has_changed(tmp_path):

@@ -49,7 +49,7 @@ async def test_an_accepted_thread_is_cited_after_approval_and_not_before(
     await command("notes", "approve", id)
     await room.say(OTHER, SIMILAR)
     assert cited(room.posts[-1]) == [f"learned/{id}.md"]
-    assert "(https://matrix.to/#/%21room/%24e0)" in room.posts[-1].details
+    assert "(https://matrix.to/#/%21room/%24e0)" in model.seen("tier1")[-1].text
 
     await genie.start()
     await room.say(OTHER, SIMILAR)
@@ -61,8 +61,9 @@ async def test_an_accepted_thread_is_cited_after_approval_and_not_before(
 async def test_a_fresh_evaluation_comes_before_a_learned_note(genie, model, site, accept):
     await approve(genie, *await accept())
     post = await genie.ask(SIMILAR, "next", flake=f"{site.flake('a = self.a;')}#a")
-    for text in (post.details, model.seen("tier1")[-1].text):
-        assert text.index("Evaluated") < text.index("DISTILLED") < text.index("outranks this note")
+    assert post.details.index("Evaluated") < post.details.index("learned/")
+    text = model.seen("tier1")[-1].text
+    assert text.index("Evaluated") < text.index("DISTILLED") < text.index("outranks this note")
 
 
 @pytest.mark.parametrize("falls", [False, True])
@@ -174,7 +175,7 @@ async def test_erasure_takes_the_note_and_its_copies(
     if stage == "recalled":
         await approve(genie, id)
         await room.say(OTHER, SIMILAR)
-        assert "DISTILLED" in room.posts[-1].details
+        assert cited(room.posts[-1]) == [f"learned/{id}.md"]
     if how == "forget":
         await room.say(STRANGER, "!forget", anchor)
     elif how == "delete":
@@ -203,7 +204,7 @@ async def test_a_start_finishes_what_a_crash_left_of_a_move_or_a_removal(genie, 
     assert cited(await genie.ask(SIMILAR, "next")) == [f"learned/{kept}.md"]
 
 
-async def test_the_owner_edits_and_rejects_an_approved_note(genie, site, accept, command):
+async def test_the_owner_edits_and_rejects_an_approved_note(genie, model, site, accept, command):
     (id,) = await accept()
     await approve(genie, id)
     site.env["EDITOR"] = f"sed -i -e 's/DISTILLED/EDITED {GITHUB_TOKEN}/' -e '$d'"
@@ -211,11 +212,13 @@ async def test_the_owner_edits_and_rejects_an_approved_note(genie, site, accept,
     shown = await command("notes", "show", id)
     assert "EDITED [redacted:" in shown
     assert shown.count("Learned from thread `t`") == 1
-    assert "EDITED" in (await genie.ask(SIMILAR, "next")).details
+    await genie.ask(SIMILAR, "next")
+    assert "EDITED" in model.seen("tier1")[-1].text
     site.env["EDITOR"] = "false"
     assert "unchanged" in await command("notes", "edit", id, status=1)
     await command("notes", "reject", id)
-    assert "EDITED" not in (await genie.ask(SIMILAR, "last")).details
+    await genie.ask(SIMILAR, "last")
+    assert "EDITED" not in model.seen("tier1")[-1].text
     assert not site.files("*.md")
     with pytest.raises(Refused, match=f"no note {id}"):
         await approve(genie, id)
