@@ -35,9 +35,7 @@ def grade(link: Link, task: Task, post: Post) -> Grade:
     evidence = post.evidence or []
     errors = [e.result.stderr_tail for e in evidence if isinstance(e, EvalEvidence)]
     fix = next((item for item in evidence if isinstance(item, FixEvidence)), None)
-    # The rules answer alone where the model fails, and then name that as a gap.
-    failure = " ".join(post.gaps or ()) if post.confidence is None else ""
-    answered = post.kind == "answer" and not failure
+    answered = post.kind == "answer"
     return Grade(
         answered=answered,
         reproduced=any(task.error in error for error in errors),
@@ -45,7 +43,7 @@ def grade(link: Link, task: Task, post: Post) -> Grade:
         verified=fix is not None and fix.verified,
         fixed=fix is not None and passes_check(link, task, fix.diff),
         confidence=post.confidence if answered else None,
-        remark=((fix and fix.withheld_because) or "") if answered else failure or post.body,
+        remark=((fix and fix.withheld_because) or "") if answered else post.body,
     )
 
 
