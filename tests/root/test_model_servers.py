@@ -156,10 +156,10 @@ async def test_every_request_fits_the_context(genie, model, site):
     assert (await genie.ask("The latest question")).kind == "answer"
     for request in model.requests:
         texts = [message["content"] for message in request.body["messages"]]
-        used = tokens.estimate("".join(texts)) + len(json.dumps(request.body["tools"])) // 4
+        used = tokens.estimate("".join(texts)) + len(json.dumps(request.body.get("tools"))) // 4
         assert used + request.body["max_tokens"] <= 6000
     assert "The start." in model.requests[0].text
-    assert "The latest question" in model.requests[-1].text
+    assert "The latest question" in model.seen("tier1")[-1].text
 
 
 async def test_a_server_with_a_smaller_context_gets_a_shorter_prompt(genie, model):

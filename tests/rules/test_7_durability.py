@@ -48,7 +48,7 @@ def test_a_kill_in_mid_turn_ends_in_exactly_one_answer(site, model, victim, role
     events = json_lines(site.run("log", "t", "--json").stdout)
     assert [event["event"] for event in events].count("Posted") == 1
     steps = [event["facts"]["tool"] for event in events if event["event"] == "StepTaken"]
-    assert steps == ["eval", "recall", "ls"]
+    assert steps == ["eval", "recall", "lines", "ls"]
     eventually(lambda: not any(p.is_running() and p.status() != "zombie" for p in jails))
 
 
