@@ -85,8 +85,8 @@ async def test_notes_are_recalled_and_erased(genie, site):
 async def test_the_expert_remembers_its_conversation(genie, site, model):
     with contextlib.closing(MessagesApi()) as api:
         await genie.start(experts={"public": expert_settings(site, api)})
-        await genie.posts("unanswered")
         async with dispatcher_service(load(str(site.config)), "public"):
+            await genie.posts("unanswered")
             model.script("tier1", replies(confidence=0.3))
             posts = await genie.posts("expert", await genie.submit("And?", "expert", STRANGER))
     assert [post.kind for post in posts] == ["answer", "expert_review"]
