@@ -19,6 +19,8 @@ settings.load_profile("seeded")
 
 # Tests choose their Nix by PATH, also where scripts/run has put one in the venv.
 os.environ["GENIE_OWN_NIX"] = os.devnull
+# llama.cpp's threads spin for each other, which crawls while other tests take the cores.
+os.environ["OMP_THREAD_LIMIT"] = "1"
 
 
 def pytest_collection_modifyitems(config, items):
