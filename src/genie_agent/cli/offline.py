@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import os
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -67,6 +68,7 @@ async def _evaluate(
 
     os.umask(0o077)  # It may make root's caches.
     redactor, finder = readable_redactor(config), None
+    providers = partial(_packages_with, config.state_dir)
     if os.access(config.github.read_token_file or "", os.R_OK):
         from genie_agent.root.web.clients import WebClients
         from genie_agent.root.web.commits import commit_finder
@@ -80,10 +82,17 @@ async def _evaluate(
         config = config.model_copy(update={"state_dir": Path(locate.read(None)["state_dir"])})
     sandbox = await isolate(config)
     helpers = Evaluator(config, sandbox, redactor, finder), Repositories(config, sandbox)
-    evaluations = PublicEvaluations(config, redactor, sandbox, *helpers)
+    evaluations = PublicEvaluations(config, redactor, sandbox, *helpers, providers)
     if kind == operator.Evaluate.kind:
         return await evaluations.evaluate(operator.Evaluate(**body))
     return await evaluations.fix(operator.Fix(**body), tell)
+
+
+def _packages_with(state_dir: Path, program: str) -> list[str]:
+    from genie_agent.root.knowledge.index.store import Index
+
+    with contextlib.closing(Index(state_dir)) as index:
+        return index.packages_with(program)
 
 
 async def _answer(config: Config, kind: str, body: dict[str, Any]) -> Body:

@@ -63,7 +63,8 @@ class Candidate:
 
 
 class Question(NamedTuple):
-    """For root: the value that a `probe` prints, the `options` at some paths, or the `outputs`."""
+    """For root: the value that a `probe` prints, the `options` at some paths, the `outputs`, or
+    the `providers` of a program."""
 
     kind: str
     about: Any

@@ -6,6 +6,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 _MOST = 4
+_WORD = re.compile(r"[A-Z]+(?=[A-Z][a-z])|[A-Z]?[a-z]+|[A-Z]+")
 
 
 class Near(NamedTuple):
@@ -25,6 +26,20 @@ def nearest(word: str, names: Iterable[str], *, of_products: bool = False) -> li
     closest = sorted(name for name, distance in distances.items() if distance == least)
     found = [Near(name, _is_a_slip(word, name, least, of_products)) for name in closest]
     return sorted(found, key=lambda near: not near.certain)[:_MOST]
+
+
+def are_siblings(word: str, name: str) -> bool:
+    """Two names that people use side by side: other numbers, or one word in place of another."""
+    if re.findall(r"\d+", word) != re.findall(r"\d+", name):
+        return True
+    ours, theirs = ([part.lower() for part in _WORD.findall(each)] for each in (word, name))
+    differing = [(a, b) for a, b in zip(ours, theirs, strict=False) if a != b]
+    if len(ours) != len(theirs) or len(differing) != 1:
+        return False
+    short, long = sorted(differing[0], key=len)
+    if _slips(short, long) > 1:  # `Zsh` and `Fish`, `stable` and `unstable`.
+        return len(long) <= 4 or long[2:] == short
+    return len(short) == len(long) <= 3 and (short[1:] == long[1:] or short[:-1] == long[:-1])
 
 
 def pattern_for(word: str) -> str:
@@ -65,7 +80,7 @@ def _is_a_slip(word: str, name: str, distance: float, of_products: bool) -> bool
     """Not another version, and not another word: `htop` and `btop` are both real."""
     if distance < 1 or (distance == 1 and sorted(word) == sorted(name) and name.isalpha()):
         return True
-    if re.findall(r"\d+", word) != re.findall(r"\d+", name):
+    if are_siblings(word, name):
         return False
     if distance >= 2:
         return len(name) >= 9 and word[:2] == name[:2]

@@ -175,7 +175,7 @@ async def assemble(config: Config, stack: contextlib.AsyncExitStack) -> Parts:
 
     # What models can reach.
     files = Files(settings, trees, readers, redactor, evaluator)
-    evaluations = Evaluations(evaluator, trees, readers, sandbox.jailed)
+    evaluations = Evaluations(evaluator, trees, readers, sandbox.jailed, index.packages_with)
     patch_check = PatchCheck(evaluations, trees, readers, redactor)
     own_options = OwnOptions(evaluations)
     sent_by = {name: tool.sends for name, tool in TOOLS.items() if tool.sends}
@@ -197,7 +197,9 @@ async def assemble(config: Config, stack: contextlib.AsyncExitStack) -> Parts:
     draft_check = DraftCheck(accounts, citations)
     changer = changes.PolicyChanger(settings, ledger, outbound)
     governor, adviser = Governor(changer), Adviser(changer, model, library)
-    one_off = PublicEvaluations(config, redactor, sandbox, evaluator, repositories)
+    one_off = PublicEvaluations(
+        config, redactor, sandbox, evaluator, repositories, index.packages_with
+    )
     turns = Turns(
         *(accounts, workers, archivist, channels, admission),
         Screening(settings, guard, redactor, activity),

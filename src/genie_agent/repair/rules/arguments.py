@@ -28,7 +28,8 @@ def unexpected(error: UnexpectedArgument, case: Case) -> Iterator[Candidate]:
             near = [spelling.Near(_PASSING[word == _PASSING[0]], True)]
         for name, certain in near:
             why = f"The function has no argument `{word}`, but it has `{name}`."
-            yield Candidate(why, [edits.rename_key(source, key, name)], certain or bool(callee))
+            certain |= bool(callee) and not spelling.are_siblings(word, name)
+            yield Candidate(why, [edits.rename_key(source, key, name)], certain)
         if near:
             return
     formals = callee[1].child("formals") if callee else None
@@ -63,9 +64,10 @@ def missing(error: MissingArgument, case: Case) -> Iterator[Candidate]:
         for key in scopes.members(given).values():
             if key.text not in wanted and spelling.nearest(key.text, [word]):
                 why = f"The call has `{key.text}` where the function wants `{word}`."
-                yield Candidate(why, [edits.rename_key(source, key, word)])
+                certain = not spelling.are_siblings(key.text, word)
+                yield Candidate(why, [edits.rename_key(source, key, word)], certain)
                 if callee and formal:
-                    yield _renamed_formal(callee[0], formal, key.text, True)
+                    yield _renamed_formal(callee[0], formal, key.text, certain)
                 return
     for source, call, given in calls:
         if word not in scopes.members(given) and not _is_an_override(given):

@@ -55,6 +55,7 @@ def string(error: UndefinedVariable, case: Case) -> Iterator[Candidate]:
             and name.lower() != binding.names[-1].lower()
             and not _is_declared_somewhere(case, name)
             and not _is_used_as_a_variable(source, name)
+            and not _stands_for_a_package(source, binding)
         )
         changes = [edits.replace(source, each, f'"{source.of(each)}"') for each in words]
         yield Candidate(
@@ -93,6 +94,12 @@ def _is_an_output(source: Source, binding: Node) -> bool:
     names = {*binding.names, *(holder.names if holder else ())}
     is_default = source.is_flake and binding.names[-1] == "default"
     return is_default or not names.isdisjoint(vocabulary.PER_SYSTEM_OUTPUTS)
+
+
+def _stands_for_a_package(source: Source, binding: Node) -> bool:
+    name = binding.names[-1]
+    is_a_folder = re.search(r"^(?:src|source)$|_(?:HOME|PATH|DIR|ROOT|PREFIX)$|^GOROOT$", name)
+    return bool(is_a_folder or re.search(rf"{{{re.escape(name)}}}/(?:bin|lib|share)", source.text))
 
 
 def _neighbours(node: Node) -> list[Node]:

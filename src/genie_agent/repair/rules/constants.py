@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from genie_agent.repair import scopes
+from genie_agent.repair import scopes, variables
 from genie_agent.repair.case import Candidate, Case, rule
 from genie_agent.repair.diagnoses import UndefinedVariable
 from genie_agent.repair.edits import replace
@@ -15,6 +15,8 @@ _SWITCHES = {"yes": "true", "on": "true", "enabled": "true", "no": "false", "off
 def foreign(error: UndefinedVariable, case: Case) -> Iterator[Candidate]:
     word = error.name
     for source, node in list(case.nodes("variable"))[:1]:
+        if word == "nil" and variables.is_among_packages(node):
+            return  # That is a language server, and a build's inputs may be null.
         if constant := _CONSTANTS.get(word) or _CONSTANTS.get(word.lower()):
             same = scopes.unbound(source.root or node, word)
             changes = [replace(source, each, constant) for each in same]

@@ -1,10 +1,10 @@
 """A misspelt variable, attribute or package, or a program's name in place of its package's."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from genie_agent.repair import edits, scopes, spelling, variables, vocabulary
-from genie_agent.repair.case import Candidate, Case, rule
+from genie_agent.repair.case import Candidate, Case, Question, rule
 from genie_agent.repair.diagnoses import MissingAttribute, UndefinedVariable
 from genie_agent.repair.edits import Edit
 from genie_agent.repair.source import Source
@@ -35,6 +35,12 @@ def variable(error: UndefinedVariable, case: Case) -> Iterator[Candidate]:
                 changes = [_renamed(source, use, package) for use in variables.like(source, node)]
                 yield Candidate(_PROGRAM.format(word, package), changes)
                 return
+            is_elsewhere = any(word in each for each in found.values())
+            is_of_pkgs = "pkgs" in map(source.of, scopes.withs(node))
+            if is_of_pkgs and variables.is_among_packages(node) and not is_elsewhere:
+                for package, certain in _providers(case, word, names):
+                    changes = [_renamed(source, x, package) for x in variables.like(source, node)]
+                    yield Candidate(_PROGRAM.format(word, package), changes, certain, -1)
         own_near = spelling.nearest(word, names)
         are_own = all(near.name in seen for near in own_near)
         for name, certain in (
@@ -58,7 +64,12 @@ def variable(error: UndefinedVariable, case: Case) -> Iterator[Candidate]:
                     yield Candidate(why, [other], certain, also=[changes] * (not is_seen_outside))
             else:
                 is_own = declared is not None and not scopes.withs(node) and len(word) > 2
-                yield Candidate(why, changes, certain or (is_own and bool(node.within("select"))))
+                # What is selected from it must be there too, but a sibling has the same members.
+                is_usual = name in (*vocabulary.USUAL, "cfg") and word.isalpha()
+                is_borne_out = is_own and (is_usual or not spelling.are_siblings(word, name))
+                yield Candidate(
+                    why, changes, certain or (is_borne_out and bool(node.within("select")))
+                )
 
 
 @rule(UndefinedVariable)
@@ -105,12 +116,25 @@ def attribute(error: MissingAttribute, case: Case) -> Iterator[Candidate]:
         if package in names:
             yield Candidate(_PROGRAM.format(word, package), _all_like(source, node, key, package))
             return
+        if source.text[node.start : key.start] == "pkgs.":
+            for package, certain in _providers(case, word, names):
+                changes = _all_like(source, node, key, package)
+                yield Candidate(_PROGRAM.format(word, package), changes, certain, -1)
         for name, certain in spelling.nearest(word, names, of_products=of_products):
             why = f"There is no attribute `{word}`, but there is `{name}`."
             yield Candidate(
                 why, _defined_amiss(case, word, name) or _all_like(source, node, key, name), certain
             )
         return
+
+
+def _providers(case: Case, word: str, names: Iterable[str]) -> list[spelling.Near]:
+    """The packages that have a program of that name, unless it is a slip for one of `names`."""
+    if any(near.certain for near in spelling.nearest(word, names, of_products=True)):
+        return []
+    found = [x for x in case.ask(Question("providers", word)) or () if "." not in x]
+    # If a package has that very name, then only the asker's nixpkgs lacks it.
+    return [spelling.Near(x, len(found) == 1) for x in found if word not in found]
 
 
 def _defined_amiss(case: Case, word: str, name: str) -> list[Edit]:

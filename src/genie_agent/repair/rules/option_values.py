@@ -18,6 +18,10 @@ _TRUTHS = {
     "false": ("false", "no", "off", "0", "disable", "disabled"),
 }
 _NUMERIC = re.compile(r"integer|number|floating")
+_NAMES_A_FILE = re.compile(
+    r"(?i)file|path|dir|folder|root|home|source|command|cmd|exec|script|program|image|icon|paper"
+    r"|background|picture|include"
+)
 _LIST = re.compile(r"(?:null or )?\(?(?:non-empty )?\(?list of (.*)")
 
 
@@ -99,7 +103,11 @@ def _for_value(
             as_path = edits.replace(source, value, value.text[1:-1])
             yield [edits.insert(source, definition.key.end, ".source"), as_path], True
         elif member:
-            yield [edits.insert(source, definition.key.end, f".{member}")], True
+            # A string that names a file is hardly a file's content.
+            is_a_path = member == "text" and re.fullmatch(r'"[^\s=]*/[^\s=]*"', source.of(value))
+            yield [edits.insert(source, definition.key.end, f".{member}")], not is_a_path
+            if is_a_path:
+                yield [edits.insert(source, definition.key.end, ".source")], False
     elif ways := list(_converted(source, value, type)):
         yield from (([edits.replace(source, value, text)], certain) for text, certain in ways)
     elif "string" in type and re.fullmatch(r"-?\d+", error.value):
@@ -161,7 +169,9 @@ def _as_a_list(source: Source, value: Node, type: str) -> Iterator[tuple[list[Ed
         yield edits.wrap(source, value, "[ ", " ]"), value.text.startswith(('"ssh-', '"ecdsa-'))
     else:
         is_atom = edits.operand(source, value) == source.of(value)
-        yield edits.wrap(source, value, *(("[ ", " ]") if is_atom else ("[ (", ") ]"))), True
+        has_words = value.kind == "string" and len(source.of(value).split()) > 1
+        brackets = ("[ ", " ]") if is_atom else ("[ (", ") ]")
+        yield edits.wrap(source, value, *brackets), not has_words
 
 
 def _out_of_a_list(source: Source, value: Node, type: str) -> Iterator[tuple[list[Edit], bool]]:
@@ -193,7 +203,7 @@ def _converted(source: Source, node: Node, type: str) -> Iterator[tuple[str, boo
         yield from ((f'"{each}"', True) for each in alike)
     elif members:
         yield from (
-            (f'"{name}"', sure or not any(map(str.isdigit, name)))
+            (f'"{name}"', sure or not spelling.are_siblings(word, name))
             for name, sure in spelling.nearest(word, members)
         )
     elif (
@@ -216,5 +226,11 @@ def _converted(source: Source, node: Node, type: str) -> Iterator[tuple[str, boo
     elif is_string and "path" in type and re.fullmatch(r"\.\.?/[\w./+-]*\w", word):
         yield word, True
     elif not is_string and "string" in type and not _NUMERIC.search(type) and not node.children:
-        is_relative = node.kind == "path" and word[0] == "."
-        yield f'"${{{word}}}"' if is_relative else f'"{word}"', True
+        binding = next(node.ancestors("binding"), None)
+        if node.kind != "path" or word[0] != ".":
+            yield f'"{word}"', True
+        elif binding and _NAMES_A_FILE.search(binding.names[-1]):
+            yield f'"${{{word}}}"', True
+        else:  # A key or a password, say, is the file's content.
+            yield f"(builtins.readFile {word})", False
+            yield f'"${{{word}}}"', False

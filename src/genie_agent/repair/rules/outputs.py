@@ -73,5 +73,6 @@ def misnamed_on_the_command_line(_: MissingOutput, case: Case) -> Iterator[Candi
         quoted = f".#{name}" if shlex.quote(name) == name else shlex.quote(f".#{name}")
         line = f"{_COMMANDS.get(path[0], 'nix build')} {quoted}"
         why = f"The flake has no `{asked[-1]}`, but it has `{edits.dotted(path)}`."
-        certain = len(alike) == 1 or (path[-1] in names and all(each.certain for each in near))
+        is_the_only = len(alike) == 1 and (path[0] == asked[0] or not asked[1:])
+        certain = is_the_only or (path[-1] in names and all(each.certain for each in near))
         yield Candidate(why, certain=certain, command=Command("choose", edits.dotted(path), line))

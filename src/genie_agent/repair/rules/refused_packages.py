@@ -13,7 +13,9 @@ _MOST_WAYS = 4
 @rule(RefusedPackage)
 def allow_by_name(error: RefusedPackage, case: Case) -> Iterator[Candidate]:
     if error.is_unfree:
-        advised = re.search(r'getName pkg\) \[\s*"([^"]+)"', case.failure.error)
+        advised = re.search(
+            r'(?:getName pkg\)|UnfreePackages =) \[\s*"([^"]+)"', case.failure.error
+        )
         name = advised[1] if advised else re.split(r"-(?![A-Za-z])", error.name)[0]
         setting, value = "allowUnfreePredicate", f'pkg: builtins.elem (NAME_OF_PKG) [ "{name}" ]'
         why = f"`{name}` has an unfree licence. This allows that one package, and no other."
@@ -30,9 +32,10 @@ def allow_by_name(error: RefusedPackage, case: Case) -> Iterator[Candidate]:
                 yield Candidate(typo, [edits.rename_key(source, key, meant)], rank=-1)
     longer = [
         [edits.append(source, names, f'"{name}"')]
-        for source in case.sources(setting)
+        for each in (setting, *["allowUnfreePackages"] * error.is_unfree)
+        for source in case.sources(each)
         for binding in source.nodes("binding")
-        if binding.names[-1] == setting
+        if binding.names[-1] == each
         for names in list(binding.walk("list"))[:1]
         if f'"{name}"' not in source.of(names)
     ]

@@ -9,6 +9,8 @@ from genie_agent.repair.case import Candidate, Case, rule
 from genie_agent.repair.diagnoses import ObsoleteRead, RemovedOption, RenamedOption
 from genie_agent.repair.edits import Edit, dotted
 
+_POINTS_ELSEWHERE = re.compile(r"(?i)instead|\b(?:replaced|moved|migrat|please use|superseded)")
+
 
 @rule(RemovedOption)
 def removed(error: RemovedOption, case: Case) -> Iterator[Candidate]:
@@ -16,9 +18,12 @@ def removed(error: RemovedOption, case: Case) -> Iterator[Candidate]:
         return
     name = dotted(error.option)
     told = re.search(r"(?i)\b(?:use|set|replaced (?:by|with)) \W?(\w+(?:\.[\w-]+)+)", error.advice)
-    # A switch that has gone says nothing any more. Any other value may be wanted elsewhere.
-    has_value = any(not x.value or x.value.text not in ("true", "false") for x in found)
-    successor = tuple(told[1].split(".")) if told and has_value else ()
+    values = {each.value.text if each.value else "" for each in found}
+    has_default = "default" in error.advice
+    # A switch that is on says nothing any more, if what follows it is on by default.
+    successor = (
+        tuple(told[1].split(".")) if told and (values != {"true"} or not has_default) else ()
+    )
     if successor:
         user = error.option[:3] if error.option[0] == "home-manager" else ()
         changes = definitions.moves(dict.fromkeys(found, (*user, *successor))) or []
@@ -26,8 +31,8 @@ def removed(error: RemovedOption, case: Case) -> Iterator[Candidate]:
             f"`{name}` was removed. This moves its value to `{dotted(successor)}`.", changes, False
         )
     why = f"`{name}` was removed, and has no effect. {shorten(error.advice, 400)}".strip()
-    is_turned_off = any(each.value and each.value.text == "false" for each in found)
-    is_lossless = not (successor or (is_turned_off and "default" in error.advice))
+    has_moved = values - {"true", "false"} and _POINTS_ELSEWHERE.search(error.advice)
+    is_lossless = not (successor or has_moved or ("false" in values and has_default))
     yield Candidate(why, [definitions.removal(each) for each in found], is_lossless)
 
 

@@ -80,7 +80,8 @@ def already_in_a_home(error: UnknownOption, case: Case) -> Iterator[Candidate]:
                 source, binding, lines.replace("\n", f"\n{source.indent(binding.start)}")
             )
             why = "This file is a user's home already, so it needs no `home-manager.users`."
-            yield Candidate(why, [edit] * bool(inner), "#" not in source.of(binding))
+            certain = "#" not in source.of(binding) and len(_users(case)) == 1
+            yield Candidate(why, [edit] * bool(inner), certain)
 
 
 @rule(UnknownOption)

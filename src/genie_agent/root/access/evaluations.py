@@ -12,7 +12,7 @@ from genie_agent.root.access.caller import Caller, ToolError
 from genie_agent.root.access.outside import is_confined
 from genie_agent.root.evaluation.evaluator import Evaluator
 from genie_agent.root.evaluation.query import Asker, Query
-from genie_agent.root.evaluation.repair import MOST_SECONDS, Repair, Repairer, may_warn
+from genie_agent.root.evaluation.repair import MOST_SECONDS, Providers, Repair, Repairer, may_warn
 from genie_agent.root.ledger.events.learning import Prompted
 from genie_agent.root.ledger.events.messages import Posted
 from genie_agent.root.ledger.events.turns import MessageAdmitted, TurnStarted
@@ -36,6 +36,7 @@ class Evaluations:
     store: TreeStore
     readers: Readers
     jailed: bool
+    providers: Providers
 
     def require_jail_or_trust(
         self, caller: Caller, *, trusted: bool = False, approved: bool = False
@@ -58,7 +59,7 @@ class Evaluations:
         if not (before.result.exit or may_warn(before)):
             return None
         asker = await self._asker(caller, tree, Query.of(before), approved=False)
-        repairer = Repairer(self.evaluator, self.store, self.readers)
+        repairer = Repairer(self.evaluator, self.store, self.readers, self.providers)
         # The model needs its share of the turn.
         shares = (each.event.seconds / 2 for each in caller.history.in_turn(TurnStarted))
         seconds = min([MOST_SECONDS, *shares])

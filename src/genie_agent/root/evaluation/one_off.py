@@ -18,7 +18,7 @@ from genie_agent.readers.runner import Readers
 from genie_agent.root.evaluation import repair_words
 from genie_agent.root.evaluation.evaluator import Evaluator
 from genie_agent.root.evaluation.query import Asker, Query
-from genie_agent.root.evaluation.repair import Repair, Repairer
+from genie_agent.root.evaluation.repair import Providers, Repair, Repairer
 from genie_agent.root.posts.evidence import summarise
 from genie_agent.root.worktrees.repositories import Repositories
 from genie_agent.root.worktrees.trees import Tree, TreeStore
@@ -36,6 +36,7 @@ class PublicEvaluations:
     sandbox: Sandbox
     evaluator: Evaluator
     repositories: Repositories
+    providers: Providers
 
     async def evaluate(self, request: Evaluate) -> Evaluated:
         self._require_jail()
@@ -55,7 +56,7 @@ class PublicEvaluations:
             self._require_jail()
         readers, asker = Readers(self.sandbox), Asker(self.config.owner_mxid)
         async with self._evaluated(request.flake) as (store, tree, before):
-            repair = await Repairer(self.evaluator, store, readers).repair(
+            repair = await Repairer(self.evaluator, store, readers, self.providers).repair(
                 "", tree, before, asker, whole_flake=not request.flake.attribute, tell=tell
             )
             passing = [patch for patch in repair.patches if patch.is_sound and patch.moves]

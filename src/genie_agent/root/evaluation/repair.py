@@ -22,6 +22,8 @@ if TYPE_CHECKING:
     from genie_agent.repair.proposals import Move, Proposal, State
 
 Outcome = Literal["sound", "verified", "choices", "unfixed"]
+# The packages that have a program of that name.
+Providers = Callable[[str], list[str]]
 
 MOST_RUNS = 60
 MOST_SECONDS = 180
@@ -90,6 +92,7 @@ class Repairer:
     evaluator: Evaluator
     store: TreeStore
     readers: Readers
+    providers: Providers
 
     async def repair(
         self,
@@ -271,6 +274,8 @@ class _Search:
         return Patch(after, (*patch.moves, move), patch.contested, enough=enough)
 
     async def _answer(self, patch: Patch, kind: str, about: Any) -> Any:
+        if kind == "providers":
+            return self.services.providers(about)
         evaluator, query = self.services.evaluator, Query.of(patch.after)
         self._runs += 1
         with contextlib.suppress(Refused, BadPath):

@@ -82,6 +82,10 @@ class Index:
     def providers(self, program: str) -> list[str]:
         return self._column("SELECT package FROM programs WHERE name = ? LIMIT 200", program)
 
+    def packages_with(self, program: str) -> list[str]:
+        """As `providers`, for a caller that does not know whether there is an index."""
+        return self.providers(program) if self.about() else []
+
     def children(self, system: str, parent: Sequence[str]) -> dict[str, int | None]:
         """Each name, with its entry if it is an option."""
         query = "SELECT name, entry FROM nodes WHERE source = ? AND parent = ?"
