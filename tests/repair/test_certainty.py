@@ -19,6 +19,8 @@ def not_of_type(option, type):
         ("enableFishIntegration", "enableZshIntegration", False),
         ("allowedUDPPorts", "allowedTCPPorts", False),
         ("nixpkgs-unstable", "nixpkgs-stable", False),
+        ("SERVER_B", "SERVER_A", False),
+        ("myPython", "myCython", False),
         ("gpuTemp", "cpuTemp", False),
         ("server-b", "server-a", False),
         ("zsh.nix", "ssh.nix", False),
@@ -27,6 +29,10 @@ def not_of_type(option, type):
         ("alowedTCPPort", "allowedTCPPorts", True),
         ("sytemPakages", "systemPackages", True),
         ("hostNamr", "hostName", True),
+        ("tiString", "toString", True),
+        ("nkDefault", "mkDefault", True),
+        ("LIB_PATJ", "LIB_PATH", True),
+        ("x866_64-linux", "x86_64-linux", True),
     ],
 )
 def test_a_sibling_is_told_from_a_slip(word, name, is_a_slip):

@@ -39,7 +39,8 @@ def are_siblings(word: str, name: str) -> bool:
     short, long = sorted(differing[0], key=len)
     if _slips(short, long) > 1:  # `Zsh` and `Fish`, `stable` and `unstable`.
         return len(long) <= 4 or long[2:] == short
-    return len(short) == len(long) <= 3 and (short[1:] == long[1:] or short[:-1] == long[:-1])
+    is_a_particle = differing[0][1] in ("to", "mk", "is", "of")
+    return len(short) == len(long) <= 3 and short[1:] == long[1:] and not is_a_particle
 
 
 def pattern_for(word: str) -> str:
@@ -80,6 +81,8 @@ def _is_a_slip(word: str, name: str, distance: float, of_products: bool) -> bool
     """Not another version, and not another word: `htop` and `btop` are both real."""
     if distance < 1 or (distance == 1 and sorted(word) == sorted(name) and name.isalpha()):
         return True
+    if distance == 1 and re.fullmatch(r"(?:x86_64|aarch64)-(?:linux|darwin)", name):
+        return True
     if are_siblings(word, name):
         return False
     if distance >= 2:
@@ -89,9 +92,8 @@ def _is_a_slip(word: str, name: str, distance: float, of_products: bool) -> bool
     # Siblings differ in their first or last letter: `cpu` and `gpu`, `hostA` and `hostB`.
     if len(word) == len(name) <= 5 and (word[1:] == name[1:] or word[:-1] == name[:-1]):
         return False
-    if len(word) == len(name) and any(
-        a != b and b.isupper() for a, b in zip(word, name, strict=True)
-    ):
+    capitals = (a != b and b.isupper() for a, b in zip(word, name, strict=False))
+    if len(word) == len(name) and not name.isupper() and any(capitals):
         return word.lower() == name.lower() or sorted(word) == sorted(name)
     if not of_products:
         return len(name) >= 3
