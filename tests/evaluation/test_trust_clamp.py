@@ -1,6 +1,7 @@
 """Import-from-derivation, on a real builder behind a real SSH server."""
 
 import getpass
+import os
 import shutil
 import socket
 import subprocess
@@ -36,6 +37,7 @@ class Builder:
         )
         paths = " ".join(f"{path}?" for path in ("/bin", "/lib", "/lib64", "/usr"))
         (folder / "serve").write_text(
+            f"export PATH={os.environ['PATH']}\n"
             f'echo "$SSH_ORIGINAL_COMMAND" >>{folder}/commands\n'
             f"exec $SSH_ORIGINAL_COMMAND --store {folder}/store --option substituters '' "
             f"--option build-users-group '' --option sandbox-paths '{paths}'\n"
