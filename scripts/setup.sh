@@ -34,7 +34,12 @@ need_packages() {
 # need_venv EXTRAS: installs the checkout with those extras, again whenever pyproject.toml changes.
 need_venv() {
   local stamp=$venv/installed-$1.toml
-  cmp -s "$repository/pyproject.toml" "$stamp" && return
+  cmp -s "$repository/pyproject.toml" "$stamp" || install_venv "$1" "$stamp"
+  # pip does not compile a checkout, and a jail cannot, so each would compile all that it imports.
+  "$venv/bin/python" -m compileall -q "$repository/src"
+}
+
+install_venv() {
   if ! python3 -c 'import sys; sys.exit(sys.version_info < (3, 11))'; then
     say "Genie needs Python 3.11 or newer as python3."
     exit 2
@@ -42,7 +47,7 @@ need_venv() {
   say "Installing Genie and its Python packages in $venv"
   [ -x "$venv/bin/pip" ] || python3 -m venv "$venv"
   "$venv/bin/pip" install --quiet --disable-pip-version-check --editable "$repository[$1]" >&2
-  cp "$repository/pyproject.toml" "$stamp"
+  cp "$repository/pyproject.toml" "$2"
 }
 
 # need_nix: the system's Nix if it can read current nixpkgs, and else one in the venv.

@@ -1,13 +1,9 @@
 """Run through scripts/bench: `main.py install|measure [BENCHMARK]...`."""
 
-import compileall
 import importlib
 import sys
-from pathlib import Path
 
 from report import print_tables
-
-import genie_agent
 
 BENCHMARKS = (
     *("evaluation", "search", "answer", "commands", "turns", "matrix"),
@@ -20,8 +16,6 @@ if __name__ == "__main__":
         sys.exit(f"There is no benchmark {min(unknown)}. Choose from {', '.join(BENCHMARKS)}.")
     modules = [importlib.import_module(name) for name in chosen or BENCHMARKS]
     if stage == "install":
-        # As any installer does. Compiling at each start would cost time and memory.
-        compileall.compile_dir(Path(genie_agent.__file__).parent, quiet=1)
         for module in modules:
             getattr(module, "install", lambda: None)()
     else:

@@ -8,10 +8,23 @@ from support.forge import HOSTS, Forge
 from support.model import calls
 from support.newer_nix import NIX_FOLDERS
 
+# These test what Genie does around an evaluation, which is the same with any Nix.
+ON_ONE_VERSION = {
+    "test_diffs_apply",
+    "test_fixes",
+    "test_redacted_code",
+    "test_repositories",
+    "test_waiting",
+}
 
-@pytest.fixture(autouse=True, params=NIX_FOLDERS)
+
+def pytest_generate_tests(metafunc):
+    both = metafunc.definition.path.stem not in ON_ONE_VERSION
+    metafunc.parametrize("nix", [*NIX_FOLDERS] if both else [max(NIX_FOLDERS)], indirect=True)
+
+
+@pytest.fixture(autouse=True)
 def nix(request, monkeypatch):
-    """Everything in this folder runs on both versions of Nix."""
     folder = NIX_FOLDERS[request.param]
     assert folder.exists(), "this Nix is not installed; scripts/test installs it"
     monkeypatch.setenv("PATH", f"{folder}:{os.environ['PATH']}")

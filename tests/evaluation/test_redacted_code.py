@@ -16,7 +16,9 @@ CASES = {
 @pytest.mark.parametrize("pasted", [False, True], ids=["folder", "pasted"])
 @pytest.mark.parametrize(("value", "evaluates"), CASES.values(), ids=CASES)
 async def test_redaction_does_not_change_the_result(genie, model, site, value, evaluates, pasted):
-    flake = site.flake(f"packages.x86_64-linux.default = {value};")
+    flake = site.flake(
+        f'packages.x86_64-linux.default = {{ type = "derivation"; drvPath = {value}; }};'
+    )
     if pasted:
         code = (flake / "flake.nix").read_text()
         position = await genie.submit(f"Why?\n```nix\n{code}\n```", "t", sender=STRANGER)

@@ -112,7 +112,7 @@ def test_a_partition_delays_the_review_but_neither_loses_nor_repeats_it(
     assert REVIEW in review["text"]
     _, last = api.requests
     assert "42" in last.results[-1]
-    assert len(kubelet.logs) == 2  # One Job for the answer, and one for the expert.
+    assert len(kubelet.logs) == 3  # The error, a look for near names, and the expert's.
     recorded = events(root)
     assert (recorded.count("ExpertReplied"), recorded.count("Posted")) == (1, 2)
     assert set(root.model.roles).isdisjoint({"verdict_in", "verdict_out"})

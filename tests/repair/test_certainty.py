@@ -48,7 +48,7 @@ def test_a_sibling_is_told_from_a_slip(word, name, is_a_slip):
         ('let py = »pypy; in "${py}/bin/pypy"', "undefined variable 'pypy'"),
         ("{ a.keys = ./id.pub; }", not_of_type("a.keys", "list of string")),
         ("{ a.password = ./secret; }", not_of_type("a.password", "null or string")),
-        ('{ a.b = "${c}/share/d"; }', not_of_type("a.b", "submodule")),
+        ('{ file.b = "${c}/share/d"; }', not_of_type("file.b", "submodule")),
         ('{ a.b = "--port ${c}"; }', not_of_type("a.b", "list of string")),
         ('{ a.b = "unstable"; }', not_of_type("a.b", 'one of "stable", "beta"')),
         ("{ a.old = true; }", f"{REMOVED}\n  Use a.new instead."),

@@ -150,3 +150,30 @@ def test_a_path_where_a_files_content_is_wanted(name, sound):
 def test_a_home_is_not_inside_a_home():
     code = "{\n  home-manager.users.ada = {\n    a = 1;\n    b = 2;\n  };\n}"
     assert repaired(code, unknown("home-manager"), **HOME) == "{\n  a = 1;\n  b = 2;\n}"
+
+
+def test_no_name_is_invented_inside_a_free_form_set():
+    error = f"A definition for option `a.b' is not of type `attribute set of string'. {IN_A}"
+    assert not tiers('{ a.b = "x"; }', error)
+
+
+def test_a_user_unit_gets_the_unit_files_sections():
+    code = '{ systemd.user.services.a = { %s = "A"; %s.Type = "oneshot"; }; }'
+    option = "systemd.user.services.a.description"
+    error = f"A definition for option `{option}' is not of type `attribute set of string'. {IN_A}"
+    sound = code % ("Unit.Description", "Service")
+    assert repaired(code % ("description", "serviceConfig"), error, **HOME) == sound
+
+
+@pytest.mark.parametrize(
+    ("type", "value", "meant"),
+    [
+        ("absolute path", '"$HOME/c"', '"${config.home.homeDirectory}/c"'),
+        ("absolute path", '"~/c"', '"${config.home.homeDirectory}/c"'),
+        ("list of string", "lib.literalExpression ''\n  [ \"c\" ]\n''", '[ "c" ]'),
+    ],
+)
+def test_a_value_as_a_shell_or_the_manual_writes_it(type, value, meant):
+    code = "{ config, lib, ... }: { a.b = %s; }"
+    error = f"A definition for option `a.b' is not of type `{type}'. {IN_A}"
+    assert repaired(code % value, error, **HOME) == code % meant

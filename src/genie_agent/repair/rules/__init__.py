@@ -12,6 +12,7 @@ from genie_agent.repair.rules import (
     foreign_text,
     gone_packages,
     headers,
+    home_paths,
     inputs,
     list_calls,
     list_commas,
@@ -33,6 +34,7 @@ from genie_agent.repair.rules import (
     systems,
     unknown_options,
     unset_options,
+    user_units,
 )
 
 # These only suggest edits to try. `mending` ranks them all together.
@@ -105,6 +107,8 @@ RULES = (
     operators.number_in_a_string,
     operators.number_in_quotes,
     operators.not_in_a_list,
+    home_paths.unexpanded,
+    user_units.sections,
     option_values.convert,
     # Modules.
     unknown_options.misspelt,

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from textwrap import shorten
+from textwrap import dedent, shorten
 
 from genie_agent.repair import definitions, edits, scopes, spelling, variables
 from genie_agent.repair.case import Candidate, Case, rule
@@ -22,6 +22,7 @@ _NAMES_A_FILE = re.compile(
     r"(?i)file|path|dir|folder|root|home|source|command|cmd|exec|script|program|image|icon|paper"
     r"|background|picture|include"
 )
+_HOLDS_FILES = re.compile(r"^(?:file|etc)$|File$")
 _LIST = re.compile(r"(?:null or )?\(?(?:non-empty )?\(?list of (.*)")
 
 
@@ -78,7 +79,13 @@ def _for_value(
 ) -> Iterator[tuple[list[Edit], bool]]:
     source, type = definition.source, error.type
     literal, listed = scopes.value_of(value), _LIST.match(type)
-    if value.kind == "if":
+    if value.call[0] == "literalExpression" and value.last.kind == "string":
+        # The manual's examples are written so, and get copied whole.
+        code = source.of(value.last)
+        if code.startswith("''") and not value.last.children and "''" not in code[2:-2]:
+            lines = dedent(code[2:-2]).strip().replace("\n", f"\n{source.indent(value.start)}")
+            yield [edits.replace(source, value, lines)], True
+    elif value.kind == "if":
         changes = [
             edits.replace(source, branch, text)
             for branch in value.children[1:]
@@ -95,11 +102,13 @@ def _for_value(
         yield from _as_a_list(source, value, listed[1])
     elif value.kind == "list" and not listed:
         yield from _out_of_a_list(source, value, type)
-    elif type.endswith(("submodule", "module", "submodule)")) or type.startswith("attribute set"):
-        member = {"string": "text", "path": "source"}.get(
-            value.kind, "enable" * (value.text in _TRUTHS)
-        )
-        if re.fullmatch(r'"\.\.?/[\w./+-]*\w"', value.text):
+    elif type.startswith(("attribute set", "lazy attribute set")):
+        return  # Any name would pass there, so none is shown to be right.
+    elif type.endswith(("module", "submodule)")):
+        is_a_file = bool(_HOLDS_FILES.search(error.option[-2:][0]))
+        of_a_file = {"string": "text", "path": "source"} if is_a_file else {}
+        member = of_a_file.get(value.kind, "enable" * (value.text in _TRUTHS))
+        if is_a_file and re.fullmatch(r'"\.\.?/[\w./+-]*\w"', value.text):
             as_path = edits.replace(source, value, value.text[1:-1])
             yield [edits.insert(source, definition.key.end, ".source"), as_path], True
         elif member:

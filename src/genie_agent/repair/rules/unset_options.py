@@ -76,6 +76,6 @@ def _value(case: Case, error: UnsetOption, own: Path) -> tuple[str, bool]:
     if commented := re.search(r'#\s*home\.stateVersion\s*=\s*("\d\d\.\d\d")', said):
         return commented[1], True
     lookup = case.options([error.option]).get(error.option)
-    return lookup.option.choices[
-        -1
-    ] if lookup and lookup.option and lookup.option.choices else "", True
+    releases = lookup.option.choices if lookup and lookup.option else ()
+    # The newest suits a new installation, and changes defaults under an older one.
+    return releases[-1] if releases else "", False
