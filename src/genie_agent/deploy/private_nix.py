@@ -90,7 +90,7 @@ def _assemble(system: Path, new: Path, final: Path) -> None:
     patch = (*load, system / "usr/bin/patchelf")
     _run(*patch, "--force-rpath", "--set-rpath", final / "lib", nix)
     _run(*patch, "--set-interpreter", final / "lib" / loader.name, nix)
-    for alias in ("nix-store", "nix-instantiate"):
+    for alias in ("nix-build", "nix-env", "nix-instantiate", "nix-prefetch-url", "nix-store"):
         nix.with_name(alias).symlink_to("nix")
     for path in (new, *new.rglob("*")):  # The daemons' users run it, whatever the umask is.
         path.chmod(0o755)
