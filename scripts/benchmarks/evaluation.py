@@ -53,7 +53,8 @@ def measure_with(version, path):
         yield Row(f"Evaluating {name}", ours, bare, "ms", 1.2 + 100 / bare)
 
         def repair_ms(fault):
-            (folder / fault.path).write_text(fault.text)
+            # The comment keeps the mended files from being ones whose result is cached.
+            (folder / fault.path).write_text(f"# {fault.kind}\n{fault.text}")
             started = time.perf_counter()
             outcome = json.loads(site.run("fix", folder, "--json").stdout)["outcome"]
             elapsed = (time.perf_counter() - started) * 1000
