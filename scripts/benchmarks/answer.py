@@ -19,9 +19,9 @@ def install():
     subprocess.run([sys.executable, "-m", "genie_agent.llm.embedded", "fetch"], check=True)
 
 
-def seconds_by_stage(site, thread, flake):
+def seconds_by_stage(site, thread, question, flake):
     who = ("--thread", thread, "--as", f"@{thread}:example.org")
-    words = ("ask", "Why does my flake fail to evaluate?", "--flake", f"path:{flake}", *who)
+    words = ("ask", question, "--flake", f"path:{flake}", *who)
     assert site.start(*words).wait() == 0
     events = json_lines(site.run("log", thread, "--json").stdout)
 
@@ -37,10 +37,16 @@ def measure():
     with contextlib.closing(Site("http://127.0.0.1:9")) as site:
         site.configure(model=None, guard=None)
         site.up()
-        seconds_by_stage(site, "first", EXAMPLE)  # The model reads its instructions once.
-        unrepairable = site.flake('packages.x86_64-linux.default = throw "needs a licence file";')
-        for name, flake in {"rule": EXAMPLE, "model": unrepairable}.items():
-            stages = seconds_by_stage(site, name, flake)
+        # The model reads its instructions once. No later text is the same, or it would be cached.
+        typo = site.flake("packages.x86_64-linux.default = { hello = 1; }.helo;", name="first")
+        seconds_by_stage(site, "first", "What is wrong here?", typo)
+        thrown = site.flake('packages.x86_64-linux.default = throw "needs a licence file";')
+        cases = {
+            "rules": ("Why does my flake fail to evaluate?", EXAMPLE),
+            "model": ("nix build stops with an error since yesterday. Any idea?", thrown),
+        }
+        for name, case in cases.items():
+            stages = seconds_by_stage(site, name, *case)
             yield Row(f"An answer by the {name}", sum(stages), None, "s")
             for stage, seconds in zip(STAGES, stages, strict=True):
                 yield Row(f"Of that, the {stage}", seconds, None, "s")
