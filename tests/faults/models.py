@@ -49,6 +49,8 @@ class FaultyModel(ScriptedModel):
         return sound
 
     def _work(self, request):
+        if latest_mark(request.text) is None:  # Genie probes what the model can do.
+            return replies()
         question = self.questions[latest_mark(request.text)]
         if question.flake and request.body["messages"][-1]["role"] != "tool":
             return calls("eval", trusted=True)
