@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import dataclasses
 import json
 import random
 import time
@@ -111,6 +112,9 @@ class Run:
         match step:
             case Question():
                 await self._until(lambda: self._disk.full or self._lately_open() < _OPEN_AT_ONCE)
+                if any(self._model.questions[n].thread == step.thread for n in self._open()):
+                    # A file would join the question that is open, and share its answer.
+                    step = dataclasses.replace(step, flake=False)
                 self._record.questions.append(step)
                 await self._ask(step)
             case Kill(_, victims) if victims[0] in FLEETING:
