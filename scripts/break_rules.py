@@ -86,8 +86,8 @@ BREAKS = [
     (
         7,
         "root/intake/admission.py",
-        "self.ledger.views.position_of(message.key)\n",
-        "None\n",
+        'channel}")\n        return self.ledger.views.position_of(message.key)',
+        'channel}")\n        return None',
         "rules/test_7_durability.py",
     ),
     (
